@@ -1,0 +1,35 @@
+# Each dependency is taken from the system, or else fetched at a pinned release.
+
+include(FetchContent)
+
+# Defines sard::<name> for a library of which only the headers are used.
+function(sard_header_library name header repository tag include_folder)
+  find_path(SARD_${name}_INCLUDE ${header})
+  set(folder ${SARD_${name}_INCLUDE})
+  if(NOT folder)
+    # SOURCE_SUBDIR names no real folder, so that the project's own build is left out.
+    FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git
+      GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(${name})
+    set(folder ${${name}_SOURCE_DIR}/${include_folder})
+  endif()
+  add_library(sard::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(sard::${name} INTERFACE ${folder})
+endfunction()
+
+# Finds a CMake package, or builds it as part of Sard.
+macro(sard_package name repository tag)
+  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git
+    GIT_TAG ${tag} GIT_SHALLOW ON FIND_PACKAGE_ARGS)
+  FetchContent_MakeAvailable(${name})
+endmacro()
+
+find_package(Threads REQUIRED)
+sard_header_library(highway hwy/highway.h google/highway 1.0.3 .)
+sard_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 include)
+sard_package(fmt fmtlib/fmt 9.1.0)
+
+if(SARD_BUILD_TESTS)
+  set(INSTALL_GTEST OFF)
+  sard_package(GTest google/googletest release-1.12.1)
+endif()

@@ -1,0 +1,31 @@
+# Compiler settings that every target shares.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# -O3 grows the library and the build time, and gains nothing on hand-vectorized kernels.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+find_program(SARD_CCACHE ccache)
+if(SARD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With these settings, the precompiled header is cached, and checkouts share their results.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${SARD_CCACHE})
+endif()
+
+add_library(sard_warnings INTERFACE)
+target_compile_options(sard_warnings INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+  $<$<BOOL:${SARD_WARNINGS_AS_ERRORS}>:-Werror>)

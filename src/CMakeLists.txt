@@ -1,0 +1,52 @@
+# The engine. Sources are found by folder, so a new file needs no entry here.
+
+include(${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+set(test_sources ${sources})
+list(FILTER test_sources INCLUDE REGEX "_test\\.cc$")
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+set(kernel_sources ${sources})
+list(FILTER kernel_sources INCLUDE REGEX "/src/kernels/")
+list(REMOVE_ITEM sources ${kernel_sources})
+sard_generate_operator_list(${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc ${sources})
+
+add_library(sard_internal INTERFACE)
+target_include_directories(sard_internal INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(sard_internal INTERFACE sard_warnings fmt::fmt Threads::Threads)
+target_compile_options(sard_internal INTERFACE -fno-math-errno -ffunction-sections -fdata-sections)
+
+set(standard_headers <algorithm> <array> <atomic> <cmath> <complex> <cstring> <deque> <filesystem>
+  <map> <memory> <numeric> <optional> <span> <string> <unordered_map> <variant> <vector>
+  <fmt/format.h>)
+
+add_library(sard_kernels OBJECT ${kernel_sources})
+target_link_libraries(sard_kernels PUBLIC sard_internal PRIVATE sard::highway)
+# Only the targets that kernels/simd.h dispatches to are compiled, and without the cryptographic
+# instructions that Highway would otherwise assume.
+target_compile_definitions(sard_kernels PRIVATE HWY_DISABLE_PCLMUL_AES
+  "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
+target_precompile_headers(sard_kernels PRIVATE ${standard_headers})
+
+add_library(sard_engine OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc)
+target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero)
+target_precompile_headers(sard_engine PRIVATE ${standard_headers})
+# At -O2, GCC vectorizes only loops that need no remainder.
+target_compile_options(sard_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+if(SARD_VERIFY_PASSES OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  target_compile_definitions(sard_engine PRIVATE SARD_VERIFY_PASSES)
+endif()
+
+add_library(sard SHARED)
+target_link_libraries(sard PRIVATE sard_engine sard_kernels)
+target_include_directories(sard PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined)
+
+if(SARD_BUILD_TESTS)
+  add_executable(sard_tests ${test_sources})
+  target_link_libraries(sard_tests PRIVATE sard_engine sard_kernels GTest::gtest_main)
+  target_precompile_headers(sard_tests PRIVATE ${standard_headers} <random> <gtest/gtest.h>)
+  # Optimizing GoogleTest's macros takes longer than the tests do.
+  target_compile_options(sard_tests PRIVATE -O1)
+  add_test(NAME engine COMMAND sard_tests)
+endif()

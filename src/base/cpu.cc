@@ -1,0 +1,88 @@
+#include "base/cpu.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <thread>
+
+#include "base/error.h"
+
+namespace sard {
+namespace {
+
+Isa choose_isa() {
+  const std::vector<Isa> supported = supported_isas();
+  const char* wanted = std::getenv("SARD_ISA");
+  if (wanted == nullptr || *wanted == '\0') return supported.back();
+  std::string choices;
+  for (const Isa isa : supported) {
+    if (isa_name(isa) == wanted) return isa;
+    choices += fmt::format("{}{}", choices.empty() ? "" : ", ", isa_name(isa));
+  }
+  fail(ErrorCode::kInvalidArgument, "SARD_ISA is '{}', but this CPU runs only: {}", wanted,
+       choices);
+}
+
+Isa& chosen_isa() {
+  static Isa isa = choose_isa();
+  return isa;
+}
+
+int64_t cache_size(int name, int64_t usual) {
+  const int64_t reported = sysconf(name);
+  return reported > 0 ? reported : usual;
+}
+
+}  // namespace
+
+std::string_view isa_name(Isa isa) {
+  switch (isa) {
+    case Isa::kSse4: return "sse4";
+    case Isa::kAvx2: return "avx2";
+    case Isa::kAvx512: return "avx512";
+    case Isa::kNeon: return "neon";
+    default: return "portable";
+  }
+}
+
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas = {Isa::kPortable};
+#if defined(__x86_64__)
+  // Each level lists what Highway lets the compiler use for it.
+  if (!__builtin_cpu_supports("sse4.2")) return isas;
+  isas.push_back(Isa::kSse4);
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi2")) {
+    return isas;
+  }
+  isas.push_back(Isa::kAvx2);
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+    isas.push_back(Isa::kAvx512);
+  }
+#elif defined(__aarch64__)
+  isas.push_back(Isa::kNeon);
+#endif
+  return isas;
+}
+
+Isa active_isa() { return chosen_isa(); }
+
+void set_active_isa_for_testing(Isa isa) { chosen_isa() = isa; }
+
+const CacheSizes& cache_sizes() {
+  static const CacheSizes sizes = {cache_size(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
+                                   cache_size(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
+  return sizes;
+}
+
+int available_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+}  // namespace sard

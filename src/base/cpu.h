@@ -1,0 +1,33 @@
+// What the processor offers.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace sard {
+
+enum class Isa { kPortable, kSse4, kAvx2, kAvx512, kNeon };
+
+std::string_view isa_name(Isa isa);
+
+// The instruction sets that this CPU runs, lowest first.
+std::vector<Isa> supported_isas();
+
+// The highest supported set, or the lower one that SARD_ISA names. Throws if SARD_ISA is wrong.
+Isa active_isa();
+
+// Weights that were packed for another set must not be used afterwards.
+void set_active_isa_for_testing(Isa isa);
+
+struct CacheSizes {
+  int64_t level1;  // data bytes of one core
+  int64_t level2;
+};
+
+const CacheSizes& cache_sizes();
+
+// The cores that this process may run on.
+int available_cores();
+
+}  // namespace sard

@@ -1,0 +1,79 @@
+// A node's attributes, subgraphs aside.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "tensor/tensor.h"
+#include "tensor/value.h"
+
+namespace sard {
+
+using Ints = std::vector<int64_t>;
+using Floats = std::vector<float>;
+using Strings = std::vector<std::string>;
+
+// Inside a function's body: stands for the calling node's attribute of this name.
+struct AttributeReference {
+  std::string name;
+};
+
+// A sparse tensor is made dense when it is read.
+using Attribute = std::variant<int64_t, float, std::string, Tensor, Ints, Floats, Strings,
+                               std::vector<Tensor>, ValueInfo, AttributeReference>;
+
+// "int", "float", "string", "tensor", "ints", "floats", "strings", "tensors", "type", "reference"
+std::string_view attribute_kind(const Attribute& attribute);
+
+class Attributes {
+ public:
+  using Entries = std::map<std::string, Attribute, std::less<>>;
+
+  Attributes();
+  Attributes(std::initializer_list<Entries::value_type> entries);
+  Attributes(const Attributes& other);
+  Attributes(Attributes&& other) noexcept;
+  Attributes& operator=(const Attributes& other);
+  Attributes& operator=(Attributes&& other) noexcept;
+  ~Attributes();
+
+  void set(std::string_view name, Attribute value);
+  void erase(std::string_view name);
+  bool has(std::string_view name) const;
+  const Entries& entries() const { return entries_; }
+
+  // The getters throw if the attribute is of another kind, or is missing and has no fallback.
+  int64_t get_int(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  bool get_flag(std::string_view name, bool fallback = false) const;
+  float get_float(std::string_view name, std::optional<float> fallback = {}) const;
+  std::string_view get_string(std::string_view name,
+                              std::optional<std::string_view> fallback = {}) const;
+  DType get_dtype(std::string_view name, std::optional<DType> fallback = {}) const;
+  const Tensor& get_tensor(std::string_view name) const;
+  const ValueInfo& get_type(std::string_view name) const;
+
+  // A missing list is empty.
+  const Ints& get_ints(std::string_view name) const;
+  const Floats& get_floats(std::string_view name) const;
+  const Strings& get_strings(std::string_view name) const;
+
+  // The position of a string attribute among `choices`, as an enum that is in the same order. The
+  // first choice is the default.
+  template <class Enum>
+  Enum get_choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+    return static_cast<Enum>(choice_index(name, choices));
+  }
+
+ private:
+  template <class T>
+  const T* find(std::string_view name) const;
+  int choice_index(std::string_view name, std::initializer_list<std::string_view> choices) const;
+
+  Entries entries_;
+};
+
+}  // namespace sard

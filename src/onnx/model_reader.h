@@ -1,0 +1,19 @@
+// Reads `.onnx` files.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+#include "ir/model.h"
+
+namespace sard::onnx {
+
+// The result owns all its data, and every name in it is resolved; operators are not looked up.
+// External data is read from the model's folder.
+Model read_model(const std::filesystem::path& path);
+
+// With an empty `data_folder`, a model that has external data is refused.
+Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder);
+
+}  // namespace sard::onnx

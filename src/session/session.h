@@ -1,0 +1,56 @@
+// A model that is loaded, optimized and ready to run.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "ir/model.h"
+
+namespace sard {
+
+enum class OptimizationLevel {
+  kNone,   // the graph runs as written
+  kBasic,  // rewrites that leave standard ONNX
+  kAll,    // fused operators and layouts too
+};
+
+struct SessionOptions {
+  int threads = 0;  // 0: every available core
+  OptimizationLevel optimization = OptimizationLevel::kAll;
+  std::vector<std::string> disabled_passes;
+  std::filesystem::path external_data_folder;  // for a model given as bytes
+};
+
+class Session {
+ public:
+  Session(const std::filesystem::path& path, const SessionOptions& options);
+  Session(std::span<const std::byte> bytes, const SessionOptions& options);
+  ~Session();
+
+  // Overridable initializers are among the inputs, and have a default value.
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const Metadata& metadata() const;
+  int threads() const;
+
+  // These throw an error that lists the names that exist.
+  size_t input_index(std::string_view name) const;
+  size_t output_index(std::string_view name) const;
+
+  // `inputs` has one entry per model input, null where none is given; they are only read. `results`
+  // has one per model output, and receives values that share no memory with the model, the inputs
+  // or each other, apart from the keys of maps. Safe from many threads at once.
+  void run(std::span<const Value* const> inputs, std::span<Value> results) const;
+
+ private:
+  struct State;
+  Session(const SessionOptions& options, FunctionRef<Model()> read);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sard

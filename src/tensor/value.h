@@ -1,0 +1,72 @@
+// What flows along a graph's edges, and its static type.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensor/dims.h"
+#include "tensor/tensor.h"
+
+namespace sard {
+
+// Every type that a standard operator takes: optional(seq(map(key, element))), each layer or not.
+struct Type {
+  DType element = DType::kUndefined;
+  DType key = DType::kUndefined;  // defined for maps
+  bool sequence = false;
+  bool optional = false;
+
+  bool defined() const { return element != DType::kUndefined; }
+  bool is_map() const { return key != DType::kUndefined; }
+  bool is_tensor() const { return !is_map() && !sequence && !optional; }
+  bool operator==(const Type&) const = default;
+};
+
+std::string to_string(const Type& type);  // ONNX's spelling: "seq(tensor(float))"
+
+// What is known of a value at load.
+struct ValueInfo {
+  Type type;
+  std::optional<Dims> shape;  // of a tensor, when its rank is known
+};
+
+// An optional that holds something is simply that thing; an empty one is kNone.
+class Value {
+ public:
+  enum class Kind : uint8_t { kNone, kTensor, kSequence, kMap };
+
+  Value() = default;
+  Value(Tensor tensor) : tensor_(std::move(tensor)), kind_(Kind::kTensor) {}
+  static Value sequence(std::vector<Value> items);
+  // Two tensors of rank 1 and equal length. Many maps can share one tensor of keys.
+  static Value map(Tensor keys, Tensor values);
+
+  Kind kind() const { return kind_; }
+  bool is_none() const { return kind_ == Kind::kNone; }
+  bool is_tensor() const { return kind_ == Kind::kTensor; }
+
+  // Unchecked: static types guarantee the kind, except that an optional may be kNone.
+  const Tensor& tensor() const { return tensor_; }
+  Tensor& tensor() { return tensor_; }
+  std::span<const Value> items() const { return *items_; }
+  const Tensor& map_keys() const { return (*items_)[0].tensor_; }
+  const Tensor& map_values() const { return (*items_)[1].tensor_; }
+
+  // A value that may be kept: borrowed tensors in it are copied, and the rest is shared.
+  Value retained() const;
+
+ private:
+  Tensor tensor_;
+  std::shared_ptr<const std::vector<Value>> items_;
+  Kind kind_ = Kind::kNone;
+  bool items_borrow_ = false;
+};
+
+std::string to_string(const Value& value);  // "float[2, 3]", "a sequence of 4 items"
+
+}  // namespace sard
+
+SARD_FORMAT_WITH_TO_STRING(sard::Type);
