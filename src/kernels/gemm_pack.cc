@@ -1,0 +1,67 @@
+// Rearranges the right side of a matrix product into panels.
+#include <algorithm>
+
+#include "kernels/gemm.h"
+
+#define SARD_KERNEL_FILE "kernels/gemm_pack.cc"
+#include "kernels/simd.h"
+
+#include "kernels/gemm_shape-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+
+int64_t panel_width() { return kPanelWidth; }
+
+void pack_panel(const MatrixView& matrix, int64_t first_column, float* HWY_RESTRICT panel) {
+  const int64_t width = std::min(kPanelWidth, matrix.columns - first_column);
+  const float* source = matrix.data + first_column * matrix.column_stride;
+  if (width < kPanelWidth) std::fill_n(panel, matrix.rows * kPanelWidth, 0.0F);
+  if (matrix.column_stride == 1 && width == kPanelWidth) {
+    for (int64_t row = 0; row < matrix.rows; ++row) {
+      for (int64_t column = 0; column < kPanelWidth; column += kLanes) {
+        hn::Store(hn::LoadU(kFloats, source + row * matrix.row_stride + column), kFloats,
+                  panel + row * kPanelWidth + column);
+      }
+    }
+    return;
+  }
+  // Blocks of rows keep both the reads and the writes of a transposed matrix in cache.
+  constexpr int64_t kBlock = 64;
+  for (int64_t first_row = 0; first_row < matrix.rows; first_row += kBlock) {
+    const int64_t last_row = std::min(matrix.rows, first_row + kBlock);
+    for (int64_t column = 0; column < width; ++column) {
+      for (int64_t row = first_row; row < last_row; ++row) {
+        panel[row * kPanelWidth + column] =
+            source[row * matrix.row_stride + column * matrix.column_stride];
+      }
+    }
+  }
+}
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sard::kernels {
+
+int64_t gemm_panel_width() { return SARD_DISPATCH(panel_width)(); }
+
+int64_t packed_size(int64_t depth, int64_t columns) {
+  return checked_mul(depth, round_up(columns, gemm_panel_width()));
+}
+
+Panels pack_panels(const MatrixView& matrix, float* destination, Threads threads) {
+  const int64_t width = gemm_panel_width();
+  const auto pack = SARD_DISPATCH(pack_panel);
+  threads.for_range(ceil_div(matrix.columns, width), rows_per_task(matrix.rows * width),
+                    [&](int64_t first, int64_t last) {
+                      for (int64_t panel = first; panel < last; ++panel) {
+                        pack(matrix, panel * width, destination + panel * width * matrix.rows);
+                      }
+                    });
+  return {destination, matrix.rows, matrix.columns};
+}
+
+}  // namespace sard::kernels
+#endif
