@@ -1,0 +1,86 @@
+#include "kernels/activation.h"
+
+#define SARD_KERNEL_FILE "kernels/activation.cc"
+#include "kernels/simd.h"
+
+#include "kernels/float_loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+
+// GELU is max(x, 0) - |x| * tail(|x|), where `tail` is the upper tail of its distribution. The
+// coefficients fit tail^(-1/16), which is so smooth that no exponential is needed. The absolute
+// error is about 1e-6.
+template <class... Coefficients>
+HWY_INLINE FloatVector gelu_from_tail(FloatVector x, Coefficients... coefficients) {
+  const FloatVector magnitude = at_most(hn::Abs(x), splat(10));
+  FloatVector inverse_tail = polynomial(magnitude, 1.04427378F, coefficients...);
+  inverse_tail = hn::Mul(inverse_tail, inverse_tail);
+  inverse_tail = hn::Mul(inverse_tail, inverse_tail);
+  inverse_tail = hn::Mul(inverse_tail, inverse_tail);
+  inverse_tail = hn::Mul(inverse_tail, inverse_tail);
+  return hn::Sub(at_least(x, splat(0)), hn::Div(magnitude, inverse_tail));
+}
+
+void activate_block(const Activation& activation, const float* input, float* output, int64_t rows,
+                    int64_t columns, int64_t stride) {
+  const auto apply = [&](auto function) HWY_ATTR {
+    for (int64_t row = 0; row < rows; ++row) {
+      map_floats(input + row * stride, output + row * stride, columns, function);
+    }
+  };
+  const FloatVector alpha = splat(activation.alpha);
+  const FloatVector beta = splat(activation.beta);
+  const auto hard_sigmoid = [=](FloatVector x) HWY_ATTR {
+    return clamp(hn::MulAdd(x, alpha, beta), splat(0), splat(1));
+  };
+  using Kind = Activation::Kind;
+  switch (activation.kind) {
+    case Kind::kIdentity:
+      if (input != output) apply([](FloatVector x) HWY_ATTR { return x; });
+      return;
+    case Kind::kClamp: return apply([=](FloatVector x) HWY_ATTR { return clamp(x, alpha, beta); });
+    case Kind::kLeakyRelu:
+      return apply([=](FloatVector x) HWY_ATTR {
+        return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(x, alpha), x);
+      });
+    case Kind::kSigmoid: return apply([](FloatVector x) HWY_ATTR { return vector_sigmoid(x); });
+    case Kind::kHardSigmoid: return apply(hard_sigmoid);
+    case Kind::kHardSwish:
+      return apply([=](FloatVector x) HWY_ATTR { return hn::Mul(x, hard_sigmoid(x)); });
+    case Kind::kSwish:
+      return apply([slope = hn::Neg(alpha)](FloatVector x) HWY_ATTR {
+        return hn::Div(x, hn::Add(splat(1), vector_exp(hn::Mul(x, slope))));
+      });
+    case Kind::kTanh: return apply([](FloatVector x) HWY_ATTR { return vector_tanh(x); });
+    case Kind::kGelu:
+      return apply([](FloatVector x) HWY_ATTR {
+        return gelu_from_tail(x, 0.0520730838F, 0.0220890231F, 0.00340020843F, 5.78336367e-5F,
+                              4.45631667e-5F, 6.46386115e-6F);
+      });
+    case Kind::kGeluTanh:
+      return apply([](FloatVector x) HWY_ATTR {
+        return gelu_from_tail(x, 0.0520817302F, 0.0220286883F, 0.00349141215F, -9.80199111e-5F,
+                              7.53937857e-5F, 2.47958069e-5F);
+      });
+  }
+}
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sard::kernels {
+
+void activate(const Activation& activation, const float* input, float* output, int64_t count) {
+  SARD_DISPATCH(activate_block)(activation, input, output, 1, count, 0);
+}
+
+void activate_rows(const Activation& activation, float* data, int64_t rows, int64_t columns,
+                   int64_t stride) {
+  if (columns == stride) return activate(activation, data, data, rows * columns);
+  SARD_DISPATCH(activate_block)(activation, data, data, rows, columns, stride);
+}
+
+}  // namespace sard::kernels
+#endif
