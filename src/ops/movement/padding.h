@@ -1,0 +1,42 @@
+// Adds elements to, or removes them from, both ends of each axis.
+#pragma once
+
+#include "base/threads.h"
+#include "tensor/tensor.h"
+
+namespace sard::ops {
+
+enum class PadMode { kConstant, kReflect, kEdge, kWrap };
+
+class Padding {
+ public:
+  // `before` is what each axis gains at its start; a negative amount crops. Cropping comes first.
+  // The output must not be empty.
+  void plan(const Shape& input, const Shape& output, const Shape& before, PadMode mode);
+
+  // `value` points to the element that kConstant pads with; null stands for zero.
+  void run(const Tensor& input, const void* value, Tensor& output, Threads threads) const;
+
+ private:
+  // Strides count elements.
+  struct Axis {
+    int64_t before;
+    int64_t kept;
+    int64_t after;
+    int64_t from_stride;
+    int64_t to_stride;
+  };
+
+  template <class T>
+  void fill_block(int index, const T* from, T* to, const T& value, Threads threads) const;
+  template <class T>
+  void fill_borders(const Axis& axis, T* to, const T& value) const;
+
+  // Neighbouring untouched axes are merged, and untouched innermost ones are the last one's stride.
+  AxisList<Axis> axes_;
+  int64_t from_offset_ = 0;
+  PadMode mode_ = PadMode::kConstant;
+  bool nothing_kept_ = false;
+};
+
+}  // namespace sard::ops
