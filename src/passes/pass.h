@@ -1,0 +1,21 @@
+// What graph rewrites share.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/graph.h"
+#include "registry/registry.h"
+
+namespace sard {
+
+struct PassContext {
+  const Registry& registry;
+  int64_t next_symbol = 0;
+};
+
+// Rewrites one analysed graph, and returns whether it changed anything. The pipeline takes it
+// through the subgraphs, removes the nodes that it left unused, and analyses the ones that it
+// added.
+using PassFunction = bool (*)(Graph& graph, PassContext& context);
+
+}  // namespace sard

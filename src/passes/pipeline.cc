@@ -1,0 +1,102 @@
+#include "passes/pipeline.h"
+
+#include <algorithm>
+
+#include "passes/analysis.h"
+#include "passes/fold_constants.h"
+#include "passes/rewrite.h"
+
+namespace sard {
+namespace {
+
+enum class Stage { kSimplify, kLower };
+
+struct Pass {
+  Stage stage;
+  std::string_view name;
+  PassFunction run;
+};
+
+// One line each, in the order in which they run.
+constexpr Pass kPasses[] = {
+    {Stage::kSimplify, "fold_constants", fold_constants},
+};
+
+// Simplifications open the way for each other, so they repeat, but not without bound.
+constexpr int kMaxSimplifyRounds = 8;
+
+// Inner graphs go first, while they and the graph around them are still freshly analysed.
+bool apply_everywhere(PassFunction run, Graph& graph, PassContext& context) {
+  bool changed = false;
+  for (NodeId id = 0; id < graph.node_count(); ++id) {
+    for (Subgraph& subgraph : graph.node(id).subgraphs) {
+      changed |= apply_everywhere(run, *subgraph.graph, context);
+    }
+  }
+  // Analysing all of the graph again keeps its symbols in step with those of its subgraphs.
+  if (changed) {
+    for (const NodeId id : graph.sorted_nodes()) analyze_node(graph, id, context, true);
+  }
+  if (!run(graph, context)) return changed;
+  remove_unused(graph);
+  return true;
+}
+
+bool run_stage(Stage stage, Graph& graph, PassContext& context,
+               std::span<const std::string> disabled) {
+  bool changed = false;
+  for (const Pass& pass : kPasses) {
+    if (pass.stage != stage || std::ranges::find(disabled, pass.name) != disabled.end()) continue;
+    if (!apply_everywhere(pass.run, graph, context)) continue;
+    changed = true;
+#ifdef SARD_VERIFY_PASSES
+    graph.verify();
+#endif
+    analyze(graph, context);
+  }
+  return changed;
+}
+
+}  // namespace
+
+void require_pass_names(std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    if (std::ranges::find(kPasses, name, &Pass::name) != std::end(kPasses)) continue;
+    std::string known;
+    for (const Pass& pass : kPasses)
+      known += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
+    fail(ErrorCode::kInvalidArgument, "there is no pass named '{}'; the passes are: {}", name,
+         known);
+  }
+}
+
+void resolve(Model& model, PassContext& context) {
+  Graph& graph = model.graph;
+  require_supported(graph, context.registry);
+  for (size_t index = 0; index < model.inputs.size(); ++index) {
+    const Port& port = model.inputs[index];
+    SARD_REQUIRE(port.info.type.defined(), "input '{}' has no type", port.name);
+    // Dimensions of one name get symbols of their own: models that mislabel them do exist.
+    ValueInfo& info = graph.value(graph.inputs()[index]).info;
+    info = port.info;
+    if (!info.type.is_tensor()) info.shape.reset();
+    const bool default_differs = port.default_value && info.shape &&
+                                 !may_be_equal(*info.shape, to_dims(port.default_value->shape()));
+    if (default_differs) info.shape.reset();
+    name_unknown_dims(info, context);
+  }
+  analyze(graph, context);
+}
+
+void simplify(Graph& graph, PassContext& context, std::span<const std::string> disabled) {
+  remove_unused(graph);
+  for (int round = 0; round < kMaxSimplifyRounds; ++round) {
+    if (!run_stage(Stage::kSimplify, graph, context, disabled)) break;
+  }
+}
+
+void lower(Graph& graph, PassContext& context, std::span<const std::string> disabled) {
+  run_stage(Stage::kLower, graph, context, disabled);
+}
+
+}  // namespace sard

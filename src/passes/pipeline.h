@@ -1,0 +1,24 @@
+// The passes, in their order.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "ir/model.h"
+#include "passes/pass.h"
+
+namespace sard {
+
+// Throws if a name is not a pass's, and lists those that are.
+void require_pass_names(std::span<const std::string> names);
+
+// What every model needs before it can be compiled or optimized: operators, types and shapes.
+void resolve(Model& model, PassContext& context);
+
+// Rewrites that leave standard ONNX.
+void simplify(Graph& graph, PassContext& context, std::span<const std::string> disabled);
+
+// Rewrites into fused operators and into the layouts that the kernels prefer.
+void lower(Graph& graph, PassContext& context, std::span<const std::string> disabled);
+
+}  // namespace sard

@@ -1,0 +1,53 @@
+// Helpers for finding and replacing patterns.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace sard {
+
+// The node that makes the value, if it is of this type; otherwise null.
+const Node* producer_of(const Graph& graph, ValueId id, std::string_view op_type,
+                        std::string_view domain = "");
+
+// Whether exactly one input of one node reads the value, and it is no output of the graph.
+bool has_one_use(const Graph& graph, ValueId id);
+
+// The node that is the value's one use, if it is of this type; otherwise null.
+const Node* only_consumer(const Graph& graph, ValueId id, std::string_view op_type,
+                          std::string_view domain = "");
+
+// The input of a two-input node that is not `known`.
+ValueId other_input(const Node& node, ValueId known);
+
+bool is_float_tensor(const Graph& graph, ValueId id);
+
+std::optional<int> rank_of(const Graph& graph, ValueId id);
+
+// A float constant of one element and of at most `max_rank` axes, so that it broadcasts harmlessly.
+std::optional<float> float_scalar(const Graph& graph, ValueId id, int max_rank);
+
+// Removes a node, and returns it without its operator, to be changed and added again.
+Node take_node(Graph& graph, NodeId id);
+
+// A node of the fused domain, named after the node that it mainly stands for.
+Node fused_node(std::string op_type, const Node& origin, std::vector<ValueId> inputs,
+                Attributes attributes = {});
+
+// Makes `node` the producer of `output` in place of the present one, which must have no other
+// output, and removes the nodes that only that one read.
+NodeId replace_producer(Graph& graph, ValueId output, Node node);
+
+// Adds a node that has one new output, and returns that.
+ValueId emit(Graph& graph, Node node);
+
+// Removes a node if nothing reads it, and then the producers that this leaves unread.
+void remove_if_unused(Graph& graph, NodeId id);
+
+// Removes every unread node, and frees every unread constant.
+void remove_unused(Graph& graph);
+
+}  // namespace sard

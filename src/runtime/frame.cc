@@ -1,0 +1,152 @@
+// Setting a frame up, and running it. frame_plan.cc has what happens when shapes change.
+#include "runtime/frame.h"
+
+#include <fmt/ranges.h>
+
+namespace sard {
+namespace {
+
+class FrameRunner final : public SubgraphRunner {
+ public:
+  FrameRunner(const Program& program, std::span<Value* const> captures, Threads threads)
+      : program_(program), captures_(captures), threads_(threads) {}
+
+  void run(std::span<const Value* const> inputs, std::span<Value> results) override {
+    if (!frame_) frame_ = std::make_unique<Frame>(program_, threads_);
+    size_t index = 0;
+    for (const Value* input : inputs) frame_->set_input(index++, *input);
+    for (const Value* capture : captures_) frame_->set_input(index++, *capture);
+    frame_->run(results);
+  }
+
+ private:
+  const Program& program_;
+  std::span<Value* const> captures_;
+  Threads threads_;
+  std::unique_ptr<Frame> frame_;  // made on first use: a branch may never be taken
+};
+
+}  // namespace
+
+Frame::Frame(const Program& program, Threads threads)
+    : program_(program),
+      changed_at_(program.slots.size()),
+      blocks_(program.slots.size()),
+      steps_(program.steps.size()),
+      segments_(program.segments.size()) {
+  values_.reserve(program.slots.size());
+  for (const Slot& slot : program.slots) {
+    values_.emplace_back(slot.constant ? *slot.constant
+                                       : Tensor::borrow(slot.type.element, {0}, nullptr));
+  }
+  size_t operand_count = 0;
+  for (const Step& step : program.steps) operand_count += step.inputs.size() + step.outputs.size();
+  operands_.reserve(operand_count);
+  const auto operands = [&](const std::vector<SlotId>& slots) {
+    for (const SlotId slot : slots) operands_.push_back(slot == kAbsent ? nullptr : &values_[slot]);
+    return std::span<Value* const>(operands_).last(slots.size());
+  };
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const Step& step = program.steps[index];
+    Call& call = steps_[index].call;
+    const std::span<Value* const> inputs = operands(step.inputs);
+    call.inputs = inputs.first(step.own_input_count);
+    call.outputs = operands(step.outputs);
+    call.threads = threads;
+    size_t first_capture = step.own_input_count;
+    for (size_t subgraph = 0; subgraph < step.subprograms.size(); ++subgraph) {
+      const auto captures = inputs.subspan(first_capture, step.capture_counts[subgraph]);
+      call.subgraphs.push_back(
+          std::make_unique<FrameRunner>(*step.subprograms[subgraph], captures, threads));
+      first_capture += captures.size();
+    }
+  }
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    segments_[index].guarded.resize(program.segments[index].guards.size());
+  }
+}
+
+void Frame::set_input(size_t index, const Value& value) {
+  const SlotId slot = program_.inputs[index];
+  const Type& type = program_.slots[slot].type;
+  // Kernels trust static types, and a subgraph's inputs come from an operator.
+  SARD_REQUIRE(!type.is_tensor() || (value.is_tensor() && value.tensor().type() == type.element),
+               "input {} must be {}, but is {}", index, type, to_string(value));
+  values_[slot] = value;
+}
+
+void Frame::run(std::span<Value> results, StepObserver* observer) {
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    const Segment& segment = program_.segments[index];
+    SegmentState& state = segments_[index];
+    if (needs_plan(segment, state)) plan(segment, state);
+    if (state.bound_to != arena_.data()) bind(segment, state);
+    execute(state, observer);
+  }
+  for (size_t index = 0; index < results.size(); ++index) {
+    results[index] = values_[program_.outputs[index]].retained();
+  }
+  release(program_.final_releases);
+}
+
+void Frame::execute(const SegmentState& state, StepObserver* observer) {
+  const Action* action = state.actions.data();
+  try {
+    for (const Action* end = action + state.actions.size(); action != end; ++action) {
+      if (action->is_plain && observer == nullptr) {
+        RunContext context(*action->call);
+        action->op->run(context);
+      } else {
+        perform(*action, observer);
+      }
+    }
+  } catch (Error& error) {
+    explain(error, action->step);
+    throw;
+  }
+}
+
+void Frame::perform(const Action& action, StepObserver* observer) {
+  const Step& step = program_.steps[action.step];
+  Call& call = *action.call;
+  if (step.is_view) {
+    if (program_.slots[step.outputs[0]].storage != Storage::kArena) {
+      call.outputs[0]->tensor().share_data(call.inputs[0]->tensor());
+    }
+  } else {
+    for (const SlotId output : step.outputs) {
+      if (output != kAbsent && program_.slots[output].storage == Storage::kHeap) {
+        values_[output].tensor().allocate();
+      }
+    }
+    if (steps_[action.step].has_work) {
+      using Clock = StepObserver::Clock;
+      const Clock::time_point start = observer != nullptr ? Clock::now() : Clock::time_point();
+      RunContext context(call);
+      action.op->run(context);
+      if (observer != nullptr) observer->step_ran(step, call, start, Clock::now());
+    }
+  }
+  release(step.releases);
+}
+
+void Frame::release(std::span<const SlotId> slots) {
+  for (const SlotId slot : slots) {
+    Value& value = values_[slot];
+    if (value.is_tensor()) {
+      value.tensor().release_data();  // Its shape may still be asked for.
+    } else {
+      value = Value();
+    }
+  }
+}
+
+void Frame::explain(Error& error, size_t step) const {
+  std::vector<std::string> inputs;
+  for (const Value* input : steps_[step].call.inputs) {
+    inputs.push_back(input != nullptr ? to_string(*input) : "none");
+  }
+  error.add_context(fmt::format("{} on ({})", program_.steps[step].label, fmt::join(inputs, ", ")));
+}
+
+}  // namespace sard

@@ -1,0 +1,86 @@
+// The state of one run of a program: its values, its arena, and its plan for the last shapes.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include "runtime/arena_planner.h"
+#include "runtime/program.h"
+
+namespace sard {
+
+// Is told of each step of the main graph that a run executes.
+class StepObserver {
+ public:
+  using Clock = std::chrono::steady_clock;
+  virtual void step_ran(const Step& step, const Call& call, Clock::time_point start,
+                        Clock::time_point end) = 0;
+
+ protected:
+  ~StepObserver() = default;
+};
+
+// Serves one run at a time. After a run that throws, it must be discarded.
+class Frame {
+ public:
+  Frame(const Program& program, Threads threads);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+
+  // The value must have the input's type, and stay as it is until `run` returns.
+  void set_input(size_t index, const Value& value);
+
+  // The results own their data, but may share it with constants, inputs and each other.
+  void run(std::span<Value> results, StepObserver* observer = nullptr);
+
+ private:
+  using Time = uint64_t;  // orders changes and preparations; 0 is "never"
+
+  struct StepState {
+    Call call;
+    Time prepared_at = 0;
+    bool has_work = true;
+    ArenaPlanner::Block scratch;
+  };
+
+  // An entry of the flat list that a warm run walks.
+  struct Action {
+    const Operator* op;
+    Call* call;
+    int32_t step;
+    bool is_plain;  // nothing to allocate before it or release after it
+  };
+
+  struct SegmentState {
+    Time planned_at = 0;
+    const std::byte* bound_to = nullptr;
+    std::vector<Tensor> guarded;  // as each guard last saw it
+    std::vector<Action> actions;
+  };
+
+  bool needs_plan(const Segment& segment, SegmentState& state);
+  void plan(const Segment& segment, SegmentState& state);
+  void refresh(size_t index);
+  void recompute_cached(const Step& step, Call& call);
+  void place(size_t index);
+  void bind(const Segment& segment, SegmentState& state);
+  void execute(const SegmentState& state, StepObserver* observer);
+  void perform(const Action& action, StepObserver* observer);
+  void release(std::span<const SlotId> slots);
+  void explain(Error& error, size_t step) const;
+
+  const Program& program_;
+  std::vector<Value> values_;
+  std::vector<Time> changed_at_;  // when a slot's shape, or its cached or guarded elements, changed
+  std::vector<ArenaPlanner::Block> blocks_;
+  std::vector<Value*> operands_;
+  std::vector<StepState> steps_;
+  std::vector<SegmentState> segments_;
+  std::vector<Tensor> previous_;
+  ArenaPlanner planner_;
+  Buffer arena_;
+  Time now_ = 1;
+};
+
+}  // namespace sard

@@ -1,0 +1,143 @@
+// Plans a segment: prepares again the steps that a change has reached, and lays out the arena.
+#include <algorithm>
+
+#include "registry/invoke.h"
+#include "runtime/frame.h"
+
+namespace sard {
+
+bool Frame::needs_plan(const Segment& segment, SegmentState& state) {
+  for (size_t index = 0; index < segment.guards.size(); ++index) {
+    const Guard guard = segment.guards[index];
+    const Tensor& current = values_[guard.slot].tensor();
+    Tensor& seen = state.guarded[index];
+    if (guard.by_elements) {
+      if (identical(current, seen)) continue;
+      seen = current.clone();
+    } else {
+      if (current.shape() == seen.shape() && current.type() == seen.type()) continue;
+      seen.describe(current.type(), current.shape());
+    }
+    changed_at_[guard.slot] = ++now_;
+  }
+  return state.planned_at == 0 || std::ranges::any_of(segment.depends_on, [&](SlotId slot) {
+           return changed_at_[slot] > state.planned_at;
+         });
+}
+
+void Frame::plan(const Segment& segment, SegmentState& state) {
+  planner_.reset();
+  state.actions.clear();
+  size_t index = segment.first_step;
+  try {
+    for (; index < segment.end_step; ++index) {
+      const Step& step = program_.steps[index];
+      if (step.kind != StepKind::kDynamic) refresh(index);
+      if (step.kind == StepKind::kCached) continue;
+      place(index);
+      const bool is_plain =
+          step.releases.empty() && std::ranges::all_of(step.outputs, [&](SlotId slot) {
+            return slot == kAbsent || program_.slots[slot].storage == Storage::kArena;
+          });
+      if (is_plain && (step.is_view || !steps_[index].has_work)) continue;
+      state.actions.push_back(
+          {step.op.get(), &steps_[index].call, static_cast<int32_t>(index), is_plain});
+    }
+  } catch (Error& error) {
+    explain(error, index);
+    throw;
+  }
+  if (!arena_ || planner_.peak() > arena_.size()) {
+    // Room to spare keeps a sequence that grows token by token from moving the arena each time.
+    const int64_t spare = arena_ ? planner_.peak() / 8 : 0;
+    arena_ = {};
+    arena_ = Buffer(checked_add(planner_.peak(), spare));
+  }
+  state.planned_at = now_;
+  bind(segment, state);
+}
+
+void Frame::refresh(size_t index) {
+  const Step& step = program_.steps[index];
+  StepState& state = steps_[index];
+  const bool stale = state.prepared_at == 0 || std::ranges::any_of(step.inputs, [&](SlotId slot) {
+                       return slot != kAbsent && changed_at_[slot] > state.prepared_at;
+                     });
+  if (!stale) return;
+  state.prepared_at = ++now_;
+  if (step.kind == StepKind::kCached) {
+    recompute_cached(step, state.call);
+    return;
+  }
+  const uint64_t changed = infer_outputs(*step.op, state.call);
+  for (size_t output = 0; output < step.outputs.size(); ++output) {
+    if (step.outputs[output] != kAbsent && (changed >> std::min<size_t>(output, 63) & 1U) != 0) {
+      changed_at_[step.outputs[output]] = now_;
+    }
+  }
+  if (!step.is_view) state.has_work = prepare_call(*step.op, state.call);
+}
+
+void Frame::recompute_cached(const Step& step, Call& call) {
+  previous_.clear();
+  for (const Value* output : call.outputs)
+    previous_.push_back(output != nullptr ? output->tensor() : Tensor());
+  infer_outputs(*step.op, call);
+  if (step.is_view) {
+    call.outputs[0]->tensor().share_data(call.inputs[0]->tensor());
+  } else {
+    run_on_heap(*step.op, call);
+  }
+  // A value that came out as before, such as the batch size, disturbs nothing downstream. It keeps
+  // its old memory, which a prepared step may point into.
+  for (size_t output = 0; output < step.outputs.size(); ++output) {
+    const SlotId slot = step.outputs[output];
+    if (slot == kAbsent) continue;
+    if (previous_[output].owns_data() && identical(previous_[output], values_[slot].tensor())) {
+      values_[slot].tensor().share_data(previous_[output]);
+    } else {
+      changed_at_[slot] = now_;
+    }
+  }
+  previous_.clear();
+}
+
+void Frame::place(size_t index) {
+  const Step& step = program_.steps[index];
+  StepState& state = steps_[index];
+  for (const SlotId output : step.outputs) {
+    if (step.is_view || output == kAbsent || program_.slots[output].storage != Storage::kArena)
+      continue;
+    const Tensor& tensor = values_[output].tensor();
+    const auto donor = std::ranges::find_if(step.in_place_roots, [&](SlotId root) {
+      const Tensor& input = values_[root].tensor();
+      return output == step.outputs[0] && input.size() == tensor.size() &&
+             input.byte_size() == tensor.byte_size();
+    });
+    if (donor != step.in_place_roots.end()) {
+      blocks_[output] = blocks_[*donor];
+      blocks_[*donor].size = 0;  // It keeps its place, but has nothing left to give back.
+    } else {
+      blocks_[output] = planner_.take(tensor.byte_size());
+    }
+  }
+  state.scratch = planner_.take(state.call.scratch_bytes);
+  planner_.give_back(state.scratch);
+  for (const SlotId slot : step.arena_frees) planner_.give_back(blocks_[slot]);
+}
+
+void Frame::bind(const Segment& segment, SegmentState& state) {
+  for (size_t index = segment.first_step; index < segment.end_step; ++index) {
+    const Step& step = program_.steps[index];
+    if (step.kind != StepKind::kPlanned) continue;
+    steps_[index].call.scratch = arena_.data() + steps_[index].scratch.offset;
+    for (const SlotId output : step.outputs) {
+      if (output == kAbsent || program_.slots[output].storage != Storage::kArena) continue;
+      values_[output].tensor().point_to(arena_.data() +
+                                        blocks_[program_.slots[output].root].offset);
+    }
+  }
+  state.bound_to = arena_.data();
+}
+
+}  // namespace sard

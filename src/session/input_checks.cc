@@ -1,0 +1,85 @@
+#include "session/input_checks.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace sard {
+namespace {
+
+// "float[batch, 3]", or the type of what is not a tensor.
+std::string expectation(const Port& port) {
+  const ValueInfo& info = port.info;
+  if (!info.type.is_tensor()) return to_string(info.type);
+  if (!info.shape) return fmt::format("{} of any shape", info.type.element);
+  std::vector<std::string> dims;
+  for (int axis = 0; axis < info.shape->rank(); ++axis) {
+    const bool named = axis < std::ssize(port.dim_names) && !port.dim_names[axis].empty();
+    dims.push_back(named ? port.dim_names[axis] : to_string((*info.shape)[axis]));
+  }
+  return fmt::format("{}[{}]", info.type.element, fmt::join(dims, ", "));
+}
+
+bool has_type(const Value& value, Type type) {
+  if (value.is_none()) return type.optional;
+  if (type.sequence) {
+    const Type item_type = {type.element, type.key};
+    return value.kind() == Value::Kind::kSequence &&
+           std::ranges::all_of(value.items(),
+                               [&](const Value& item) { return has_type(item, item_type); });
+  }
+  if (type.is_map()) {
+    return value.kind() == Value::Kind::kMap && value.map_keys().type() == type.key &&
+           value.map_values().type() == type.element;
+  }
+  return value.is_tensor() && value.tensor().type() == type.element;
+}
+
+std::string describe_given(const Value& value, Type expected) {
+  if (value.kind() == Value::Kind::kSequence && expected.sequence) {
+    for (const Value& item : value.items()) {
+      if (!has_type(item, {expected.element, expected.key}))
+        return "a sequence that holds " + to_string(item);
+    }
+  }
+  return to_string(value);
+}
+
+}  // namespace
+
+void check_input(const Port& port, const Value& value) {
+  const ValueInfo& info = port.info;
+  SARD_REQUIRE(has_type(value, info.type), ErrorCode::kInvalidArgument,
+               "input '{}' has the wrong type: expected {}, but got {}", port.name,
+               expectation(port), describe_given(value, info.type));
+  if (!info.type.is_tensor() || !info.shape) return;
+  const Shape& shape = value.tensor().shape();
+  const bool fits = std::equal(shape.begin(), shape.end(), info.shape->begin(), info.shape->end(),
+                               [](int64_t given, Dim declared) { return declared.may_be(given); });
+  SARD_REQUIRE(fits, ErrorCode::kInvalidArgument,
+               "input '{}' has the wrong shape: expected {}, but got {}", port.name,
+               expectation(port), to_string(value));
+}
+
+void fail_missing_inputs(std::span<const Port> ports, std::span<const Value* const> given) {
+  std::vector<std::string> missing;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const Port& port = ports[index];
+    if (given[index] != nullptr || port.default_value || port.info.type.optional) continue;
+    missing.push_back(fmt::format("'{}' ({})", port.name, expectation(port)));
+  }
+  fail(ErrorCode::kInvalidArgument, "missing input{} {}", missing.size() == 1 ? "" : "s",
+       fmt::join(missing, ", "));
+}
+
+size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {
+  const auto match = std::ranges::find(ports, name, &Port::name);
+  if (match != ports.end()) return match - ports.begin();
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(fmt::format("'{}'", port.name));
+  if (names.empty()) names.emplace_back("none");
+  fail(ErrorCode::kInvalidArgument, "unknown {} '{}'; the model's {}s are: {}", role, name, role,
+       fmt::join(names, ", "));
+}
+
+}  // namespace sard

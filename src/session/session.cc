@@ -1,0 +1,125 @@
+#include "session/session.h"
+
+#include "base/cpu.h"
+#include "onnx/model_reader.h"
+#include "ops/builtin.h"
+#include "passes/pipeline.h"
+#include "runtime/frame_pool.h"
+#include "session/input_checks.h"
+
+namespace sard {
+namespace {
+
+// What the analysis has proven replaces what the file says of an output's type, and fills in for a
+// shape that it leaves out.
+void complete_outputs(Model& model) {
+  for (size_t index = 0; index < model.outputs.size(); ++index) {
+    Port& port = model.outputs[index];
+    const ValueInfo& proven = model.graph.value(model.graph.outputs()[index]).info;
+    const bool declared_optional = port.info.type.optional;
+    port.info.type = proven.type;
+    port.info.type.optional |= declared_optional;
+    if (port.info.shape || !proven.shape) continue;
+    port.info.shape = proven.shape;
+    for (Dim& dim : *port.info.shape) dim = dim.known() ? dim : Dim();
+    port.dim_names.assign(proven.shape->rank(), "");
+  }
+}
+
+// Copies what a result shares with the model, an input or another result.
+void make_exclusive(Value& value) {
+  if (value.is_tensor()) {
+    if (!value.tensor().is_sole_owner()) value = value.tensor().clone();
+  } else if (value.kind() == Value::Kind::kSequence && !value.items().empty() &&
+             value.items()[0].is_tensor()) {
+    std::vector<Value> items(value.items().begin(), value.items().end());
+    value = Value();
+    for (Value& item : items) make_exclusive(item);
+    value = Value::sequence(std::move(items));
+  }
+}
+
+}  // namespace
+
+struct Session::State {
+  std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(physical_memory());
+  Threads threads;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Value> defaults;  // of the inputs; none where there is no default
+  Metadata metadata;
+  std::unique_ptr<FramePool> frames;
+};
+
+Session::Session(const std::filesystem::path& path, const SessionOptions& options)
+    : Session(options, [&] { return onnx::read_model(path); }) {}
+
+Session::Session(std::span<const std::byte> bytes, const SessionOptions& options)
+    : Session(options, [&] { return onnx::read_model(bytes, options.external_data_folder); }) {}
+
+Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
+    : state_(std::make_unique<State>()) {
+  SARD_REQUIRE(options.threads >= 0, ErrorCode::kInvalidArgument,
+               "the thread count is {}, but must be positive, or 0 for every core",
+               options.threads);
+  require_pass_names(options.disabled_passes);
+  active_isa();  // A wrong SARD_ISA is reported here, and not as some node's failure.
+  state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
+  const BudgetScope scope(state_->budget.get());
+  try {
+    Model model = read();
+    PassContext context = {builtin_registry()};
+    resolve(model, context);
+    if (options.optimization >= OptimizationLevel::kBasic)
+      simplify(model.graph, context, options.disabled_passes);
+    complete_outputs(model);
+    if (options.optimization >= OptimizationLevel::kAll)
+      lower(model.graph, context, options.disabled_passes);
+    state_->frames = std::make_unique<FramePool>(compile(model.graph), state_->threads);
+    state_->inputs = std::move(model.inputs);
+    state_->outputs = std::move(model.outputs);
+    state_->metadata = std::move(model.metadata);
+  } catch (Error& error) {
+    if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidModel);
+    throw;
+  }
+  for (const Port& port : state_->inputs) {
+    state_->defaults.push_back(port.default_value ? Value(*port.default_value) : Value());
+  }
+}
+
+Session::~Session() = default;
+
+const std::vector<Port>& Session::inputs() const { return state_->inputs; }
+const std::vector<Port>& Session::outputs() const { return state_->outputs; }
+const Metadata& Session::metadata() const { return state_->metadata; }
+int Session::threads() const { return state_->threads.count(); }
+
+size_t Session::input_index(std::string_view name) const {
+  return find_port(state_->inputs, name, "input");
+}
+
+size_t Session::output_index(std::string_view name) const {
+  return find_port(state_->outputs, name, "output");
+}
+
+void Session::run(std::span<const Value* const> inputs, std::span<Value> results) const {
+  const std::vector<Port>& ports = state_->inputs;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (inputs[index] != nullptr) {
+      check_input(ports[index], *inputs[index]);
+    } else if (!ports[index].default_value && !ports[index].info.type.optional) {
+      fail_missing_inputs(ports, inputs);
+    }
+  }
+  const BudgetScope scope(state_->budget.get());
+  std::unique_ptr<Frame> frame = state_->frames->take();
+  for (size_t index = 0; index < ports.size(); ++index) {
+    frame->set_input(index, inputs[index] != nullptr ? *inputs[index] : state_->defaults[index]);
+  }
+  frame->run(results);
+  for (Value& result : results) make_exclusive(result);
+  state_->frames->give_back(std::move(frame));
+}
+
+}  // namespace sard
