@@ -27,6 +27,10 @@ std::vector<ValueInfo> ShapeContext::infer_subgraph(size_t /*subgraph*/,
   fail(ErrorCode::kInternal, "an operator with subgraphs must have dynamic outputs");
 }
 
+const Graph& ShapeContext::subgraph(size_t /*index*/) const {
+  fail(ErrorCode::kInternal, "subgraphs can be looked at only at load");
+}
+
 ValueInfo ShapeContext::info(size_t index) const {
   if (!has_shape(index)) return {type(index), std::nullopt};
   return {type(index), shape(index)};

@@ -12,6 +12,7 @@
 
 namespace sard {
 
+class Graph;
 struct OperatorDef;
 
 // For an operator's constructor. Nothing here outlives it.
@@ -56,6 +57,8 @@ class ShapeContext {
   // Analyses a subgraph for these inputs, and returns what is known of its outputs. An input of
   // undefined type takes the type that the subgraph declares. At load only.
   virtual std::vector<ValueInfo> infer_subgraph(size_t subgraph, std::span<const ValueInfo> inputs);
+  // For a look at what a subgraph declares. At load only.
+  virtual const Graph& subgraph(size_t index) const;
 
   DType element_type(size_t index) const { return type(index).element; }
   ValueInfo info(size_t index) const;
