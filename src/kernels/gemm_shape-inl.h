@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/floats-inl.h"
+#include "kernels/unroll.h"
 
 namespace sard::kernels::HWY_NAMESPACE {
 

@@ -1,0 +1,97 @@
+#include "kernels/attention.h"
+
+#include "base/memory.h"
+#include "kernels/testing.h"
+
+namespace sard::kernels {
+namespace {
+
+// Two batches of four query heads on two key heads, with the heads interleaved in each row.
+struct AttentionCase {
+  AttentionCase(int64_t queries, int64_t keys, int64_t depth, bool causal) {
+    const int64_t value_depth = depth + 3;
+    const auto interleaved = [](int64_t rows, int64_t heads, int64_t columns) {
+      return HeadStrides{rows * heads * columns, columns, heads * columns};
+    };
+    shape = {2,
+             4,
+             2,
+             queries,
+             keys,
+             depth,
+             value_depth,
+             interleaved(queries, 4, depth),
+             interleaved(keys, 2, depth),
+             interleaved(keys, 2, value_depth),
+             {queries * keys, 0, keys},
+             interleaved(queries, 4, value_depth),
+             0.7F};
+    if (causal) shape.causal_offset = keys - queries;
+    shape.zeroes_nan_rows = causal;
+    query = random_floats(2 * shape.query.batch, 1);
+    key = random_floats(2 * shape.key.batch, 2);
+    value = random_floats(2 * shape.value.batch, 3);
+    mask = random_floats(2 * shape.mask.batch, 4);
+    std::fill_n(mask.begin(), keys, -INFINITY);
+  }
+
+  void expect_row(int64_t batch, int64_t head, int64_t row, float* output) const {
+    const auto at = [&](const HeadStrides& strides, int64_t head_index, int64_t row_index) {
+      return batch * strides.batch + head_index * strides.head + row_index * strides.row;
+    };
+    std::vector<double> sums(shape.value_depth);
+    double total = 0;
+    for (int64_t index = 0;
+         index < shape.keys && index <= row + shape.causal_offset.value_or(shape.keys); ++index) {
+      const float* left = &query[at(shape.query, head, row)];
+      const double score =
+          std::inner_product(left, left + shape.depth, &key[at(shape.key, head / 2, index)], 0.0);
+      const double weight = std::exp(score * shape.scale + mask[at(shape.mask, head, row) + index]);
+      total += weight;
+      for (int64_t column = 0; column < shape.value_depth; ++column)
+        sums[column] += weight * value[at(shape.value, head / 2, index) + column];
+    }
+    for (int64_t column = 0; column < shape.value_depth; ++column) {
+      output[at(shape.output, head, row) + column] =
+          total == 0 && shape.zeroes_nan_rows ? 0 : static_cast<float>(sums[column] / total);
+    }
+  }
+
+  std::vector<float> expected() const {
+    std::vector<float> output(2 * shape.output.batch);
+    for (int64_t head = 0; head < 8; ++head) {
+      for (int64_t row = 0; row < shape.queries; ++row)
+        expect_row(head / 4, head % 4, row, output.data());
+    }
+    return output;
+  }
+
+  std::vector<float> compute(Threads threads) const {
+    std::vector<float> output(2 * shape.output.batch);
+    const Array<float> scratch(attention_scratch_size(shape, threads), NAN);
+    attention(shape, {query.data(), key.data(), value.data(), mask.data(), output.data()},
+              scratch.data(), threads);
+    return output;
+  }
+
+  AttentionShape shape;
+  std::vector<float> query, key, value, mask;
+};
+
+TEST(Attention, MatchesReferenceAtAnyThreadCount) {
+  for (const auto& [queries, keys, depth] :
+       {std::array<int64_t, 3>{1, 1, 1}, {1, 37, 19}, {2, 16, 32}, {5, 3, 8}, {53, 70, 13}}) {
+    for (const bool causal : {false, true}) {
+      const AttentionCase problem(queries, keys, depth, causal);
+      const std::vector<float> expected = problem.expected();
+      for_each_isa([&] {
+        const std::vector<float> result = problem.compute(Threads(1));
+        EXPECT_TRUE(all_close(result, expected, 1e-5F)) << problem.shape.queries << " " << causal;
+        EXPECT_TRUE(all_close(problem.compute(Threads(7)), result, 0));
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sard::kernels

@@ -1,0 +1,104 @@
+#include "ops/common/matrix_product.h"
+
+#include <algorithm>
+#include <type_traits>
+
+namespace sard::ops {
+namespace {
+
+template <class T>
+AxisList<T> batch_axes(const AxisList<T>& shape) {
+  return shape.slice(0, std::max(shape.rank() - 2, 0));
+}
+
+Shape batch_strides(const Shape& own, const Shape& full) {
+  const Shape dense = contiguous_strides(own);
+  Shape strides = Shape::filled(full.rank() - own.rank(), 0);
+  for (int axis = 0; axis < own.rank(); ++axis) strides.push_back(own[axis] == 1 ? 0 : dense[axis]);
+  return strides;
+}
+
+// The matrix with adjacent columns, copied into `storage` if they are not.
+template <class T>
+Matrix<T> with_dense_rows(Matrix<T> matrix, int64_t rows, int64_t columns, Array<T>& storage) {
+  if (matrix.column_stride == 1) return matrix;
+  storage = Array<T>(checked_mul(rows, columns));
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      storage[row * columns + column] =
+          matrix.data[row * matrix.row_stride + column * matrix.column_stride];
+    }
+  }
+  return {storage.data(), columns};
+}
+
+}  // namespace
+
+Dims matmul_dims(const Dims& a, const Dims& b) {
+  SARD_REQUIRE(!a.empty() && !b.empty(), "a matrix product takes no scalars");
+  unify(a.back(), b[std::max(b.rank() - 2, 0)], "the first input's columns and the second's rows");
+  Dims result = broadcast(batch_axes(a), batch_axes(b));
+  if (a.rank() > 1) result.push_back(a[a.rank() - 2]);
+  if (b.rank() > 1) result.push_back(b.back());
+  return result;
+}
+
+MatMulBatches::MatMulBatches(const Shape& a, const Shape& b)
+    : rows(a.rank() > 1 ? a[a.rank() - 2] : 1),
+      depth(a.back()),
+      columns(b.rank() > 1 ? b.back() : 1),
+      batch_shape_(to_shape(broadcast(to_dims(batch_axes(a)), to_dims(batch_axes(b))))),
+      a_strides_(batch_strides(batch_axes(a), batch_shape_)),
+      b_strides_(batch_strides(batch_axes(b), batch_shape_)) {
+  count = product(batch_shape_);
+}
+
+int64_t MatMulBatches::matrix(int64_t batch, const Shape& strides) const {
+  int64_t index = 0;
+  for (int axis = batch_shape_.rank() - 1; axis >= 0; --axis) {
+    index += batch % batch_shape_[axis] * strides[axis];
+    batch /= batch_shape_[axis];
+  }
+  return index;
+}
+
+template <class T>
+void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64_t columns,
+              Threads threads) {
+  Array<T> storage;
+  if constexpr (std::is_same_v<T, float>) {
+    a = with_dense_rows(a, rows, depth, storage);
+    const kernels::PackedMatrix packed({b.data, depth, columns, b.row_stride, b.column_stride});
+    kernels::gemm(a.data, a.row_stride, rows, packed.panels(), c, columns, {}, threads);
+  } else {
+    using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                                 std::type_identity<T>>::type;
+    b = with_dense_rows(b, depth, columns, storage);
+    threads.for_range(rows, rows_per_task(depth * columns), [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        auto* sums = reinterpret_cast<Wrapping*>(c + row * columns);
+        std::fill_n(sums, columns, 0);
+        for (int64_t index = 0; index < depth; ++index) {
+          const auto factor =
+              static_cast<Wrapping>(a.data[row * a.row_stride + index * a.column_stride]);
+          const T* terms = b.data + index * b.row_stride;
+          for (int64_t column = 0; column < columns; ++column)
+            sums[column] += factor * static_cast<Wrapping>(terms[column]);
+        }
+      }
+    });
+  }
+}
+
+template void multiply(Matrix<float>, Matrix<float>, float*, int64_t, int64_t, int64_t, Threads);
+template void multiply(Matrix<double>, Matrix<double>, double*, int64_t, int64_t, int64_t, Threads);
+template void multiply(Matrix<int32_t>, Matrix<int32_t>, int32_t*, int64_t, int64_t, int64_t,
+                       Threads);
+template void multiply(Matrix<int64_t>, Matrix<int64_t>, int64_t*, int64_t, int64_t, int64_t,
+                       Threads);
+template void multiply(Matrix<uint32_t>, Matrix<uint32_t>, uint32_t*, int64_t, int64_t, int64_t,
+                       Threads);
+template void multiply(Matrix<uint64_t>, Matrix<uint64_t>, uint64_t*, int64_t, int64_t, int64_t,
+                       Threads);
+
+}  // namespace sard::ops

@@ -1,0 +1,50 @@
+// What the operators that multiply matrices share.
+#pragma once
+
+#include "base/threads.h"
+#include "kernels/gemm.h"
+#include "tensor/dims.h"
+
+namespace sard::ops {
+
+// NumPy's matmul: the result's shape, where a vector's missing axis stays missing.
+Dims matmul_dims(const Dims& a, const Dims& b);
+
+// The matrices of a matmul whose shapes matmul_dims has accepted.
+class MatMulBatches {
+ public:
+  MatMulBatches() = default;
+  MatMulBatches(const Shape& a, const Shape& b);
+
+  // Which matrix of each input the given matrix of the result is made from.
+  int64_t a_matrix(int64_t batch) const { return matrix(batch, a_strides_); }
+  int64_t b_matrix(int64_t batch) const { return matrix(batch, b_strides_); }
+
+  int64_t count = 0;
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+
+ private:
+  int64_t matrix(int64_t batch, const Shape& strides) const;
+
+  Shape batch_shape_;
+  Shape a_strides_;  // in matrices; 0 along an axis that is broadcast
+  Shape b_strides_;
+};
+
+template <class T>
+struct Matrix {
+  const T* data;
+  int64_t row_stride;
+  int64_t column_stride = 1;
+};
+
+// Writes a dense `rows` x `columns` product. Integers wrap around. For float, which has the tuned
+// kernel, this allocates and packs on each call: prefer kernels::gemm where that can be done
+// earlier. Defined for float, double, and 32- and 64-bit integers.
+template <class T>
+void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64_t columns,
+              Threads threads = {});
+
+}  // namespace sard::ops

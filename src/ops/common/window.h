@@ -1,0 +1,45 @@
+// The attributes that convolutions and pools share, and the sizes that follow from them.
+#pragma once
+
+#include "ir/attributes.h"
+#include "kernels/window.h"
+
+namespace sard::ops {
+
+// kernel_shape, strides, dilations, pads, auto_pad and ceil_mode. Below, `input` and `kernel` are
+// the spatial axes alone.
+class WindowAttributes {
+ public:
+  enum class AutoPad { kNotSet, kValid, kSameUpper, kSameLower };
+
+  explicit WindowAttributes(const Attributes& attributes);
+
+  const Shape& kernel_shape() const { return kernel_shape_; }  // empty if not given
+  AutoPad auto_pad() const { return auto_pad_; }
+
+  // Checks the attributes against the rank and the kernel, and gives the output's spatial axes.
+  Dims output_dims(const Dims& input, const Dims& kernel) const;
+
+  // The geometry for shapes that output_dims has accepted.
+  kernels::Window resolve(const Shape& input, const Shape& kernel) const;
+
+  // For operators with sizes of their own: the checks alone, and one axis as the attributes give
+  // it.
+  void check(int rank, const Dims& kernel) const;
+  kernels::WindowAxis explicit_axis(int axis, int rank, int64_t kernel) const;
+
+ private:
+  kernels::WindowAxis resolve_axis(int axis, int rank, int64_t input, int64_t kernel) const;
+
+  Shape kernel_shape_;
+  Ints strides_;
+  Ints dilations_;
+  Ints pads_;
+  AutoPad auto_pad_;
+  bool ceil_mode_;
+};
+
+// The input positions from a window's first tap to its last.
+int64_t window_extent(const kernels::WindowAxis& axis);
+
+}  // namespace sard::ops
