@@ -130,12 +130,8 @@ HWY_INLINE FloatVector combine_vectors(FloatVector a, FloatVector b) {
   if constexpr (kFunction == Binary::kSubtract) return hn::Sub(a, b);
   if constexpr (kFunction == Binary::kMultiply) return hn::Mul(a, b);
   if constexpr (kFunction == Binary::kDivide) return hn::Div(a, b);
-  if constexpr (kFunction == Binary::kMinimum) {
-    return hn::IfThenElse(hn::Eq(b, b), at_most(a, b), b);
-  }
-  if constexpr (kFunction == Binary::kMaximum) {
-    return hn::IfThenElse(hn::Eq(b, b), at_least(a, b), b);
-  }
+  if constexpr (kFunction == Binary::kMinimum) return vector_minimum(a, b);
+  if constexpr (kFunction == Binary::kMaximum) return vector_maximum(a, b);
   return hn::IfThenElse(hn::Lt(a, splat(0)), hn::Mul(a, b), a);
 }
 

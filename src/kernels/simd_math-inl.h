@@ -33,6 +33,15 @@ HWY_INLINE FloatVector at_most(FloatVector x, FloatVector high) {
 #endif
 }
 
+// NaN on either side gives NaN.
+HWY_INLINE FloatVector vector_minimum(FloatVector a, FloatVector b) {
+  return hn::IfThenElse(hn::Eq(b, b), at_most(a, b), b);
+}
+
+HWY_INLINE FloatVector vector_maximum(FloatVector a, FloatVector b) {
+  return hn::IfThenElse(hn::Eq(b, b), at_least(a, b), b);
+}
+
 // The coefficients start with the constant term.
 template <class... Higher>
 HWY_INLINE FloatVector polynomial([[maybe_unused]] FloatVector x, float constant,

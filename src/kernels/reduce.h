@@ -1,0 +1,25 @@
+// Reductions of floats. NaN among them gives NaN.
+#pragma once
+
+#include <cstdint>
+
+namespace sard::kernels {
+
+enum class Fold : uint8_t {
+  kSum,
+  kSumOfMagnitudes,
+  kSumOfSquares,
+  kProduct,
+  kMinimum,
+  kMaximum,
+  kLogSumExp,
+};
+
+// One result for each of `rows` contiguous rows.
+void fold_rows(Fold fold, const float* input, float* output, int64_t rows, int64_t columns);
+
+// One result for each column of a matrix whose rows lie `stride` floats apart.
+void fold_columns(Fold fold, const float* input, float* output, int64_t rows, int64_t columns,
+                  int64_t stride);
+
+}  // namespace sard::kernels
