@@ -24,10 +24,32 @@ macro(sard_package name repository tag)
   FetchContent_MakeAvailable(${name})
 endmacro()
 
+# Defines sard::<name> for a library whose system package has no CMake files.
+function(sard_plain_library name header repository tag)
+  find_path(SARD_${name}_INCLUDE ${header})
+  find_library(SARD_${name}_LIBRARY ${name})
+  add_library(sard::${name} INTERFACE IMPORTED GLOBAL)
+  if(SARD_${name}_INCLUDE AND SARD_${name}_LIBRARY)
+    target_include_directories(sard::${name} INTERFACE ${SARD_${name}_INCLUDE})
+    target_link_libraries(sard::${name} INTERFACE ${SARD_${name}_LIBRARY})
+  else()
+    FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git
+      GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR added-below)
+    FetchContent_MakeAvailable(${name})
+    add_subdirectory(${${name}_SOURCE_DIR} ${${name}_BINARY_DIR} EXCLUDE_FROM_ALL)
+    target_link_libraries(sard::${name} INTERFACE ${name})
+  endif()
+endfunction()
+
 find_package(Threads REQUIRED)
 sard_header_library(highway hwy/highway.h google/highway 1.0.3 .)
 sard_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 include)
 sard_package(fmt fmtlib/fmt 9.1.0)
+
+if(SARD_TEXT_LIBRARIES)
+  sard_plain_library(re2 re2/re2.h google/re2 2022-06-01)
+  sard_plain_library(utf8proc utf8proc.h JuliaStrings/utf8proc v2.8.0)
+endif()
 
 if(SARD_BUILD_TESTS)
   set(INSTALL_GTEST OFF)
