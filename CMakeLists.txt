@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(Sard VERSION 0.1.0 LANGUAGES C CXX)
 
+option(SARD_BUILD_PYTHON "Build the Python package" OFF)
 option(SARD_BUILD_TESTS "Build the C++ tests and benchmarks" OFF)
 option(SARD_TEXT_LIBRARIES "Build the operators that need RE2 or utf8proc" ON)
 option(SARD_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
@@ -14,3 +15,6 @@ if(SARD_BUILD_TESTS)
 endif()
 
 add_subdirectory(src)
+if(SARD_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

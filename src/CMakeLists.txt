@@ -48,10 +48,12 @@ if(SARD_VERIFY_PASSES OR CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_definitions(sard_engine PRIVATE SARD_VERIFY_PASSES)
 endif()
 
-add_library(sard SHARED)
+configure_file(capi/version.cc.in version.cc @ONLY)
+add_library(sard SHARED ${CMAKE_CURRENT_BINARY_DIR}/version.cc)
 target_link_libraries(sard PRIVATE sard_engine sard_kernels)
 target_include_directories(sard PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined)
+target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
 
 if(SARD_BUILD_TESTS)
   add_executable(sard_tests ${test_sources})

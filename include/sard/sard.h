@@ -1,0 +1,227 @@
+// Sard's C interface. docs/c-and-cpp.md shows it in use.
+//
+// A function that can fail returns a status, and sard_last_error() says what went wrong. A handle
+// that arrives through a `**` parameter is the caller's to release, and is NULL after a failure.
+// Pointers that are returned directly are borrowed from the handle that they came from. Accessors
+// give 0 or NULL for a NULL handle, a value of another kind, or an index out of range.
+//
+// Later versions only add functions and constants, so programs keep working without a rebuild.
+#ifndef SARD_SARD_H
+#define SARD_SARD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SARD_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Errors ------------------------------------------------------------------------------------------
+
+typedef int32_t SardStatus;
+enum {
+  SARD_OK = 0,
+  SARD_FAILED = 1,            // an operator could not compute its result
+  SARD_INVALID_ARGUMENT = 2,  // the caller's inputs or options are wrong
+  SARD_INVALID_MODEL = 3,
+  SARD_UNSUPPORTED = 4,  // the model is valid, but needs something that Sard lacks
+  SARD_FILE_ERROR = 5,
+  SARD_OUT_OF_MEMORY = 6,
+  SARD_INTERNAL_ERROR = 7
+};
+
+// The message of this thread's latest failure, valid until its next one.
+SARD_API const char* sard_last_error(void);
+
+SARD_API const char* sard_version(void);
+
+// Element types -----------------------------------------------------------------------------------
+
+// Numbered as in ONNX. An element narrower than a byte takes the low bits of a byte of its own.
+typedef int32_t SardType;
+enum {
+  SARD_UNDEFINED = 0,
+  SARD_FLOAT = 1,
+  SARD_UINT8 = 2,
+  SARD_INT8 = 3,
+  SARD_UINT16 = 4,
+  SARD_INT16 = 5,
+  SARD_INT32 = 6,
+  SARD_INT64 = 7,
+  SARD_STRING = 8,
+  SARD_BOOL = 9,
+  SARD_FLOAT16 = 10,
+  SARD_DOUBLE = 11,
+  SARD_UINT32 = 12,
+  SARD_UINT64 = 13,
+  SARD_COMPLEX64 = 14,
+  SARD_COMPLEX128 = 15,
+  SARD_BFLOAT16 = 16,
+  SARD_FLOAT8E4M3FN = 17,
+  SARD_FLOAT8E4M3FNUZ = 18,
+  SARD_FLOAT8E5M2 = 19,
+  SARD_FLOAT8E5M2FNUZ = 20,
+  SARD_UINT4 = 21,
+  SARD_INT4 = 22,
+  SARD_FLOAT4E2M1 = 23,
+  SARD_FLOAT8E8M0 = 24,
+  SARD_UINT2 = 25,
+  SARD_INT2 = 26,
+  SARD_FLOAT6E2M3 = 27,
+  SARD_FLOAT6E3M2 = 28
+};
+
+SARD_API const char* sard_type_name(SardType type);  // ONNX's spelling: "float", "int64"
+SARD_API size_t sard_type_size(SardType type);       // bytes in memory; 0 for strings
+
+// Values ------------------------------------------------------------------------------------------
+
+typedef struct SardValue SardValue;
+
+// An optional that holds something is simply that thing; an empty one is SARD_NONE.
+typedef int32_t SardKind;
+enum { SARD_NONE = 0, SARD_TENSOR = 1, SARD_SEQUENCE = 2, SARD_MAP = 3 };
+
+// Elements are contiguous, in row-major order. They start as zeros or empty strings.
+SARD_API SardStatus sard_tensor_create(SardType type, const int64_t* dims, size_t rank,
+                                       SardValue** tensor);
+// Uses the caller's elements, which Sard only reads. They must be aligned for their type and must
+// outlive the tensor. Not for strings.
+SARD_API SardStatus sard_tensor_borrow(SardType type, const int64_t* dims, size_t rank,
+                                       const void* data, SardValue** tensor);
+// These three share their arguments' elements. The arguments can be released at once.
+SARD_API SardStatus sard_sequence_create(const SardValue* const* items, size_t count,
+                                         SardValue** sequence);
+SARD_API SardStatus sard_map_create(const SardValue* keys, const SardValue* values,
+                                    SardValue** map);
+SARD_API SardStatus sard_value_share(const SardValue* value, SardValue** shared);
+SARD_API SardStatus sard_none_create(SardValue** none);
+SARD_API void sard_value_release(SardValue* value);
+
+SARD_API SardKind sard_value_kind(const SardValue* value);
+
+SARD_API SardType sard_tensor_type(const SardValue* tensor);
+SARD_API size_t sard_tensor_rank(const SardValue* tensor);
+SARD_API const int64_t* sard_tensor_dims(const SardValue* tensor);
+SARD_API size_t sard_tensor_size(const SardValue* tensor);  // in elements
+SARD_API void* sard_tensor_data(const SardValue* tensor);   // NULL for strings
+
+// The text ends in a zero byte, and may hold others. `length` may be NULL.
+SARD_API const char* sard_tensor_string(const SardValue* tensor, size_t index, size_t* length);
+SARD_API SardStatus sard_tensor_set_string(SardValue* tensor, size_t index, const char* text,
+                                           size_t length);
+
+SARD_API size_t sard_sequence_size(const SardValue* sequence);
+SARD_API const SardValue* sard_sequence_item(const SardValue* sequence, size_t index);
+
+// Two tensors of rank 1 and equal length. The maps of one sequence often share their keys.
+SARD_API const SardValue* sard_map_keys(const SardValue* map);
+SARD_API const SardValue* sard_map_values(const SardValue* map);
+
+// Describing a model ------------------------------------------------------------------------------
+
+typedef struct SardModelInfo SardModelInfo;
+typedef struct SardPort SardPort;  // an input or output
+
+// Reads a model without compiling it, so it may use operators that Sard lacks.
+SARD_API SardStatus sard_model_info_read(const char* path, SardModelInfo** info);
+SARD_API void sard_model_info_release(SardModelInfo* info);
+
+// Initializers that the caller may override are among the inputs.
+SARD_API size_t sard_input_count(const SardModelInfo* info);
+SARD_API size_t sard_output_count(const SardModelInfo* info);
+SARD_API const SardPort* sard_input_port(const SardModelInfo* info, size_t index);
+SARD_API const SardPort* sard_output_port(const SardModelInfo* info, size_t index);
+
+SARD_API const char* sard_port_name(const SardPort* port);
+SARD_API const char* sard_port_type_text(const SardPort* port);  // "seq(tensor(float))"
+SARD_API SardKind sard_port_kind(const SardPort* port);
+SARD_API SardType sard_port_element_type(const SardPort* port);
+SARD_API SardType sard_port_key_type(const SardPort* port);  // of a map, or a sequence's maps
+SARD_API int sard_port_is_optional(const SardPort* port);
+SARD_API int sard_port_has_default(const SardPort* port);
+SARD_API int sard_port_rank(const SardPort* port);                           // -1 if unknown
+SARD_API int64_t sard_port_dim(const SardPort* port, size_t axis);           // -1 if not fixed
+SARD_API const char* sard_port_dim_name(const SardPort* port, size_t axis);  // "" if unnamed
+
+typedef struct SardEntry {
+  const char* key;
+  const char* value;
+} SardEntry;
+
+typedef int32_t SardTable;
+enum {
+  // ir_version, model_version, producer_name, producer_version, domain, description, graph_name
+  // and graph_description
+  SARD_TABLE_HEADER = 0,
+  SARD_TABLE_PROPERTIES = 1,  // the model's own metadata
+  SARD_TABLE_OPSETS = 2,      // domain to version; ai.onnx is ""
+  // Operator ("Conv", "ai.onnx.ml.ZipMap") to its number of nodes, with those of subgraphs and
+  // function bodies. Only sard_model_info_read fills it: a session has rewritten its graph.
+  SARD_TABLE_NODES = 3
+};
+
+SARD_API const SardEntry* sard_model_table(const SardModelInfo* info, SardTable table,
+                                           size_t* count);
+
+// Sessions ----------------------------------------------------------------------------------------
+
+typedef struct SardOptions SardOptions;
+typedef struct SardRunOptions SardRunOptions;  // None can be made in this version: pass NULL.
+typedef struct SardSession SardSession;
+
+typedef int32_t SardOptimization;
+enum {
+  SARD_OPTIMIZE_NONE = 0,   // the graph runs as written
+  SARD_OPTIMIZE_BASIC = 1,  // rewrites that leave standard ONNX
+  SARD_OPTIMIZE_ALL = 2     // the default
+};
+
+SARD_API SardStatus sard_options_create(SardOptions** options);
+SARD_API void sard_options_release(SardOptions* options);
+SARD_API SardStatus sard_options_set_threads(SardOptions* options, int threads);  // 0: all cores
+SARD_API SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level);
+SARD_API SardStatus sard_options_disable_pass(SardOptions* options, const char* name);
+// Where a model that is given as bytes has its external data.
+SARD_API SardStatus sard_options_set_data_folder(SardOptions* options, const char* folder);
+
+// `options` may be NULL. Neither they nor the file or bytes are needed afterwards.
+SARD_API SardStatus sard_session_load(const char* path, const SardOptions* options,
+                                      SardSession** session);
+SARD_API SardStatus sard_session_load_bytes(const void* bytes, size_t size,
+                                            const SardOptions* options, SardSession** session);
+SARD_API void sard_session_release(SardSession* session);
+
+SARD_API const SardModelInfo* sard_session_info(const SardSession* session);
+SARD_API int sard_session_threads(const SardSession* session);
+SARD_API SardStatus sard_session_input_index(const SardSession* session, const char* name,
+                                             size_t* index);
+SARD_API SardStatus sard_session_output_index(const SardSession* session, const char* name,
+                                              size_t* index);
+
+// Both arrays follow the model's order. An input is NULL, or past `input_count`, where it is left
+// out. `output_count` is the model's. The outputs share no memory with the inputs or the session,
+// and may outlive both. Safe from many threads at once; the session still works after a failure.
+SARD_API SardStatus sard_session_run(const SardSession* session, const SardRunOptions* options,
+                                     const SardValue* const* inputs, size_t input_count,
+                                     SardValue** outputs, size_t output_count);
+
+// Built-in operators ------------------------------------------------------------------------------
+
+// One entry per range of opsets, sorted by domain, name and first opset.
+SARD_API size_t sard_operator_count(void);
+SARD_API const char* sard_operator_domain(size_t index);  // "" for ai.onnx
+SARD_API const char* sard_operator_name(size_t index);
+SARD_API int sard_operator_since(size_t index);
+// "X:T, W:T, B?:T -> Y:T", where `?` marks an optional parameter and `...` a variadic one.
+SARD_API const char* sard_operator_signature(size_t index);
+SARD_API const SardEntry* sard_operator_attributes(size_t index, size_t* count);  // axis: "int"
+SARD_API const SardEntry* sard_operator_types(size_t index, size_t* count);  // T: "float, double"
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // SARD_SARD_H

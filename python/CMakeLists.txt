@@ -1,0 +1,23 @@
+# The Python package. The target sard_python leaves an importable one in <build>/python/sard.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/sard)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
+nanobind_add_module(sard_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(sard_python PRIVATE sard sard_warnings Python::NumPy)
+set_target_properties(sard_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+
+# Links, so that an edit to a Python file needs no build.
+file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sard
+  sard/*.py sard/*.pyi sard/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(name IN LISTS python_files)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sard/${name} ${package}/${name} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)

@@ -1,0 +1,64 @@
+// sard._native: the C interface, for the package's Python files to build on.
+#include "from_python.h"
+#include "session_binding.h"
+#include "to_python.h"
+
+namespace sard::python {
+namespace {
+
+void translate_error(const std::exception_ptr& exception, void* error_classes) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::handle classes = static_cast<PyObject*>(error_classes);
+    const nb::object error_class = classes[error.status()];
+    const std::string_view message = error.what();
+    const nb::object text = checked(PyUnicode_DecodeUTF8(
+        message.data(), static_cast<Py_ssize_t>(message.size()), "backslashreplace"));
+    PyErr_SetObject(error_class.ptr(), text.ptr());
+  }
+}
+
+nb::list operator_list() {
+  nb::list rows;
+  for (size_t i = 0; i < sard_operator_count(); ++i) {
+    const auto entries = [i](auto getter) {
+      size_t count = 0;
+      const SardEntry* first = getter(i, &count);
+      return to_python(std::span(first, count));
+    };
+    rows.append(nb::make_tuple(sard_operator_domain(i), sard_operator_name(i),
+                               sard_operator_since(i), sard_operator_signature(i),
+                               entries(sard_operator_attributes), entries(sard_operator_types)));
+  }
+  return rows;
+}
+
+template <auto kSetter>
+void set_text(Options& options, nb::handle text) {
+  (options.*kSetter)(text_from_python(text));
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<>())
+      .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
+      .def("set_optimization", [](Options& options, int level) { options.set_optimization(level); })
+      .def("disable_pass", set_text<&Options::disable_pass>)
+      .def("set_data_folder", set_text<&Options::set_data_folder>);
+}
+
+}  // namespace
+}  // namespace sard::python
+
+NB_MODULE(_native, module) {
+  using namespace sard::python;
+  nb::set_leak_warnings(false);  // Sessions in module globals outlive the check.
+  import_numpy();
+  nb::object error_classes = nb::module_::import_("sard.errors").attr("ERROR_OF_STATUS");
+  nb::register_exception_translator(translate_error, error_classes.release().ptr());
+  module.def("version", sard_version);
+  module.def("operators", operator_list);
+  bind_options(module);
+  bind_session(module);
+}

@@ -1,0 +1,44 @@
+"""One exception class for each status of the C interface."""
+
+
+class SardError(RuntimeError):
+    """The base of Sard's exceptions."""
+
+
+class RunFailed(SardError):
+    """An operator could not compute its result."""
+
+
+class InvalidArgument(SardError, ValueError):
+    """An input or an option is wrong."""
+
+
+class InvalidModel(SardError):
+    """The file is not a valid ONNX model."""
+
+
+class Unsupported(SardError):
+    """The model is valid, but needs something that Sard lacks."""
+
+
+class FileError(SardError):
+    """A file is missing, unreadable or unwritable."""
+
+
+class OutOfMemory(SardError):
+    """The memory that a load or a run needs cannot be had."""
+
+
+class InternalError(SardError):
+    """A bug in Sard."""
+
+
+ERROR_OF_STATUS: dict[int, type[SardError]] = {
+    1: RunFailed,
+    2: InvalidArgument,
+    3: InvalidModel,
+    4: Unsupported,
+    5: FileError,
+    6: OutOfMemory,
+    7: InternalError,
+}

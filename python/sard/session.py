@@ -1,0 +1,99 @@
+"""A loaded model."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sard import _native
+from sard.errors import InvalidArgument
+from sard.options import Path, SessionOptions, native_options
+
+Provider = str | tuple[str, Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output. A dimension is a number, a name or None; an unknown rank gives []."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def get_available_providers() -> list[str]:
+    return ["CPUExecutionProvider"]
+
+
+class InferenceSession(_native.Session):
+    """A model, loaded from a path or from bytes. `run` is inherited, and is native code."""
+
+    def __init__(
+        self,
+        path_or_bytes: Path | bytes | bytearray | memoryview,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+    ) -> None:
+        _warn_of_missing(providers or [])
+        options = native_options(sess_options or SessionOptions())
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            super().__init__(path_or_bytes, False, options)
+        else:
+            path = os.fsencode(path_or_bytes)
+            if b"\0" in path:
+                raise InvalidArgument("the path holds a zero byte; give a model's content as bytes")
+            super().__init__(path, True, options)
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs, without the initializers that a feed may override."""
+        return _node_args(self._inputs(), with_default=False)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return _node_args(self._inputs(), with_default=True)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return _node_args(self._outputs(), with_default=False)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        header = self._header()
+        return ModelMetadata(
+            producer_name=header["producer_name"],
+            graph_name=header["graph_name"],
+            graph_description=header["graph_description"],
+            domain=header["domain"],
+            description=header["description"],
+            version=int(header["model_version"]),
+            custom_metadata_map=self._properties(),
+        )
+
+    def get_providers(self) -> list[str]:
+        return get_available_providers()
+
+
+def _node_args(ports: "list[_native._Port]", with_default: bool) -> list[NodeArg]:
+    return [
+        NodeArg(name, type_text, shape or [])
+        for name, type_text, shape, has_default in ports
+        if has_default == with_default
+    ]
+
+
+def _warn_of_missing(providers: Sequence[Provider]) -> None:
+    if isinstance(providers, str):
+        raise TypeError("providers must be a list of names")
+    available = get_available_providers()
+    for provider in providers:
+        name = provider if isinstance(provider, str) else provider[0]
+        if name not in available:
+            warnings.warn(f"{name} is not available; Sard has {available}", stacklevel=3)

@@ -1,0 +1,44 @@
+#include "capi/options.h"
+
+#include "capi/status.h"
+
+using namespace sard;
+using namespace sard::capi;
+
+static_assert(static_cast<SardOptimization>(OptimizationLevel::kAll) == SARD_OPTIMIZE_ALL);
+
+namespace {
+
+SessionOptions& settings(SardOptions* options) { return required(options, "options")->session; }
+
+}  // namespace
+
+SardStatus sard_options_create(SardOptions** options) {
+  return create(options, [] { return new SardOptions; });
+}
+
+void sard_options_release(SardOptions* options) { delete options; }
+
+SardStatus sard_options_set_threads(SardOptions* options, int threads) {
+  return guarded([&] {
+    SARD_REQUIRE(threads >= 0, ErrorCode::kInvalidArgument,
+                 "the thread count must be positive, or 0 for every core, but is {}", threads);
+    settings(options).threads = threads;
+  });
+}
+
+SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level) {
+  return guarded([&] {
+    SARD_REQUIRE(level >= SARD_OPTIMIZE_NONE && level <= SARD_OPTIMIZE_ALL,
+                 ErrorCode::kInvalidArgument, "{} is not an optimization level", level);
+    settings(options).optimization = static_cast<OptimizationLevel>(level);
+  });
+}
+
+SardStatus sard_options_disable_pass(SardOptions* options, const char* name) {
+  return guarded([&] { settings(options).disabled_passes.emplace_back(required(name, "name")); });
+}
+
+SardStatus sard_options_set_data_folder(SardOptions* options, const char* folder) {
+  return guarded([&] { settings(options).external_data_folder = required(folder, "folder"); });
+}
