@@ -1,0 +1,99 @@
+"""Runs clang-tidy on every source in the build, in batches.
+
+Most of clang-tidy's time goes to the standard headers, so sources that have the same flags are
+included in one file. Those whose private names clash there go into a further batch.
+
+usage: run_clang_tidy.py CLANG_TIDY BUILD_FOLDER [PART_OF_A_PATH]
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BATCH_SIZE = 48
+# One instruction set stands for all of them.
+EXTRA_FLAGS = ("-w", "-ferror-limit=0", "-DHWY_COMPILE_ONLY_STATIC")
+# clang-tidy refuses to run without a check, and this one costs nothing.
+PARSE_ONLY = "--checks=-*,bugprone-macro-parentheses"
+
+
+@dataclass(frozen=True)
+class Batch:
+    flags: tuple[str, ...]
+    sources: list[Path]
+
+
+def preprocessor_flags(command: str) -> tuple[str, ...]:
+    words = shlex.split(command)
+    flags = []
+    for word, following in zip(words, words[1:], strict=False):
+        if word == "-isystem":
+            flags += [word, following]
+        elif word.startswith(("-D", "-I", "-std=", "-m")):
+            flags.append(word)
+    return tuple(flags)
+
+
+def batches(build: Path, selection: str) -> list[Batch]:
+    groups: dict[tuple[str, ...], set[Path]] = defaultdict(set)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        foreign = source.is_relative_to(build) or "site-packages" in source.parts
+        if source.is_relative_to(ROOT) and not foreign and selection in str(source):
+            groups[preprocessor_flags(entry["command"])].add(source)
+    found = [
+        Batch(flags, sorted(sources)[first : first + BATCH_SIZE])
+        for flags, sources in groups.items()
+        for first in range(0, len(sources), BATCH_SIZE)
+    ]
+    return sorted(found, key=lambda batch: -len(batch.sources))
+
+
+def invoke(clang_tidy: str, batch: Batch, *options: str) -> subprocess.CompletedProcess[str]:
+    with tempfile.NamedTemporaryFile("w", suffix=batch.sources[0].suffix) as unity:
+        unity.writelines(f'#include "{source}"\n' for source in batch.sources)
+        unity.flush()
+        command = [clang_tidy, "--quiet", f"--config-file={ROOT}/.clang-tidy", *options]
+        command += [f"--header-filter=^{re.escape(str(ROOT))}/", unity.name]
+        command += ["--", *batch.flags, *EXTRA_FLAGS]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def findings(clang_tidy: str, batch: Batch) -> str:
+    """What clang-tidy says of the batch; empty if all is well."""
+    sources = batch.sources
+    if len(sources) > 1:
+        output = invoke(clang_tidy, batch, PARSE_ONLY).stdout
+        broken = re.findall(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-", output, re.MULTILINE)
+        if broken:
+            apart = [source for source in sources[1:] if str(source) in broken]
+            apart = apart or sources[len(sources) // 2 :]
+            parts = [source for source in sources if source not in apart], apart
+            return "".join(findings(clang_tidy, Batch(batch.flags, part)) for part in parts)
+    result = invoke(clang_tidy, batch)
+    if result.returncode == 0:
+        return ""
+    return result.stdout or f"clang-tidy failed on {sources[0]} or its batch:\n{result.stderr}"
+
+
+def main() -> int:
+    clang_tidy, build, *selection = sys.argv[1:]
+    work = batches(Path(build).resolve(), "".join(selection))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        report = "".join(pool.map(lambda batch: findings(clang_tidy, batch), work))
+    print(report, end="")
+    print(f"clang-tidy checked {sum(len(batch.sources) for batch in work)} sources")
+    return 1 if report or not work else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
