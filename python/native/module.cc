@@ -11,7 +11,7 @@ void translate_error(const std::exception_ptr& exception, void* error_classes) {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
     const nb::handle classes = static_cast<PyObject*>(error_classes);
-    const nb::object error_class = classes[error.status()];
+    const nb::object error_class = classes[nb::int_(error.status())];
     const std::string_view message = error.what();
     const nb::object text = checked(PyUnicode_DecodeUTF8(
         message.data(), static_cast<Py_ssize_t>(message.size()), "backslashreplace"));

@@ -27,6 +27,7 @@ class ConcreteShapes final : public ShapeContext {
 
   void set_shape(size_t output, const Dims& dims) override {
     if (!CallView(call_).has_output(output)) return;
+    if (!all_known(dims)) return;  // A rule may tell the rank first, for the analysis at load.
     Tensor& tensor = call_.outputs[output]->tensor();
     const Shape shape = to_shape(dims);
     ++shapes_set;
