@@ -186,6 +186,10 @@ SARD_API SardStatus sard_options_set_optimization(SardOptions* options, SardOpti
 SARD_API SardStatus sard_options_disable_pass(SardOptions* options, const char* name);
 // Where a model that is given as bytes has its external data.
 SARD_API SardStatus sard_options_set_data_folder(SardOptions* options, const char* folder);
+// Loading then writes the graph there as ONNX, optimized but not yet fitted to the hardware.
+SARD_API SardStatus sard_options_set_optimized_model_path(SardOptions* options, const char* path);
+// Makes a value of the main graph a further output, after the model's own.
+SARD_API SardStatus sard_options_add_output(SardOptions* options, const char* name);
 
 // `options` may be NULL. Neither they nor the file or bytes are needed afterwards.
 SARD_API SardStatus sard_session_load(const char* path, const SardOptions* options,

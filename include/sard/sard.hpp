@@ -272,6 +272,12 @@ class Options {
   Options& set_data_folder(const std::filesystem::path& folder) {
     return set(sard_options_set_data_folder, folder.c_str());
   }
+  Options& set_optimized_model_path(const std::filesystem::path& path) {
+    return set(sard_options_set_optimized_model_path, path.c_str());
+  }
+  Options& add_output(const std::string& name) {
+    return set(sard_options_add_output, name.c_str());
+  }
 
  private:
   template <class Setter, class... Args>

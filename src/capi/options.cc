@@ -42,3 +42,11 @@ SardStatus sard_options_disable_pass(SardOptions* options, const char* name) {
 SardStatus sard_options_set_data_folder(SardOptions* options, const char* folder) {
   return guarded([&] { settings(options).external_data_folder = required(folder, "folder"); });
 }
+
+SardStatus sard_options_set_optimized_model_path(SardOptions* options, const char* path) {
+  return guarded([&] { settings(options).optimized_model_path = required(path, "path"); });
+}
+
+SardStatus sard_options_add_output(SardOptions* options, const char* name) {
+  return guarded([&] { settings(options).extra_outputs.emplace_back(required(name, "name")); });
+}

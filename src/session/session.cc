@@ -2,9 +2,11 @@
 
 #include "base/cpu.h"
 #include "onnx/model_reader.h"
+#include "onnx/model_writer.h"
 #include "ops/builtin.h"
 #include "passes/pipeline.h"
 #include "runtime/frame_pool.h"
+#include "session/extra_outputs.h"
 #include "session/input_checks.h"
 
 namespace sard {
@@ -69,10 +71,13 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   try {
     Model model = read();
     PassContext context = {builtin_registry()};
+    add_extra_outputs(model, options.extra_outputs);
     resolve(model, context);
     if (options.optimization >= OptimizationLevel::kBasic)
       simplify(model.graph, context, options.disabled_passes);
     complete_outputs(model);
+    if (!options.optimized_model_path.empty())
+      onnx::write_model(model, options.optimized_model_path);
     if (options.optimization >= OptimizationLevel::kAll)
       lower(model.graph, context, options.disabled_passes);
     state_->frames = std::make_unique<FramePool>(compile(model.graph), state_->threads);

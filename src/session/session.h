@@ -23,6 +23,8 @@ struct SessionOptions {
   OptimizationLevel optimization = OptimizationLevel::kAll;
   std::vector<std::string> disabled_passes;
   std::filesystem::path external_data_folder;  // for a model given as bytes
+  std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
+  std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
 };
 
 class Session {
