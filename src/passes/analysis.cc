@@ -101,6 +101,8 @@ class SymbolicShapes final : public ShapeContext {
     return results;
   }
 
+  const Graph& subgraph(size_t index) const override { return *node_.subgraphs[index].graph; }
+
   std::vector<ValueInfo> outputs;
 
  private:
