@@ -11,7 +11,12 @@ inline constexpr int kMaxSubgraphDepth = 64;
 // Functions that call functions.
 inline constexpr int kMaxFunctionDepth = 100;
 
-// Nodes that inlining may add to one model.
+// What inlining may add to one model. Tensors are shared, so their elements do not count.
 inline constexpr int64_t kMaxInlinedNodes = 1'000'000;
+inline constexpr int64_t kMaxInlinedBytes = int64_t{1} << 30;
+
+// Gradient nodes in one graph, and gradients of gradients.
+inline constexpr int kMaxGradientNodes = 1000;
+inline constexpr int kMaxGradientOrder = 16;
 
 }  // namespace sard

@@ -3,8 +3,15 @@
 #include <algorithm>
 
 #include "passes/analysis.h"
+#include "passes/drop_identities.h"
+#include "passes/drop_zero_addends.h"
 #include "passes/fold_constants.h"
+#include "passes/inline_branches.h"
+#include "passes/inline_functions.h"
+#include "passes/resolve_cast_like.h"
+#include "passes/resolve_optionals.h"
 #include "passes/rewrite.h"
+#include "passes/simplify_captures.h"
 
 namespace sard {
 namespace {
@@ -19,7 +26,13 @@ struct Pass {
 
 // One line each, in the order in which they run.
 constexpr Pass kPasses[] = {
+    {Stage::kSimplify, "resolve_cast_like", resolve_cast_like},
+    {Stage::kSimplify, "resolve_optionals", resolve_optionals},
+    {Stage::kSimplify, "drop_identities", drop_identities},
     {Stage::kSimplify, "fold_constants", fold_constants},
+    {Stage::kSimplify, "simplify_captures", simplify_captures},
+    {Stage::kSimplify, "inline_branches", inline_branches},
+    {Stage::kSimplify, "drop_zero_addends", drop_zero_addends},
 };
 
 // Simplifications open the way for each other, so they repeat, but not without bound.
@@ -71,6 +84,7 @@ void require_pass_names(std::span<const std::string> names) {
 }
 
 void resolve(Model& model, PassContext& context) {
+  inline_functions(model, context.registry);
   Graph& graph = model.graph;
   require_supported(graph, context.registry);
   for (size_t index = 0; index < model.inputs.size(); ++index) {
