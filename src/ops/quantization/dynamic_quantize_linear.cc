@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/quantize.h"
+#include "registry/operator.h"
+#include "tensor/convert.h"
+
+namespace sard::ops::dynamic_quantize_linear_op {
+
+class DynamicQuantizeLinear final : public Operator {
+ public:
+  void infer(ShapeContext& context) const override {
+    context.set_shape(1, {});
+    context.set_shape(2, {});
+    context.set_shape(0, context.shape(0));
+  }
+
+  void prepare(PrepareContext& context) const override {
+    context.state<Ranges>() =
+        context.reserve<kernels::Range>(ceil_div(context.input(0).size(), kStreamingGrain));
+  }
+
+  void run(RunContext& context) const override {
+    const auto [low, high] = range_of_input(context);
+    const float scale = low == high ? 1 : (high - low) / 255;
+    const auto code = convert_number<uint8_t>(std::nearbyint(std::clamp(-low / scale, 0.F, 255.F)));
+    const float zero_point = code;
+    *context.output(1).data<float>() = scale;
+    *context.output(2).data<uint8_t>() = code;
+    const Tensor& x = context.input(0);
+    context.threads().for_range(x.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
+      kernels::quantize({&scale, &zero_point}, x.data<float>() + first,
+                        context.output(0).data<uint8_t>() + first, last - first);
+    });
+  }
+
+ private:
+  using Ranges = Scratch<kernels::Range>;
+
+  static kernels::Range range_of_input(RunContext& context) {
+    const Tensor& x = context.input(0);
+    kernels::Range* ranges = context.scratch(context.state<Ranges>());
+    context.threads().for_range(x.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
+      ranges[first / kStreamingGrain] =
+          kernels::range_with_zero(x.data<float>() + first, last - first);
+    });
+    kernels::Range whole;
+    for (const auto [low, high] : std::span(ranges, ceil_div(x.size(), kStreamingGrain))) {
+      whole = {std::min(whole.low, low), std::max(whole.high, high)};
+    }
+    return whole;
+  }
+};
+
+SARD_OPERATORS({.name = "DynamicQuantizeLinear",
+                .since = 11,
+                .signature = "x:float -> y:uint8, y_scale:float, y_zero_point:uint8",
+                .create = make<DynamicQuantizeLinear>})
+
+}  // namespace sard::ops::dynamic_quantize_linear_op
