@@ -17,9 +17,11 @@ int64_t count_integers(int64_t start, int64_t limit, int64_t delta) {
   return static_cast<int64_t>(count);
 }
 
-int64_t count_floats(double start, double limit, double delta) {
+// In a wider type, the floats from 0 to 0.3 by 0.1 would have a fourth that is not below the limit.
+template <class T>
+int64_t count_floats(T start, T limit, T delta) {
   SARD_REQUIRE(delta != 0, "delta must not be 0");
-  const double count = std::ceil((limit - start) / delta);
+  const T count = std::ceil((limit - start) / delta);
   SARD_REQUIRE(count < 0x1p63, "the range from {} to {} by {} has no usable length", start, limit,
                delta);
   return count > 0 ? static_cast<int64_t>(count) : 0;
@@ -35,7 +37,9 @@ class Range final : public Operator {
     };
     if (kFloatTypes.contains(context.element_type(0))) {
       const auto numbers = read(to_double);
-      return context.set_shape(0, {count_floats(numbers[0], numbers[1], numbers[2])});
+      return dispatch<float, double>(context.element_type(0), [&]<class T>() {
+        context.set_shape(0, {count_floats<T>(numbers[0], numbers[1], numbers[2])});
+      });
     }
     // Counting the positions of an axis gives that axis's symbol.
     if (to_integer(context.value(0), "start") == 0 && to_integer(context.value(2), "delta") == 1 &&
@@ -61,7 +65,7 @@ class Range final : public Operator {
   }
 };
 
-// stash_type asks for a precision that the computation in doubles always meets.
+// stash_type asks for a precision that the elements, worked out as doubles, always meet.
 SARD_OPERATORS({.name = "Range",
                 .since = 11,
                 .signature = "start:T, limit:T, delta:T -> output:T",
