@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/threads.h"
+#include "tensor/dims.h"
 #include "tensor/tensor.h"
 
 namespace sard::ops {
@@ -19,6 +20,18 @@ inline int64_t checked_index(int64_t index, int64_t length) {
 
 // checked_index for each element of an int32 or int64 tensor.
 void check_indices(const Tensor& indices, int64_t length, int64_t* positions);
+
+// For indices that replace one coordinate of their own position: returns the normalized axis.
+int check_element_indices(const Dims& data, const Dims& indices, int64_t axis);
+// The elements of the data that such indices name, for the indices from `first` on.
+void locate_elements(const Shape& data, const Tensor& indices, int axis, int64_t first,
+                     std::span<int64_t> positions);
+
+// For indices whose last axis holds coordinates: returns the shape of what they select.
+Dims selected_by_tuples(const Dims& data, const Dims& indices, int64_t batch_axes);
+// The slices of the data that such tuples name, one position for each tuple.
+void locate_tuples(const Shape& data, const Tensor& indices, int batch_axes,
+                   std::span<int64_t> positions);
 
 // A tensor as [outer, length, inner] around one axis.
 struct AxisSplit {

@@ -1,0 +1,64 @@
+#include "ops/common/strided_copy.h"
+
+namespace sard::ops::depth_to_space_op {
+
+// DepthToSpace, and its inverse.
+template <bool kToSpace>
+class BlockShuffle final : public StridedCopyOperator {
+ public:
+  explicit BlockShuffle(const NodeInfo& node)
+      : block_(node.attributes.get_int("blocksize")),
+        order_(node.attributes.get_choice<Order>("mode", {"DCR", "CRD"})) {
+    SARD_REQUIRE(block_ > 0, "blocksize is {}, but must be positive", block_);
+  }
+
+  void infer(ShapeContext& context) const override {
+    const Dims input = context.shape(0, 4, "input");
+    const auto divided = [&](int axis, int64_t divisor) {
+      SARD_REQUIRE(!input[axis].known() || input[axis].value() % divisor == 0,
+                   "axis {} of shape {} must be a multiple of {}", axis, input, divisor);
+      return input[axis] / divisor;
+    };
+    const int64_t area = checked_mul(block_, block_);
+    context.set_shape(
+        0, kToSpace ? Dims{input[0], divided(1, area), input[2] * block_, input[3] * block_}
+                    : Dims{input[0], input[1] * area, divided(2, block_), divided(3, block_)});
+  }
+
+  void prepare(PrepareContext& context) const override {
+    const Shape& deep = (kToSpace ? context.input(0) : context.output(0)).shape();
+    const int64_t channels = deep[1] / (block_ * block_);
+    const bool blocks_first = order_ == Order::kDcr;
+    const DType type = context.input(0).type();
+    auto& copy = context.state<StridedCopy>();
+    if (!kToSpace) {
+      copy.plan_transpose(type, {deep[0], channels, deep[2], block_, deep[3], block_},
+                          blocks_first ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4});
+    } else if (blocks_first) {
+      copy.plan_transpose(type, {deep[0], block_, block_, channels, deep[2], deep[3]},
+                          Shape{0, 3, 4, 1, 5, 2});
+    } else {
+      copy.plan_transpose(type, {deep[0], channels, block_, block_, deep[2], deep[3]},
+                          Shape{0, 1, 4, 2, 5, 3});
+    }
+  }
+
+ private:
+  enum class Order { kDcr, kCrd };
+
+  int64_t block_;
+  Order order_;
+};
+
+SARD_OPERATORS({.name = "DepthToSpace",
+                .signature = "input:T -> output:T",
+                .types = {{{"T", kAllTypes}}},
+                .attributes = "blocksize:int, mode:string",
+                .create = make<BlockShuffle<true>>},
+               {.name = "SpaceToDepth",
+                .signature = "input:T -> output:T",
+                .types = {{{"T", kAllTypes}}},
+                .attributes = "blocksize:int, mode:string",
+                .create = make<BlockShuffle<false>>})
+
+}  // namespace sard::ops::depth_to_space_op
