@@ -5,7 +5,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 set(test_sources ${sources})
 list(FILTER test_sources INCLUDE REGEX "_test\\.cc$")
-list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$|/src/codecs/[^/]+$")
 set(kernel_sources ${sources})
 list(FILTER kernel_sources INCLUDE REGEX "/src/kernels/")
 list(REMOVE_ITEM sources ${kernel_sources})
@@ -37,7 +37,7 @@ target_compile_definitions(sard_kernels PRIVATE HWY_DISABLE_PCLMUL_AES
 target_precompile_headers(sard_kernels PRIVATE ${standard_headers})
 
 add_library(sard_engine OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc)
-target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero)
+target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero ${CMAKE_DL_LIBS})
 if(SARD_TEXT_LIBRARIES)
   target_link_libraries(sard_engine PRIVATE sard::re2 sard::utf8proc)
 endif()
@@ -54,6 +54,10 @@ target_link_libraries(sard PRIVATE sard_engine sard_kernels)
 target_include_directories(sard PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
+
+if(SARD_IMAGE_MODULE)
+  add_subdirectory(codecs)
+endif()
 
 if(SARD_BUILD_TESTS)
   add_executable(sard_tests ${test_sources})

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # The folders of src/. Each may include itself and those before it.
-LAYERS = "base tensor kernels ir onnx registry ops passes runtime vulkan session capi".split()
+LAYERS = (
+    "base tensor kernels codecs ir onnx registry ops passes runtime vulkan session capi".split()
+)
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone.
 FRONTS = ("include", "python", "cli", "examples")
