@@ -21,3 +21,10 @@ foreach(name IN LISTS python_files)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sard/${name} ${package}/${name} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/cli ${package}/bin SYMBOLIC)
+
+# The wheel. scikit-build-core adds the Python files.
+install(TARGETS sard_python LIBRARY DESTINATION sard COMPONENT python)
+install(TARGETS sard LIBRARY DESTINATION sard/lib COMPONENT python)
+install(TARGETS sard_cli RUNTIME DESTINATION sard/bin COMPONENT python)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION sard COMPONENT python)

@@ -91,6 +91,10 @@ SARD_API SardStatus sard_tensor_create(SardType type, const int64_t* dims, size_
 // outlive the tensor. Not for strings.
 SARD_API SardStatus sard_tensor_borrow(SardType type, const int64_t* dims, size_t rank,
                                        const void* data, SardValue** tensor);
+// By the rules of ONNX's Cast, between any types but strings and complex numbers. A tensor that has
+// the type already shares its elements.
+SARD_API SardStatus sard_tensor_convert(const SardValue* tensor, SardType type,
+                                        SardValue** converted);
 // These three share their arguments' elements. The arguments can be released at once.
 SARD_API SardStatus sard_sequence_create(const SardValue* const* items, size_t count,
                                          SardValue** sequence);
@@ -130,10 +134,10 @@ SARD_API SardStatus sard_model_info_read(const char* path, SardModelInfo** info)
 SARD_API void sard_model_info_release(SardModelInfo* info);
 
 // Initializers that the caller may override are among the inputs.
-SARD_API size_t sard_input_count(const SardModelInfo* info);
-SARD_API size_t sard_output_count(const SardModelInfo* info);
-SARD_API const SardPort* sard_input_port(const SardModelInfo* info, size_t index);
-SARD_API const SardPort* sard_output_port(const SardModelInfo* info, size_t index);
+SARD_API size_t sard_model_input_count(const SardModelInfo* info);
+SARD_API size_t sard_model_output_count(const SardModelInfo* info);
+SARD_API const SardPort* sard_model_input(const SardModelInfo* info, size_t index);
+SARD_API const SardPort* sard_model_output(const SardModelInfo* info, size_t index);
 
 SARD_API const char* sard_port_name(const SardPort* port);
 SARD_API const char* sard_port_type_text(const SardPort* port);  // "seq(tensor(float))"
@@ -165,6 +169,15 @@ enum {
 
 SARD_API const SardEntry* sard_model_table(const SardModelInfo* info, SardTable table,
                                            size_t* count);
+
+// Values in files ---------------------------------------------------------------------------------
+
+// A name that ends in ".npy" is NumPy's format. Any other is ONNX's (".pb"), whose files do not say
+// whether they hold a tensor, sequence, map or optional: `port` does, and NULL means a tensor.
+SARD_API SardStatus sard_value_read(const char* path, const SardPort* port, SardValue** value);
+// The file appears whole or not at all.
+SARD_API SardStatus sard_value_write(const char* path, const SardPort* port,
+                                     const SardValue* value);
 
 // Sessions ----------------------------------------------------------------------------------------
 

@@ -82,6 +82,8 @@ Handle* create(Function function, Args... args) {
 
 }  // namespace detail
 
+struct Port;
+
 // A tensor, sequence, map or empty optional that something else owns.
 class ValueRef {
  public:
@@ -120,6 +122,9 @@ class ValueRef {
   ValueRef item(size_t index) const { return ValueRef(sard_sequence_item(handle_, index)); }
   ValueRef map_keys() const { return ValueRef(sard_map_keys(handle_)); }
   ValueRef map_values() const { return ValueRef(sard_map_values(handle_)); }
+
+  // To a .npy or .pb file. Anything but a tensor needs the port that it belongs to.
+  void write(const std::filesystem::path& path, const Port* port = nullptr) const;
 
  protected:
   const SardValue* handle_ = nullptr;
@@ -169,6 +174,11 @@ class Value : public ValueRef {
   }
   static Value none() { return make(sard_none_create); }
   static Value share(ValueRef value) { return make(sard_value_share, value.handle()); }
+  static Value converted(ValueRef tensor, SardType type) {
+    return make(sard_tensor_convert, tensor.handle(), type);
+  }
+  // From a .npy or .pb file. Anything but a tensor needs the port that it is meant for.
+  static Value read(const std::filesystem::path& path, const Port* port = nullptr);
 
   void set_string(size_t index, std::string_view text) {
     check(sard_tensor_set_string(const_cast<SardValue*>(handle_), index, text.data(), text.size()));
@@ -220,6 +230,14 @@ struct Port {
   const SardPort* handle;                       // lives as long as the session or ModelInfo
 };
 
+inline void ValueRef::write(const std::filesystem::path& path, const Port* port) const {
+  check(sard_value_write(path.c_str(), port != nullptr ? port->handle : nullptr, handle_));
+}
+
+inline Value Value::read(const std::filesystem::path& path, const Port* port) {
+  return make(sard_value_read, path.c_str(), port != nullptr ? port->handle : nullptr);
+}
+
 // A model's inputs, outputs and metadata.
 class ModelInfo {
  public:
@@ -241,11 +259,11 @@ class ModelInfo {
   ModelInfo() = default;
   void describe(const SardModelInfo* info) {
     info_ = info;
-    for (size_t i = 0; i < sard_input_count(info); ++i) {
-      inputs_.emplace_back(sard_input_port(info, i));
+    for (size_t i = 0; i < sard_model_input_count(info); ++i) {
+      inputs_.emplace_back(sard_model_input(info, i));
     }
-    for (size_t i = 0; i < sard_output_count(info); ++i) {
-      outputs_.emplace_back(sard_output_port(info, i));
+    for (size_t i = 0; i < sard_model_output_count(info); ++i) {
+      outputs_.emplace_back(sard_model_output(info, i));
     }
   }
 

@@ -1,13 +1,11 @@
 """A loaded model."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sard import _native
-from sard.errors import InvalidArgument
-from sard.options import Path, SessionOptions, native_options
+from sard.options import Path, SessionOptions, encode_path, native_options
 
 Provider = str | tuple[str, Mapping[str, object]]
 
@@ -50,10 +48,7 @@ class InferenceSession(_native.Session):
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             super().__init__(path_or_bytes, False, options)
         else:
-            path = os.fsencode(path_or_bytes)
-            if b"\0" in path:
-                raise InvalidArgument("the path holds a zero byte; give a model's content as bytes")
-            super().__init__(path, True, options)
+            super().__init__(encode_path(path_or_bytes), True, options)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs, without the initializers that a feed may override."""

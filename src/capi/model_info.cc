@@ -74,20 +74,20 @@ SardStatus sard_model_info_read(const char* path, SardModelInfo** info) {
 
 void sard_model_info_release(SardModelInfo* info) { delete info; }
 
-size_t sard_input_count(const SardModelInfo* info) {
+size_t sard_model_input_count(const SardModelInfo* info) {
   return info != nullptr ? info->inputs.size() : 0;
 }
 
-size_t sard_output_count(const SardModelInfo* info) {
+size_t sard_model_output_count(const SardModelInfo* info) {
   return info != nullptr ? info->outputs.size() : 0;
 }
 
-const SardPort* sard_input_port(const SardModelInfo* info, size_t index) {
-  return index < sard_input_count(info) ? &info->inputs[index] : nullptr;
+const SardPort* sard_model_input(const SardModelInfo* info, size_t index) {
+  return index < sard_model_input_count(info) ? &info->inputs[index] : nullptr;
 }
 
-const SardPort* sard_output_port(const SardModelInfo* info, size_t index) {
-  return index < sard_output_count(info) ? &info->outputs[index] : nullptr;
+const SardPort* sard_model_output(const SardModelInfo* info, size_t index) {
+  return index < sard_model_output_count(info) ? &info->outputs[index] : nullptr;
 }
 
 const char* sard_port_name(const SardPort* port) {

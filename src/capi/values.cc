@@ -1,6 +1,10 @@
 #include "capi/values.h"
 
+#include "capi/model_info.h"
+#include "capi/npy_file.h"
 #include "capi/status.h"
+#include "onnx/value_io.h"
+#include "tensor/convert.h"
 
 using namespace sard;
 using namespace sard::capi;
@@ -28,6 +32,17 @@ template <class Make>
 SardStatus create_value(SardValue** result, const Make& make) {
   const SardStatus status = create(result, [&] { return new_handle(make()); });
   return status == SARD_FAILED ? SARD_INVALID_ARGUMENT : status;
+}
+
+// Whether the value has the layers of the type, down to its items.
+bool has_containers(const Value& value, Type type) {
+  if (value.is_none()) return type.optional;
+  if (!type.sequence)
+    return value.kind() == (type.is_map() ? Value::Kind::kMap : Value::Kind::kTensor);
+  return value.kind() == Value::Kind::kSequence &&
+         std::ranges::all_of(value.items(), [&](const Value& item) {
+           return has_containers(item, {type.element, type.key});
+         });
 }
 
 }  // namespace
@@ -74,6 +89,11 @@ SardStatus sard_tensor_borrow(SardType type, const int64_t* dims, size_t rank, c
     }
     return borrowed;
   });
+}
+
+SardStatus sard_tensor_convert(const SardValue* tensor, SardType type, SardValue** result) {
+  return create_value(
+      result, [&] { return converted(required_tensor(tensor, "tensor"), checked_type(type)); });
 }
 
 SardStatus sard_sequence_create(const SardValue* const* items, size_t count, SardValue** sequence) {
@@ -168,4 +188,25 @@ const SardValue* sard_map_keys(const SardValue* map) {
 
 const SardValue* sard_map_values(const SardValue* map) {
   return sard_value_kind(map) == SARD_MAP ? wrap(&unwrap(map)->items().back()) : nullptr;
+}
+
+SardStatus sard_value_read(const char* path, const SardPort* port, SardValue** value) {
+  return create_value(value, [&] {
+    const std::filesystem::path file = required(path, "path");
+    if (file.extension() == ".npy") return Value(read_npy(file));
+    return onnx::read_value(file, port != nullptr ? port->info.type : Type());
+  });
+}
+
+SardStatus sard_value_write(const char* path, const SardPort* port, const SardValue* value) {
+  return guarded([&] {
+    const std::filesystem::path file = required(path, "path");
+    const Value& content = *unwrap(required(value, "value"));
+    if (file.extension() == ".npy") return write_npy(file, content);
+    const Type type = port != nullptr ? port->info.type : Type();
+    SARD_REQUIRE(has_containers(content, type), ErrorCode::kInvalidArgument,
+                 "the value is {}, which needs a port of its own kind to be written",
+                 to_string(content));
+    onnx::write_value(file, content, type, port != nullptr ? port->name : "");
+  });
 }

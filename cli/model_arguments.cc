@@ -1,0 +1,29 @@
+#include "model_arguments.h"
+
+#include <climits>
+
+namespace sard::cli {
+
+void ModelArguments::declare(Arguments& arguments) {
+  arguments.insert(
+      arguments.end(),
+      {{"MODEL", &path_, "The .onnx file"},
+       {"-t,--threads N", &threads_, "Threads to use (default: one per core)"},
+       {"--optimize",
+        &optimization_,
+        "How far to rewrite the graph (default: all)",
+        {"none", "basic", "all"}},
+       {"--disable-pass NAME", &disabled_passes_, "Switch one rewrite off"},
+       {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"}});
+}
+
+Session ModelArguments::load(Options options) const {
+  options.set_threads(static_cast<int>(std::clamp<int64_t>(threads_, INT_MIN, INT_MAX)));
+  if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
+  if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
+  for (const std::string& name : disabled_passes_) options.disable_pass(name);
+  options.set_optimized_model_path(optimized_path_);
+  return Session(path_, options);
+}
+
+}  // namespace sard::cli

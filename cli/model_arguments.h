@@ -1,0 +1,22 @@
+// The arguments of every command that loads a model.
+#pragma once
+
+#include "command.h"
+
+namespace sard::cli {
+
+class ModelArguments {
+ public:
+  void declare(Arguments& arguments);
+  // `options` holds what the command itself has set.
+  Session load(Options options = {}) const;
+
+ private:
+  std::string path_;
+  int64_t threads_ = 0;
+  std::string optimization_ = "all";
+  std::vector<std::string> disabled_passes_;
+  std::string optimized_path_;
+};
+
+}  // namespace sard::cli

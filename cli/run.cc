@@ -1,0 +1,133 @@
+// sard run
+#include <set>
+
+#include "input_arguments.h"
+#include "model_arguments.h"
+#include "text.h"
+#include "value_json.h"
+
+namespace sard::cli {
+namespace {
+
+constexpr size_t kShownEntries = 8;
+
+// An output's name may hold anything, such as "../", and must not choose where the file goes.
+std::string file_stem(std::string name, std::set<std::string>& taken) {
+  constexpr size_t kLongestStem = 200;
+  name.resize(std::min(name.size(), kLongestStem));
+  for (char& letter : name) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '-' && letter != '.')
+      letter = '_';
+  }
+  if (name.empty() || name[0] == '.') name.insert(0, "_");
+  std::string stem = name;
+  for (int copy = 2; !taken.insert(stem).second; ++copy) stem = fmt::format("{}_{}", name, copy);
+  return stem;
+}
+
+bool fits_npy(const Port& port, ValueRef value) {
+  return value.kind() == SARD_TENSOR && !port.optional && value.type() < SARD_BFLOAT16;
+}
+
+int64_t element_count(const Json& shape) {
+  int64_t count = 1;
+  for (const Json& dim : shape) count *= dim.get<int64_t>();
+  return count;
+}
+
+void print_value(const Json& value, const std::string& indent) {
+  if (value.contains("items")) {
+    for (const Json& item : value["items"]) print_value(item, indent);
+    if (value["items"].size() < value["length"]) fmt::print("{}...\n", indent);
+  } else if (value.contains("values")) {
+    const bool is_map = value.contains("keys");
+    const Json& values = value["values"];
+    std::string line;
+    for (size_t i = 0; i < values.size(); ++i) {
+      line += (i > 0 ? ", " : "") + (is_map ? text_of(value["keys"][i]) + ": " : "") +
+              text_of(values[i]);
+    }
+    const int64_t count = is_map ? value["length"].get<int64_t>() : element_count(value["shape"]);
+    fmt::print("{}{}{}\n", indent, line, std::ssize(values) < count ? ", ..." : "");
+  }
+}
+
+class Run final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    model_.declare(arguments);
+    inputs_.declare(arguments);
+    arguments.insert(arguments.end(),
+                     {{"--random", &random_, "Make up the inputs that have no file"},
+                      {"--fetch NAME", &fetched_, "Return an intermediate value too"},
+                      {"-o,--output-folder FOLDER", &folder_, "Write each output to a file there"},
+                      {"--format",
+                       &format_,
+                       "Of those files (default: npy where it can hold the value)",
+                       {"npy", "pb"}}});
+  }
+
+  Json execute() override {
+    Options options;
+    for (const std::string& name : fetched_) options.add_output(name);
+    const Session session = model_.load(std::move(options));
+    const std::vector<Value> results = session.run(required_inputs(session));
+    if (!folder_.empty()) std::filesystem::create_directories(folder_);
+    Json outputs = Json::array();
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Port& port = session.outputs()[i];
+      Json output = {{"name", port.name}, {"type", port.type_text}};
+      output.update(to_json(results[i], !folder_.empty() ? 0 : as_json ? SIZE_MAX : kShownEntries));
+      if (!folder_.empty()) output["file"] = write(port, results[i]);
+      outputs.push_back(std::move(output));
+    }
+    return {{"outputs", std::move(outputs)}};
+  }
+
+  void print(const Json& report) const override {
+    for (const Json& output : report["outputs"]) {
+      const std::string extent = output.contains("shape") ? shape_text(output["shape"])
+                                 : output.contains("length")
+                                     ? "of length " + text_of(output["length"])
+                                     : "empty";
+      fmt::print("{}: {} {}\n", text_of(output["name"]), text_of(output["type"]), extent);
+      if (output.contains("file")) fmt::print("  written to {}\n", text_of(output["file"]));
+      print_value(output, "  ");
+    }
+  }
+
+ private:
+  std::vector<Value> required_inputs(const Session& session) const {
+    std::vector<Value> values = inputs_.values(session, random_);
+    std::string missing;
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Port& port = session.inputs()[i];
+      if (values[i].handle() != nullptr || port.has_default || port.optional) continue;
+      missing += fmt::format("{}'{}' ({})", missing.empty() ? "" : ", ", port.name, port.type_text);
+    }
+    if (!missing.empty())
+      refuse("missing input {}; give files with -i NAME=FILE, or add --random", missing);
+    return values;
+  }
+
+  std::string write(const Port& port, ValueRef value) {
+    const std::string format = !format_.empty() ? format_ : fits_npy(port, value) ? "npy" : "pb";
+    const auto path =
+        std::filesystem::path(folder_) / (file_stem(port.name, stems_) + "." + format);
+    value.write(path, &port);
+    return path.string();
+  }
+
+  ModelArguments model_;
+  InputArguments inputs_;
+  bool random_ = false;
+  std::vector<std::string> fetched_;
+  std::string folder_;
+  std::string format_;
+  std::set<std::string> stems_;
+};
+
+const Registration<Run> kRun("run", "Run a model once, and print or save its outputs");
+
+}  // namespace
+}  // namespace sard::cli
