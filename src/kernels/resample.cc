@@ -17,7 +17,9 @@ template <class Combine>
 HWY_INLINE void map_columns(const ColumnTaps<float> taps, const float* row, float* output,
                             Combine combine) {
   constexpr hn::RebindToSigned<FloatTag> kInts;
-  for (int64_t column = 0; column < taps.output_length; column += kLanes) {
+  for (int64_t next = 0; next < taps.output_length; next += kLanes) {
+    // The last vector overlaps the one before.
+    const int64_t column = std::max<int64_t>(std::min(next, taps.output_length - kLanes), 0);
     const auto starts = hn::LoadU(kInts, taps.starts + column);
     const int64_t base = std::max<int64_t>(taps.starts[column] - taps.step + 1, 0);
     const auto lanes = hn::Sub(starts, hn::Set(kInts, static_cast<int32_t>(base)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #define SARD_KERNEL_FILE "kernels/transpose.cc"
 #include "kernels/simd.h"
@@ -87,45 +88,58 @@ bool interleave_channels(const Transposition<T> job) {
   return true;
 }
 
-// Four elements of this row and, in a vector of eight lanes, four of the row that is four below.
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_quads(Tag tag, const uint32_t* from, int64_t stride) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
+// The elements in 16 bytes, which is as far as a shuffle reaches.
+template <class T>
+inline constexpr int kSide = 16 / sizeof(T);
+
+// kSide elements of this row and, in a wider vector, of the row that is kSide below.
+template <class Tag, class T>
+HWY_INLINE hn::Vec<Tag> load_sides(Tag tag, const T* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(Tag()) == kSide<T>) {
     return hn::LoadU(tag, from);
   } else {
     const hn::Half<Tag> half;
-    return hn::Combine(tag, hn::LoadU(half, from + 4 * stride), hn::LoadU(half, from));
+    return hn::Combine(tag, hn::LoadU(half, from + kSide<T> * stride), hn::LoadU(half, from));
   }
 }
 
-// Transposes four columns of as many rows as a vector has lanes.
-template <class Tag>
-HWY_INLINE void transpose_tile(Tag tag, const uint32_t* from, int64_t from_stride, uint32_t* to,
+// Transposes kSide columns of as many rows as a vector has lanes, by perfect shuffles.
+template <class Tag, class T>
+HWY_INLINE void transpose_tile(Tag tag, const T* from, int64_t from_stride, T* to,
                                int64_t to_stride) {
-  const auto row0 = load_quads(tag, from, from_stride);
-  const auto row1 = load_quads(tag, from + from_stride, from_stride);
-  const auto row2 = load_quads(tag, from + 2 * from_stride, from_stride);
-  const auto row3 = load_quads(tag, from + 3 * from_stride, from_stride);
-  const auto even_left = hn::InterleaveLower(tag, row0, row2);
-  const auto even_right = hn::InterleaveUpper(tag, row0, row2);
-  const auto odd_left = hn::InterleaveLower(tag, row1, row3);
-  const auto odd_right = hn::InterleaveUpper(tag, row1, row3);
-  hn::StoreU(hn::InterleaveLower(tag, even_left, odd_left), tag, to);
-  hn::StoreU(hn::InterleaveUpper(tag, even_left, odd_left), tag, to + to_stride);
-  hn::StoreU(hn::InterleaveLower(tag, even_right, odd_right), tag, to + 2 * to_stride);
-  hn::StoreU(hn::InterleaveUpper(tag, even_right, odd_right), tag, to + 3 * to_stride);
+  constexpr int kCount = kSide<T>;
+  constexpr int kRounds = std::countr_zero(unsigned{kCount});
+  hn::Vec<Tag> stages[kRounds + 1][kCount];
+#pragma GCC unroll 16
+  for (int row = 0; row < kCount; ++row) {
+    stages[0][row] = load_sides(tag, from + row * from_stride, from_stride);
+  }
+#pragma GCC unroll 4
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 8
+    for (int pair = 0; pair < kCount / 2; ++pair) {
+      const auto upper = stages[round][pair];
+      const auto lower = stages[round][pair + kCount / 2];
+      stages[round + 1][2 * pair] = hn::InterleaveLower(tag, upper, lower);
+      stages[round + 1][2 * pair + 1] = hn::InterleaveUpper(tag, upper, lower);
+    }
+  }
+#pragma GCC unroll 16
+  for (int column = 0; column < kCount; ++column) {
+    hn::StoreU(stages[kRounds][column], tag, to + column * to_stride);
+  }
 }
 
 // The last tile of each row and column overlaps the one before.
-template <class Tag>
-bool transpose_tiles(Tag tag, const Transposition<uint32_t> job) {
+template <class Tag, class T>
+bool transpose_tiles(Tag tag, const Transposition<T> job) {
   constexpr int64_t kTileRows = hn::MaxLanes(Tag());
-  constexpr int64_t kBandRows = 64;
-  if (job.rows < kTileRows || job.columns < 4) return false;
+  constexpr int64_t kBandRows = 128;
+  if (job.rows < kTileRows || job.columns < kSide<T>) return false;
   for (int64_t band = 0; band < job.rows; band += kBandRows) {
     const int64_t band_end = std::min(job.rows, band + kBandRows);
-    for (int64_t next_column = 0; next_column < job.columns; next_column += 4) {
-      const int64_t column = std::min(next_column, job.columns - 4);
+    for (int64_t next_column = 0; next_column < job.columns; next_column += kSide<T>) {
+      const int64_t column = std::min(next_column, job.columns - kSide<T>);
       for (int64_t next_row = band; next_row < band_end; next_row += kTileRows) {
         const int64_t row = std::min(next_row, job.rows - kTileRows);
         transpose_tile(tag, job.from + row * job.from_stride + column, job.from_stride,
@@ -138,7 +152,7 @@ bool transpose_tiles(Tag tag, const Transposition<uint32_t> job) {
 
 template <class T>
 bool transpose_with_vectors(const Transposition<T>& job) {
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (sizeof(T) <= 4) {
     if (transpose_tiles(ShuffleTag<T>(), job) || transpose_tiles(hn::Full128<T>(), job)) {
       return true;
     }

@@ -60,6 +60,23 @@ void store_rounded(const double* row, int64_t length, Tensor& output, int64_t of
   });
 }
 
+template <class T>
+bool repeats_twice(const Array<T>& starts, int64_t input) {
+  if (starts.size() / 2 < input) return false;
+  for (int64_t position = 0; position < 2 * input; ++position) {
+    if (starts[position] != position / 2) return false;
+  }
+  return true;
+}
+
+template <class T>
+void double_row(const T* __restrict from, int64_t length, T* __restrict upper,
+                T* __restrict lower) {
+  for (int64_t at = 0; at < length; ++at) {
+    upper[2 * at] = upper[2 * at + 1] = lower[2 * at] = lower[2 * at + 1] = from[at];
+  }
+}
+
 Tensor weights_as(DType type, const Array<double>& weights) {
   return converted(Tensor::borrow(DType::kFloat64, {weights.size()}, weights.data()), type)
       .retained();
@@ -81,7 +98,12 @@ ResamplePass::ResamplePass(int64_t matrices, const ResizedAxis& rows, const Resi
   checked_mul(matrices, rows.output, output_length_);
   if (!rows.unchanged()) row_taps_ = sampling_taps(rows, options);
   if (!columns.unchanged()) spread_columns(sampling_taps(columns, options));
-  if (nearest_) return;
+  if (nearest_) {
+    doubles_ = channels == 1 && repeats_twice(row_taps_.starts, rows.input) &&
+               repeats_twice(column_starts_, columns.input) && rows.output == 2 * rows.input &&
+               columns.output == 2 * columns.input;
+    return;
+  }
   if (!rows.unchanged()) row_weights_ = weights_as(compute, row_taps_.weights);
   held_length_ = round_up(columns_first_ ? output_length_ : input_length_, kernels::kColumnPadding);
   buffer_length_ = round_up(checked_add(checked_mul(row_taps_.count, held_length_),
@@ -125,6 +147,15 @@ kernels::ColumnTaps<T> ResamplePass::column_taps() const {
 }
 
 void ResamplePass::run(const Tensor& input, Tensor& output, Threads threads) const {
+  if (doubles_) {
+    threads.for_range(matrices_ * rows_.input, rows_per_task(2 * output_length_),
+                      [&](int64_t first, int64_t last) {
+                        dispatch_width(compute_, [&]<class T>() {
+                          double_pixels(input.data<T>(), output.data<T>(), first, last);
+                        });
+                      });
+    return;
+  }
   const int64_t rows = matrices_ * rows_.output;
   // A task's first rows cannot use what the one before has resized.
   const int64_t grain =
@@ -168,6 +199,15 @@ void ResamplePass::pick(const T* input, T* output, int64_t first, int64_t last) 
       row = 0;
       ++matrix;
     }
+  }
+}
+
+template <class T>
+void ResamplePass::double_pixels(const T* input, T* output, int64_t first, int64_t last) const {
+  const int64_t length = input_length_;
+  for (int64_t row = first; row < last; ++row) {
+    T* const upper = output + 4 * row * length;
+    double_row(input + row * length, length, upper, upper + 2 * length);
   }
 }
 

@@ -27,6 +27,8 @@ class ResamplePass {
   template <class T>
   void pick(const T* input, T* output, int64_t first, int64_t last) const;
   template <class T>
+  void double_pixels(const T* input, T* output, int64_t first, int64_t last) const;
+  template <class T>
   void blend(const Tensor& input, Tensor& output, int64_t first, int64_t last, int worker) const;
 
   int64_t matrices_;
@@ -38,6 +40,7 @@ class ResamplePass {
   bool nearest_;
   // Enlarging resizes each input row once, before it is blended into several output rows.
   bool columns_first_;
+  bool doubles_ = false;  // each element becomes a square of four, as in most networks
 
   Taps row_taps_;  // empty if the rows stay
   Tensor row_weights_;

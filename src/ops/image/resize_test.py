@@ -13,7 +13,7 @@ from opcheck import (
     run_reference,
     sample,
 )
-from tensors import INT64_MAX, numbered, random_cases
+from tensors import INT64_MAX, each_common_type, numbered, random_cases
 
 MAPS = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -91,6 +91,17 @@ def test_integers_round_and_saturate(dtype, scales):
     x = np.random.default_rng(0).choice(np.array([limits.min, limits.max, 3], dtype), (2, 6, 20))
     attributes = {"mode": "cubic", "coordinate_transformation_mode": "asymmetric"}
     check_with_reference([x, None, np.float32(scales)], attributes)
+
+
+@each_common_type
+@pytest.mark.parametrize("rounding", ["floor", "ceil"])
+def test_doubling(dtype, rounding):
+    x = numbered(2, 3, 37, dtype=dtype)
+    rows, columns = (
+        np.minimum(getattr(np, rounding)(np.arange(2 * n) / 2), n - 1).astype(int) for n in (3, 37)
+    )
+    attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": rounding}
+    check_op("Resize", [x, None, np.float32([1, 2, 2])], x[:, rows][..., columns], attributes)
 
 
 def test_the_largest_int64_saturates():

@@ -1,10 +1,20 @@
-#include <array>
-
 #include "ops/common/element_width.h"
 #include "ops/indexing/indices.h"
 #include "registry/operator.h"
 
 namespace sard::ops::gather_elements_op {
+
+template <class T, class Index>
+void gather_run(const T* data, const Index* indices, const IndexRun run, T* output) {
+  if (run.column_stride == 0 && run.index_stride == 1) {
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < run.count; ++at) {
+      output[at] = data[run.base + checked_index(indices[at], run.length)];
+    }
+  } else {
+    for (int64_t at = 0; at < run.count; ++at) output[at] = data[run.position(at, indices[at])];
+  }
+}
 
 class GatherElements final : public Operator {
  public:
@@ -17,20 +27,22 @@ class GatherElements final : public Operator {
   }
 
   void run(RunContext& context) const override {
-    constexpr int64_t kChunk = 2048;
     const Tensor& data = context.input(0);
+    const Tensor& indices = context.input(1);
     Tensor& output = context.output(0);
     const int axis = normalize_axis(axis_, data.rank());
-    context.threads().for_range(output.size(), kChunk, [&](int64_t first, int64_t last) {
-      std::array<int64_t, kChunk> buffer;
-      const auto positions = std::span(buffer).first(last - first);
-      locate_elements(data.shape(), context.input(1), axis, first, positions);
-      dispatch_width(data.type(), [&]<class T>() {
-        const T* from = data.data<T>();
-        T* to = output.data<T>() + first;
-        for (const int64_t position : positions) *to++ = from[position];
-      });
-    });
+    context.threads().for_range(
+        output.size(), kStreamingGrain / 4, [&](int64_t first, int64_t last) {
+          dispatch_width(data.type(), [&]<class T>() {
+            dispatch<int64_t, int32_t>(indices.type(), [&]<class Index>() {
+              for_each_index_run(data.shape(), indices.shape(), axis, first, last,
+                                 [&](IndexRun run) {
+                                   gather_run(data.data<T>(), indices.data<Index>() + run.first,
+                                              run, output.data<T>() + run.first);
+                                 });
+            });
+          });
+        });
   }
 
  private:

@@ -50,37 +50,29 @@ int check_element_indices(const Dims& data, const Dims& indices, int64_t axis) {
   return indexed;
 }
 
-void locate_elements(const Shape& data, const Tensor& indices, int axis, int64_t first,
-                     std::span<int64_t> positions) {
-  if (positions.empty()) return;
-  const int last = data.rank() - 1;
-  const int64_t length = data[axis];
+void for_each_index_run(const Shape& data, const Shape& indices, int axis, int64_t first,
+                        int64_t last, FunctionRef<void(IndexRun)> body) {
+  if (first == last) return;
+  const int inmost = data.rank() - 1;
   Shape strides = contiguous_strides(data);
   const int64_t index_stride = std::exchange(strides[axis], 0);
-  const int64_t column_stride = strides[last];
   Shape place = data;
   int64_t rest = first;
-  for (int outer = last; outer >= 0; --outer) {
-    place[outer] = rest % indices.dim(outer);
-    rest /= indices.dim(outer);
+  for (int outer = inmost; outer >= 0; --outer) {
+    place[outer] = rest % indices[outer];
+    rest /= indices[outer];
   }
-  dispatch<int64_t, int32_t>(indices.type(), [&]<class T>() {
-    const T* index = indices.data<T>() + first;
-    while (!positions.empty()) {
-      int64_t base = 0;
-      for (int outer = 0; outer <= last; ++outer) base += place[outer] * strides[outer];
-      const int64_t count = std::min(indices.dim(last) - place[last], std::ssize(positions));
-      for (int64_t& position : positions.first(count)) {
-        position = base + checked_index(*index++, length) * index_stride;
-        base += column_stride;
-      }
-      positions = positions.subspan(count);
-      place[last] = 0;
-      for (int outer = last - 1; outer >= 0 && ++place[outer] == indices.dim(outer); --outer) {
-        place[outer] = 0;
-      }
+  while (first < last) {
+    int64_t base = 0;
+    for (int outer = 0; outer <= inmost; ++outer) base += place[outer] * strides[outer];
+    const int64_t count = std::min(indices[inmost] - place[inmost], last - first);
+    body({first, count, base, strides[inmost], index_stride, data[axis]});
+    first += count;
+    place[inmost] = 0;
+    for (int outer = inmost - 1; outer >= 0 && ++place[outer] == indices[outer]; --outer) {
+      place[outer] = 0;
     }
-  });
+  }
 }
 
 Dims selected_by_tuples(const Dims& data, const Dims& indices, int64_t batch_axes) {

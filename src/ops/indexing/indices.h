@@ -13,9 +13,10 @@ namespace sard::ops {
 
 // Turns an index in [-length, length) into one in [0, length), or throws.
 inline int64_t checked_index(int64_t index, int64_t length) {
-  const int64_t position = index < 0 ? index + length : index;
-  if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(length)) fail_index(index, length);
-  return position;
+  if (static_cast<uint64_t>(index) < static_cast<uint64_t>(length)) [[likely]]
+    return index;
+  if (index >= 0 || index < -length) fail_index(index, length);
+  return index + length;
 }
 
 // checked_index for each element of an int32 or int64 tensor.
@@ -23,9 +24,25 @@ void check_indices(const Tensor& indices, int64_t length, int64_t* positions);
 
 // For indices that replace one coordinate of their own position: returns the normalized axis.
 int check_element_indices(const Dims& data, const Dims& indices, int64_t axis);
-// The elements of the data that such indices name, for the indices from `first` on.
-void locate_elements(const Shape& data, const Tensor& indices, int axis, int64_t first,
-                     std::span<int64_t> positions);
+
+// Neighbours along the last axis of such indices.
+struct IndexRun {
+  // The element of the data that the run's index number `at` names.
+  int64_t position(int64_t at, int64_t index) const {
+    return base + at * column_stride + checked_index(index, length) * index_stride;
+  }
+
+  int64_t first;  // among the indices
+  int64_t count;
+  int64_t base;
+  int64_t column_stride;
+  int64_t index_stride;
+  int64_t length;
+};
+
+// Cuts indices [first, last) into runs.
+void for_each_index_run(const Shape& data, const Shape& indices, int axis, int64_t first,
+                        int64_t last, FunctionRef<void(IndexRun)> body);
 
 // For indices whose last axis holds coordinates: returns the shape of what they select.
 Dims selected_by_tuples(const Dims& data, const Dims& indices, int64_t batch_axes);

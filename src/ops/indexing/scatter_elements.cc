@@ -22,7 +22,16 @@ class ScatterElements final : public ScatterOperator {
 
   void locate(const CallView& context, std::span<int64_t> positions) const override {
     const Shape& data = context.input(0).shape();
-    locate_elements(data, context.input(1), normalize_axis(axis_, data.rank()), 0, positions);
+    const Tensor& indices = context.input(1);
+    dispatch<int64_t, int32_t>(indices.type(), [&]<class Index>() {
+      const auto locate_run = [&](const IndexRun run) {
+        const Index* index = indices.data<Index>() + run.first;
+        int64_t* position = positions.data() + run.first;
+        for (int64_t at = 0; at < run.count; ++at) position[at] = run.position(at, index[at]);
+      };
+      for_each_index_run(data, indices.shape(), normalize_axis(axis_, data.rank()), 0,
+                         indices.size(), locate_run);
+    });
   }
 
   int64_t axis_;

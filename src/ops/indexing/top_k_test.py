@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from opcheck import assert_same, check_op, check_op_fails, ints, run_op, sample
@@ -29,6 +31,24 @@ def test_long_rows_in_any_order(k, largest):
     assert_same(
         run_op("TopK", [x, ints(k)], {"largest": largest}, outputs=2), top(x, k, 1, largest)
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int64])
+@pytest.mark.parametrize("largest", [0, 1])
+def test_ties_and_extremes_in_rows_of_every_length(dtype, largest):
+    limits = np.finfo(dtype) if dtype is np.float32 else np.iinfo(dtype)
+    values = np.array([limits.min, limits.max, 0, 1, 2], dtype)
+    for length, k in itertools.product((4, 17, 64, 65, 300), (1, 2, 3, 4)):
+        generator = np.random.default_rng(length)
+        x = np.stack(
+            [
+                generator.choice(values[first:last], length)
+                for first, last in ((0, 1), (1, 2), (0, 5), (2, 5))
+            ],
+            1,
+        )
+        actual = run_op("TopK", [x, ints(k)], {"axis": 0, "largest": largest}, outputs=2)
+        assert_same(actual, top(x, k, 0, largest))
 
 
 def test_all_64_bits_count():

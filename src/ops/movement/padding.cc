@@ -93,6 +93,12 @@ void Padding::fill_borders(const Axis& axis, T* to, const T& value) const {
     std::fill_n(kept + axis.kept * slab, axis.after * slab, value);
     return;
   }
+  if (mode_ == PadMode::kReflect && slab == 1 && std::max(axis.before, axis.after) < axis.kept) {
+    T* const end = kept + axis.kept - 1;
+    for (int64_t step = 1; step <= axis.before; ++step) kept[-step] = kept[step];
+    for (int64_t step = 1; step <= axis.after; ++step) end[step] = end[-step];
+    return;
+  }
   const auto repeat = [&](int64_t first, int64_t last) {
     for (int64_t position = first; position < last; ++position) {
       const int64_t source = repeated_position(mode_, position, axis.kept);
