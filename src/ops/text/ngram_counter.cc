@@ -2,38 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
-#include <cstring>
 #include <limits>
+
+#include "ops/text/word_hash.h"
 
 namespace sard::ops {
 namespace {
-
-// Differs between processes, so that no file can be made to fill one bucket. Results do not depend
-// on it.
-const uint64_t kNgramHashSeed = std::chrono::steady_clock::now().time_since_epoch().count();
-
-uint64_t scramble(uint64_t bits) {
-  const __uint128_t wide = static_cast<__uint128_t>(bits ^ kNgramHashSeed) * 0x9E3779B97F4A7C15U;
-  return static_cast<uint64_t>(wide >> 64) ^ static_cast<uint64_t>(wide);
-}
-
-uint64_t hash_word(std::string_view word) {
-  const auto load = [&]<class T>(size_t at, T bits) -> uint64_t {
-    std::memcpy(&bits, word.data() + at, sizeof(T));
-    return bits;
-  };
-  const size_t size = word.size();
-  if (size == 0) return 0;
-  uint64_t hash = scramble(size);
-  if (size < 4) {
-    return hash ^
-           (load(0, uint8_t{}) << 16 | load(size / 2, uint8_t{}) << 8 | load(size - 1, uint8_t{}));
-  }
-  if (size <= 8) return hash ^ (load(0, uint32_t{}) << 32 | load(size - 4, uint32_t{}));
-  for (size_t at = 0; at + 8 < size; at += 8) hash = scramble(hash ^ load(at, uint64_t{}));
-  return hash ^ load(size - 8, uint64_t{});
-}
 
 uint64_t successor_key(int32_t prefix, NgramCounter::Token token) {
   return static_cast<uint64_t>(prefix) << 32 | static_cast<uint32_t>(token);
