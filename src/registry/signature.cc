@@ -38,7 +38,8 @@ std::vector<AttributeSpec> split_entries(std::string_view list) {
 
 ElementPattern parse_element(std::string_view text, const OperatorDef& row) {
   const auto* variable = std::ranges::find(row.types, text, &TypeVariable::name);
-  if (variable != row.types.end()) return {static_cast<int>(variable - row.types.begin())};
+  if (!text.empty() && variable != row.types.end())
+    return {static_cast<int>(variable - row.types.begin())};
   const std::optional<DType> fixed = dtype_named(text);
   SARD_REQUIRE(fixed, ErrorCode::kInternal, "the signature of {} has an unknown type '{}'",
                row.name, text);

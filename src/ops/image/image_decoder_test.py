@@ -1,4 +1,5 @@
 import io
+import itertools
 import shutil
 import struct
 import subprocess
@@ -61,6 +62,19 @@ def test_a_truncated_stream_gives_an_empty_image_silently(kind, mode, options, c
     for length in (0, 1, 2, 9, 30, len(content) // 2):
         assert_same(session.run(None, {"in0": stream(content[:length])}), [NOTHING])
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("kind", ["BMP", "PPM"])
+def test_damage_to_any_byte_of_a_header_is_survived(kind):
+    """These two formats have no library behind them."""
+    content = stream(encode(kind, "L", {}))
+    session = load(node_model("ImageDecoder", [content], None, 1, 20, "")[0])
+    for position, byte in itertools.product(range(54), (0, 1, 2, 3, 32, 57, 128, 255)):
+        damaged = content.copy()
+        damaged[position] = byte
+        (image,) = session.run(None, {"in0": damaged})
+        assert image.shape[2] == 3
+        assert image.size <= 24 * content.size
 
 
 def test_portable_images_as_text_and_with_wide_samples():
