@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/gemm.h"
+#include "kernels/transpose.h"
 
 #define SARD_KERNEL_FILE "kernels/gemm_pack.cc"
 #include "kernels/simd.h"
@@ -26,15 +27,15 @@ void pack_panel(const MatrixView& matrix, int64_t first_column, float* HWY_RESTR
     }
     return;
   }
-  // Blocks of rows keep both the reads and the writes of a transposed matrix in cache.
-  constexpr int64_t kBlock = 64;
-  for (int64_t first_row = 0; first_row < matrix.rows; first_row += kBlock) {
-    const int64_t last_row = std::min(matrix.rows, first_row + kBlock);
+  if (matrix.row_stride == 1) {
+    transpose_2d(source, matrix.column_stride, panel, kPanelWidth, width, matrix.rows,
+                 sizeof(float));
+    return;
+  }
+  for (int64_t row = 0; row < matrix.rows; ++row) {
     for (int64_t column = 0; column < width; ++column) {
-      for (int64_t row = first_row; row < last_row; ++row) {
-        panel[row * kPanelWidth + column] =
-            source[row * matrix.row_stride + column * matrix.column_stride];
-      }
+      panel[row * kPanelWidth + column] =
+          source[row * matrix.row_stride + column * matrix.column_stride];
     }
   }
 }

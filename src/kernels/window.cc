@@ -11,6 +11,21 @@ int64_t window_product(const Window& window, int64_t WindowAxis::*field) {
   return count;
 }
 
+// The runs of a network's first layer are a few floats, for which calling memcpy costs too much.
+inline void copy_run(std::byte* to, const std::byte* from, int64_t bytes) {
+  constexpr int64_t kPiece = 16;
+  if (bytes < kPiece || bytes > 8 * kPiece) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
+#pragma GCC unroll 8
+  for (int64_t done = 0; done < 7 * kPiece; done += kPiece) {
+    if (done + kPiece >= bytes) return;
+    std::memcpy(to + done, from + done, kPiece);
+  }
+}
+
 class PatchWriter {
  public:
   PatchWriter(const Window& window, const PatchSource& source) : window_(window), source_(source) {
@@ -60,13 +75,13 @@ class PatchWriter {
     for (int64_t position = first; position < first + count; ++position, out += patch) {
       const int64_t start = along.source(position, 0);
       if (adjacent && start >= 0 && start + along.kernel <= along.input) {
-        std::memcpy(out, line + start * pixel, along.kernel * run);
+        copy_run(out, line + start * pixel, along.kernel * run);
         continue;
       }
       for (int64_t tap = 0; tap < along.kernel; ++tap) {
         const int64_t source = start + tap * along.dilation;
         if (along.is_inside(source)) {
-          std::memcpy(out + tap * run, line + source * pixel, run);
+          copy_run(out + tap * run, line + source * pixel, run);
         } else {
           pad(out + tap * run, run);
         }
@@ -80,7 +95,29 @@ class PatchWriter {
   Shape tap_steps_;
 };
 
+void visit_source_lines(const Window& window, const int64_t* position, int axis,
+                        int64_t kernel_line, int64_t input_line,
+                        FunctionRef<void(int64_t, int64_t)> visit) {
+  if (axis == window.rank() - 1) return visit(kernel_line, input_line);
+  const WindowAxis& along = window[axis];
+  const int64_t end = along.taps_below(position[axis], along.input);
+  for (int64_t tap = along.taps_below(position[axis], 0); tap < end; ++tap) {
+    visit_source_lines(window, position, axis + 1, kernel_line * along.kernel + tap,
+                       input_line * along.input + along.source(position[axis], tap), visit);
+  }
+}
+
 }  // namespace
+
+void for_each_source_line(const Window& window, int64_t output_line,
+                          FunctionRef<void(int64_t, int64_t)> visit) {
+  int64_t position[kMaxRank];
+  for (int axis = window.rank() - 2; axis >= 0; --axis) {
+    position[axis] = output_line % window[axis].output;
+    output_line /= window[axis].output;
+  }
+  visit_source_lines(window, position, 0, 0, output_line, visit);
+}
 
 int64_t input_pixels(const Window& window) { return window_product(window, &WindowAxis::input); }
 int64_t output_pixels(const Window& window) { return window_product(window, &WindowAxis::output); }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/function_ref.h"
 #include "tensor/shape.h"
 
 namespace sard::kernels {
@@ -30,6 +31,12 @@ struct WindowAxis {
     if (distance <= 0) return 0;
     return std::min(kernel, dilation == 1 ? distance : ceil_div(distance, dilation));
   }
+
+  // How many positions read below `limit` with a tap.
+  int64_t positions_below(int64_t tap, int64_t limit) const {
+    const int64_t distance = limit - source(0, tap);
+    return distance <= 0 ? 0 : std::min(output, ceil_div(distance, stride));
+  }
 };
 
 // One entry per spatial axis, and at least one.
@@ -45,6 +52,12 @@ bool is_pointwise(const Window& window);
 // The coordinates of an output pixel, and the step to the next one, which wraps at the image's end.
 Shape output_position(const Window& window, int64_t pixel);
 bool advance_position(const Window& window, Shape& position);  // false if it wrapped
+
+// A line is the pixels, or the taps, that differ only along the last axis. Calls
+// visit(kernel line, input line) for each line of the input that a line of the output reads. Lines
+// of pixels are counted through the whole batch.
+void for_each_source_line(const Window& window, int64_t output_line,
+                          FunctionRef<void(int64_t, int64_t)> visit);
 
 // A batch of channels-last images, of which `run_bytes` at each pixel are of interest.
 struct PatchSource {

@@ -4,7 +4,7 @@
 
 namespace sard {
 
-// Drops Identity, and a cast to the type that its input has.
+// Removes the nodes that hand their input on unchanged.
 bool drop_identities(Graph& graph, PassContext& context);
 
 }  // namespace sard

@@ -3,11 +3,20 @@
 #include <algorithm>
 
 #include "passes/analysis.h"
+#include "passes/bypass_transposes.h"
+#include "passes/choose_layouts.h"
 #include "passes/drop_identities.h"
 #include "passes/drop_zero_addends.h"
 #include "passes/fold_constants.h"
+#include "passes/fold_into_conv.h"
+#include "passes/fuse_activations.h"
+#include "passes/fuse_attention.h"
+#include "passes/fuse_epilogues.h"
+#include "passes/fuse_normalizations.h"
 #include "passes/inline_branches.h"
 #include "passes/inline_functions.h"
+#include "passes/lower_products.h"
+#include "passes/merge_transposes.h"
 #include "passes/resolve_cast_like.h"
 #include "passes/resolve_optionals.h"
 #include "passes/rewrite.h"
@@ -33,6 +42,16 @@ constexpr Pass kPasses[] = {
     {Stage::kSimplify, "simplify_captures", simplify_captures},
     {Stage::kSimplify, "inline_branches", inline_branches},
     {Stage::kSimplify, "drop_zero_addends", drop_zero_addends},
+    {Stage::kSimplify, "merge_transposes", merge_transposes},
+    {Stage::kSimplify, "fold_into_conv", fold_into_conv},
+    {Stage::kLower, "fuse_activations", fuse_activations},
+    {Stage::kLower, "fuse_normalizations", fuse_normalizations},
+    {Stage::kLower, "bypass_transposes", bypass_transposes},
+    {Stage::kLower, "fuse_attention", fuse_attention},
+    {Stage::kLower, "lower_products", lower_products},
+    {Stage::kLower, "choose_layouts", choose_layouts},
+    {Stage::kLower, "merge_transposes", merge_transposes},
+    {Stage::kLower, "fuse_epilogues", fuse_epilogues},
 };
 
 // Simplifications open the way for each other, so they repeat, but not without bound.
@@ -76,8 +95,10 @@ void require_pass_names(std::span<const std::string> names) {
   for (const std::string& name : names) {
     if (std::ranges::find(kPasses, name, &Pass::name) != std::end(kPasses)) continue;
     std::string known;
-    for (const Pass& pass : kPasses)
-      known += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
+    for (const Pass& pass : kPasses) {
+      if (&pass == std::ranges::find(kPasses, pass.name, &Pass::name))
+        known += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
+    }
     fail(ErrorCode::kInvalidArgument, "there is no pass named '{}'; the passes are: {}", name,
          known);
   }

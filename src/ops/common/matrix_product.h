@@ -4,8 +4,11 @@
 #include "base/threads.h"
 #include "kernels/gemm.h"
 #include "tensor/dims.h"
+#include "tensor/dtype.h"
 
 namespace sard::ops {
+
+inline constexpr TypeSet kMatrixTypes = kFloatTypes | kIndexTypes | DType::kUint32 | DType::kUint64;
 
 // NumPy's matmul: the result's shape, where a vector's missing axis stays missing.
 Dims matmul_dims(const Dims& a, const Dims& b);

@@ -1,0 +1,72 @@
+"""The real networks that are measured and tested, and inputs for them.
+
+They are downloaded or exported on first use, into SARD_CACHE (default: ~/.cache/sard).
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+
+CACHE = Path(os.environ.get("SARD_CACHE", Path.home() / ".cache" / "sard"))
+DOWNLOADS = {"minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+EXPORT_PACKAGES = ["torchvision", "transformers", "onnx", "onnxscript"]
+
+Feeds = dict[str, NDArray[Any]]
+
+
+def model_path(name: str) -> Path:
+    if name in DOWNLOADS:
+        return Path(hf_hub_download(*DOWNLOADS[name]))
+    path = CACHE / f"{name}.onnx"
+    if not path.exists():
+        python = _export_python()
+        print(f"Exporting {name}", file=sys.stderr)
+        unfinished = path.with_suffix(".unfinished")
+        script = Path(__file__).with_name("export_models.py")
+        subprocess.run([python, "-I", script, name, unfinished], check=True, stdout=sys.stderr)
+        unfinished.rename(path)
+    return path
+
+
+def _export_python() -> Path:
+    """An interpreter that has PyTorch: conda-forge's if possible, which is far smaller."""
+    folder = CACHE / "export-environment"
+    ready = folder / "ready"
+    if not ready.exists():
+        print(f"Installing PyTorch into {folder}", file=sys.stderr)
+        shutil.rmtree(folder, ignore_errors=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        if shutil.which("micromamba"):
+            create = ["micromamba", "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge"]
+            subprocess.run([*create, "python=3.12", "pytorch-cpu", *EXPORT_PACKAGES], check=True)
+        else:
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            pip = folder / "bin" / "pip"
+            subprocess.run([pip, "install", "-q", "torch", *EXPORT_PACKAGES], check=True)
+        ready.touch()
+    return folder / "bin" / "python"
+
+
+def images(batch: int = 1) -> Feeds:
+    return {"image": np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)}
+
+
+def tokens(*lengths: int) -> Feeds:
+    """One sentence of each length, padded to the longest."""
+    mask = (np.arange(max(lengths)) < np.array(lengths)[:, None]).astype(np.int64)
+    ids = np.random.default_rng(0).integers(1000, 30000, mask.shape) * mask
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
+
+
+def relative_error(actual: list[Any], expected: list[Any]) -> float:
+    """The largest difference in any output, as a share of that output's largest value."""
+    assert [got.shape for got in actual] == [want.shape for want in expected]
+    pairs = zip(actual, expected, strict=True)
+    return float(np.max([np.abs(got - want).max() / np.abs(want).max() for got, want in pairs]))

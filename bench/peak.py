@@ -1,0 +1,55 @@
+"""The machine's peak, and the arithmetic that a model needs: together, a share of peak."""
+
+import ctypes
+import functools
+import json
+import math
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import onnxruntime
+from models import Feeds
+
+STEPS = 2_000_000
+
+
+@functools.cache
+def peak_loop() -> tuple[Callable[[], int], int]:
+    """A call that keeps one core's arithmetic units full, and the operations that it does."""
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder) / "peak.so"
+        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+        subprocess.run(
+            ["cc", *flags, Path(__file__).with_name("peak.c"), "-o", library], check=True
+        )
+        function = ctypes.CDLL(str(library)).multiply_add
+    function.argtypes = [ctypes.c_int64]
+    function.restype = ctypes.c_int64
+    return functools.partial(function, STEPS), function(STEPS)
+
+
+def count_operations(model: Path | bytes, feeds: Feeds) -> int:
+    """Twice the multiply-adds of the model's products and convolutions, done the direct way.
+
+    The shapes come from ONNX Runtime's profile of the graph as it is written.
+    """
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.enable_profiling = True
+    with tempfile.TemporaryDirectory() as folder:
+        options.profile_file_prefix = f"{folder}/profile"
+        session = onnxruntime.InferenceSession(model, options)
+        session.run(None, feeds)
+        events = json.loads(Path(session.end_profiling()).read_text())
+    total = 0
+    for node in (event["args"] for event in events if event["cat"] == "Node"):
+        if node["op_name"] not in ("Conv", "Gemm", "MatMul"):
+            continue
+        inputs = [shape for entry in node["input_type_shape"] for shape in entry.values()]
+        (output,) = node["output_type_shape"][0].values()
+        depth = math.prod(inputs[1][1:]) if node["op_name"] == "Conv" else inputs[0][-1]
+        total += 2 * math.prod(output) * depth
+    return total

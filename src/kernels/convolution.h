@@ -1,0 +1,55 @@
+// Convolution of channels-last images of floats.
+#pragma once
+
+#include <memory>
+
+#include "kernels/gemm.h"
+#include "kernels/window.h"
+
+namespace sard::kernels {
+
+// Weights laid out as [outputs][inputs / groups][taps...].
+struct Filter {
+  const float* data = nullptr;
+  int64_t outputs = 0;
+  int64_t inputs = 0;
+  int64_t groups = 1;
+  Window window;  // only kernel, stride and dilation count
+
+  int64_t group_inputs() const { return inputs / groups; }
+  int64_t group_outputs() const { return outputs / groups; }
+};
+
+struct ConvolutionCall {
+  const Window& window;
+  int64_t batch;
+  const float* input;
+  float* output;
+  Epilogue epilogue;  // a pixel is a row; the addend is dense, and is not the output
+  float* scratch;     // aligned like a Buffer
+  Threads threads;
+};
+
+// A filter, rearranged for one method.
+class Convolution {
+ public:
+  virtual ~Convolution() = default;
+
+  virtual int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const = 0;
+  // The output must not be empty. Its bits do not depend on the thread count.
+  virtual void run(const ConvolutionCall& call) const = 0;
+};
+
+// The fastest method. Those that take long to set up count only if the filter `is_kept`.
+std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool is_kept);
+
+// A matrix product with the input's patches, for any filter.
+std::unique_ptr<Convolution> make_patch_convolution(const Filter& filter);
+
+// For one input and one output per group.
+std::unique_ptr<Convolution> make_depthwise_convolution(const Filter& filter);
+
+// Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
+std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);
+
+}  // namespace sard::kernels

@@ -1,0 +1,221 @@
+// Depthwise convolution: a strip of neighbouring outputs at a time, with a vector of channels each.
+#include "kernels/convolution.h"
+#include "kernels/transpose.h"
+
+#define SARD_KERNEL_FILE "kernels/convolution_depthwise.cc"
+#include "kernels/simd.h"
+
+#include "kernels/float_loops-inl.h"
+#include "kernels/unroll.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr int kLongestStrip = 8;
+
+// A run is the taps that share their input pixels: a line of the kernel, or else a single tap.
+struct Strip {
+  // For each run, its weights and then the pixels that it reads, with zeros standing for padding.
+  const float* const* table;
+  int64_t runs;
+  int64_t channels;
+  int64_t count;
+  const float* bias;
+  const float* addend;
+  float* output;
+  bool clamps;
+  float low;
+  float high;
+};
+
+constexpr int64_t pixels_read(int64_t length, int64_t taps, int64_t stride) {
+  return (length - 1) * stride + taps;
+}
+
+// With `kNarrow`, there are fewer channels than lanes. Otherwise the last vector overlaps the one
+// before it, so that none is partial.
+template <int kLength, int kTaps, int kStride, bool kNarrow = false>
+HWY_FLATTEN void convolve_strip(const Strip& strip) {
+  constexpr int kPixels = pixels_read(kLength, kTaps, kStride);
+  const int64_t channels = strip.channels;
+  for (int64_t next = 0; next < channels; next += kLanes) {
+    const int64_t channel = kNarrow ? 0 : std::min(next, channels - kLanes);
+    const auto load = [&](const float* pixel) HWY_ATTR {
+      return kNarrow ? load_first(pixel, channels) : hn::LoadU(kFloats, pixel + channel);
+    };
+    FloatVector sums[kLength];
+    SARD_UNROLL
+    for (FloatVector& sum : sums) sum = load(strip.bias);
+    const float* const* table = strip.table;
+    for (int64_t run = 0; run < strip.runs; ++run, table += 1 + kPixels) {
+      FloatVector weights[kTaps];
+      SARD_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load(table[0] + tap * channels);
+      SARD_UNROLL
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        const FloatVector value = load(table[1 + pixel]);
+        SARD_UNROLL
+        for (int index = 0; index < kLength; ++index) {
+          const int tap = pixel - index * kStride;
+          if (tap >= 0 && tap < kTaps) sums[index] = hn::MulAdd(value, weights[tap], sums[index]);
+        }
+      }
+    }
+    if (const float* addend = strip.addend) {
+      SARD_UNROLL
+      for (int index = 0; index < kLength; ++index) {
+        if (index < strip.count)
+          sums[index] = hn::Add(sums[index], load(addend + index * channels));
+      }
+    }
+    if (strip.clamps) {
+      SARD_UNROLL
+      for (FloatVector& sum : sums) sum = clamp(sum, splat(strip.low), splat(strip.high));
+    }
+    float* output = strip.output + channel;
+    const int64_t count = strip.count;
+    SARD_UNROLL
+    for (int index = 0; index < kLength; ++index) {
+      if (index < count)
+        store_up_to(sums[index], output + index * channels, kNarrow ? channels : kLanes);
+    }
+  }
+}
+
+struct Variant {
+  int64_t taps;
+  int64_t stride;
+  void (*of_seven)(const Strip&);
+  void (*of_eight)(const Strip&);
+};
+
+template <int kTaps, int kStride, bool kNarrow = false>
+constexpr Variant kVariant = {kTaps, kStride, convolve_strip<7, kTaps, kStride, kNarrow>,
+                              convolve_strip<kLongestStrip, kTaps, kStride, kNarrow>};
+
+Variant variant_for(const WindowAxis& axis, int64_t channels) {
+  if (channels < kLanes) return kVariant<1, 1, true>;
+  for (const Variant& variant :
+       {kVariant<3, 1>, kVariant<3, 2>, kVariant<5, 1>, kVariant<5, 2>, kVariant<7, 1>}) {
+    if (axis.dilation == 1 && axis.kernel == variant.taps && axis.stride == variant.stride)
+      return variant;
+  }
+  return kVariant<1, 1>;
+}
+
+class DepthwiseConvolution final : public Convolution {
+ public:
+  explicit DepthwiseConvolution(const Filter& filter)
+      : channels_(filter.groups),
+        taps_(tap_count(filter.window)),
+        variant_(variant_for(filter.window.back(), channels_)),
+        weights_(checked_mul(taps_, channels_)),
+        zeros_(channels_, 0.0F) {
+    transpose_2d(filter.data, taps_, weights_.data(), channels_, channels_, taps_, sizeof(float));
+  }
+
+  int64_t scratch_size(const Window& /*window*/, int64_t /*batch*/,
+                       Threads threads) const override {
+    return checked_mul(worker_floats(), threads.count());
+  }
+
+  void run(const ConvolutionCall& call) const override {
+    const int64_t width = call.window.back().output;
+    const int64_t lines = call.batch * output_pixels(call.window) / width;
+    // A very long line, as sound has, is cut too.
+    const int64_t piece = round_up(rows_per_task(channels_), int64_t{7} * kLongestStrip);
+    const int64_t pieces = ceil_div(width, piece);
+    const int64_t grain = rows_per_task(std::min(width, piece) * channels_ * 4);
+    call.threads.for_each(ceil_div(lines * pieces, grain), [&](int64_t task, int worker) HWY_ATTR {
+      auto* table = reinterpret_cast<const float**>(call.scratch + worker * worker_floats());
+      const int64_t last = std::min(lines * pieces, (task + 1) * grain);
+      for (int64_t index = task * grain; index < last; ++index) {
+        const int64_t begin = index % pieces * piece;
+        convolve_line(call, index / pieces, begin, std::min(width, begin + piece), table);
+      }
+    });
+  }
+
+ private:
+  // A worker has a table, and behind it two entries for each line of the kernel.
+  int64_t table_size() const {
+    return checked_mul(taps_ / variant_.taps,
+                       1 + pixels_read(kLongestStrip, variant_.taps, variant_.stride));
+  }
+  int64_t worker_floats() const {
+    return round_up(checked_mul(table_size() + 2 * taps_, sizeof(void*)), 128) /
+           int64_t{sizeof(float)};
+  }
+
+  void convolve_line(const ConvolutionCall& call, int64_t line, int64_t begin, int64_t end,
+                     const float** table) const {
+    const WindowAxis along = call.window.back();
+    const float** const sources = table + table_size();
+    const float** sources_end = sources;
+    for_each_source_line(call.window, line, [&](int64_t kernel_line, int64_t input_line) {
+      *sources_end++ = weights_.data() + kernel_line * along.kernel * channels_;
+      *sources_end++ = call.input + input_line * along.input * channels_;
+    });
+    const Epilogue& epilogue = call.epilogue;
+    const bool by_seven = round_up(end - begin, 7) < round_up(end - begin, kLongestStrip);
+    const int64_t length = by_seven ? 7 : kLongestStrip;
+    Strip strip = {.table = table,
+                   .runs = (sources_end - sources) / 2 * (along.kernel / variant_.taps),
+                   .channels = channels_,
+                   .bias = epilogue.bias != nullptr ? epilogue.bias : zeros_.data(),
+                   .clamps = epilogue.activation.kind == Activation::Kind::kClamp,
+                   .low = epilogue.activation.alpha,
+                   .high = epilogue.activation.beta};
+    for (int64_t first = begin; first < end; first += length) {
+      const float** entry = table;
+      for (const float** source = sources; source != sources_end; source += 2)
+        entry = list_runs(along, first, length, source[0], source[1], entry);
+      const int64_t offset = (line * along.output + first) * channels_;
+      strip.count = std::min(length, end - first);
+      strip.addend = epilogue.addend != nullptr ? epilogue.addend + offset : nullptr;
+      strip.output = call.output + offset;
+      (by_seven ? variant_.of_seven : variant_.of_eight)(strip);
+      if (!strip.clamps && epilogue.activation.kind != Activation::Kind::kIdentity)
+        activate(epilogue.activation, strip.output, strip.output, strip.count * channels_);
+    }
+  }
+
+  // Appends the runs of one line of the kernel to the table.
+  const float** list_runs(const WindowAxis& along, int64_t first, int64_t length,
+                          const float* weights, const float* line, const float** entry) const {
+    const int64_t pixels = pixels_read(length, variant_.taps, variant_.stride);
+    const int64_t step = variant_.taps == 1 ? along.stride : 1;
+    const int64_t channels = channels_;
+    const float* zeros = zeros_.data();
+    for (int64_t tap = 0; tap < along.kernel; tap += variant_.taps) {
+      *entry++ = weights + tap * channels;
+      for (int64_t pixel = 0, at = along.source(first, tap); pixel < pixels; ++pixel, at += step)
+        *entry++ = along.is_inside(at) ? line + at * channels : zeros;
+    }
+    return entry;
+  }
+
+  int64_t channels_;
+  int64_t taps_;
+  Variant variant_;
+  Array<float> weights_;
+  Array<float> zeros_;
+};
+
+}  // namespace
+
+Convolution* new_depthwise(const Filter& filter) { return new DepthwiseConvolution(filter); }
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sard::kernels {
+
+std::unique_ptr<Convolution> make_depthwise_convolution(const Filter& filter) {
+  return std::unique_ptr<Convolution>(SARD_DISPATCH(new_depthwise)(filter));
+}
+
+}  // namespace sard::kernels
+#endif

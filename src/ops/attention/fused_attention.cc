@@ -1,0 +1,111 @@
+// The fused operator Attention: MatMul(Softmax(MatMul(Q, K) * scale + mask), V) in three or four
+// dimensions, where the inputs are read, and the result is written, through a transposition.
+#include "kernels/attention.h"
+#include "ops/common/matrix_product.h"
+#include "registry/operator.h"
+
+namespace sard::ops::fused_attention_op {
+
+class FusedAttention final : public Operator {
+ public:
+  explicit FusedAttention(const NodeInfo& node)
+      : perms_{Shape(node.attributes.get_ints("query_perm")),
+               Shape(node.attributes.get_ints("key_perm")),
+               Shape(node.attributes.get_ints("value_perm"))},
+        output_perm_(node.attributes.get_ints("output_perm")),
+        scale_(node.attributes.get_float("scale")),
+        zeroes_nan_rows_(node.attributes.get_flag("zeroes_nan_rows")) {}
+
+  void infer(ShapeContext& context) const override {
+    const auto input = [&](size_t index) {
+      return permuted(context.shape(index, output_perm_.rank(), "each input"), perms_[index]);
+    };
+    Dims scores = matmul_dims(input(0), input(1));
+    if (context.has_input(kMask)) scores = broadcast(scores, context.shape(kMask));
+    context.set_shape(0, permuted(matmul_dims(scores, input(2)), output_perm_));
+  }
+
+  void prepare(PrepareContext& context) const override {
+    const auto shape_of = [&](size_t index) {
+      return permuted(context.input(index).shape(), perms_[index]);
+    };
+    const auto strides_of = [&](size_t index) {
+      return head_strides(permuted(broadcast_strides(context.input(index).shape()), perms_[index]));
+    };
+    Shape restore = output_perm_;
+    for (int axis = 0; axis < restore.rank(); ++axis) restore[output_perm_[axis]] = axis;
+    const Shape output = permuted(context.output(0).shape(), restore);
+    const int rows = output.rank() - 2;
+    State& state = context.state<State>();
+    kernels::AttentionShape& shape = state.shape;
+    shape = {
+        .batches = product(output, 0, rows - 1),
+        .heads = output[rows - 1],
+        .queries = output[rows],
+        .keys = shape_of(2)[rows],
+        .depth = shape_of(0).back(),
+        .value_depth = output.back(),
+        .query = strides_of(0),
+        .key = strides_of(1),
+        .value = strides_of(2),
+        .output = head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
+        .scale = scale_,
+        .zeroes_nan_rows = zeroes_nan_rows_};
+    std::swap(shape.key.row, shape.key.column);
+    if (context.has_input(kMask))
+      shape.mask = head_strides(broadcast_strides(context.input(kMask).shape()));
+    state.scratch = context.reserve<float>(attention_scratch_size(shape, context.threads()));
+  }
+
+  void run(RunContext& context) const override {
+    const State& state = context.state<State>();
+    const auto floats = [&](size_t index) {
+      return context.has_input(index) ? context.input(index).data<float>() : nullptr;
+    };
+    kernels::attention(
+        state.shape,
+        {floats(0), floats(1), floats(2), floats(kMask), context.output(0).data<float>()},
+        context.scratch(state.scratch), context.threads());
+  }
+
+ private:
+  static constexpr size_t kMask = 3;
+
+  struct State {
+    kernels::AttentionShape shape;
+    Scratch<float> scratch;
+  };
+
+  template <class T>
+  static AxisList<T> permuted(const AxisList<T>& axes, const Shape& perm) {
+    AxisList<T> result;
+    for (const int64_t axis : perm) result.push_back(axes[axis]);
+    return result;
+  }
+
+  static Shape broadcast_strides(const Shape& shape) {
+    Shape strides = contiguous_strides(shape);
+    for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
+    return strides;
+  }
+
+  static kernels::HeadStrides head_strides(const Shape& strides) {
+    Shape all = Shape::filled(4 - strides.rank(), 0);
+    all.append(strides);
+    return {all[0], all[1], all[2], all[3]};
+  }
+
+  std::array<Shape, 3> perms_;
+  Shape output_perm_;
+  float scale_;
+  bool zeroes_nan_rows_;
+};
+
+SARD_OPERATORS({.name = "Attention",
+                .domain = "sard",
+                .signature = "Q:float, K:float, V:float, mask?:float -> Y:float",
+                .attributes = "query_perm:ints, key_perm:ints, value_perm:ints, output_perm:ints, "
+                              "scale:float, zeroes_nan_rows:int",
+                .create = make<FusedAttention>})
+
+}  // namespace sard::ops::fused_attention_op

@@ -1,0 +1,41 @@
+// The end that fused products and convolutions share: activation(product + bias + addend).
+#pragma once
+
+#include "base/function_ref.h"
+#include "kernels/gemm.h"
+#include "ops/common/broadcast_plan.h"
+#include "registry/operator.h"
+
+namespace sard::ops {
+
+// The inputs that follow an operator's data and weights.
+inline constexpr size_t kBiasInput = 2;
+inline constexpr size_t kAddendInput = 3;
+
+// Sets "activation", "activation_alpha" and "activation_beta".
+void set_fused_activation(Attributes& attributes, const kernels::Activation& activation);
+
+class FusedEpilogue {
+ public:
+  // An addend of another shape than the product's is rare, and is added in a step of its own.
+  struct Plan {
+    bool broadcasts = false;
+    int64_t columns = 0;
+    int64_t product_size = 0;
+    Scratch<float> product;
+    BroadcastPlan sum;
+  };
+
+  explicit FusedEpilogue(const Attributes& attributes);
+
+  static void infer(ShapeContext& context, const Dims& product);
+  static void prepare(PrepareContext& context, const Shape& product, Plan& plan);
+  // `compute` writes the dense product, with the epilogue that it is given.
+  void run(RunContext& context, const Plan& plan,
+           FunctionRef<void(float*, const kernels::Epilogue&)> compute) const;
+
+ private:
+  kernels::Activation activation_;
+};
+
+}  // namespace sard::ops

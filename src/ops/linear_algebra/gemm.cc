@@ -1,0 +1,151 @@
+#include "ops/common/matrix_product.h"
+#include "ops/common/strided_copy.h"
+#include "tensor/convert.h"
+
+namespace sard::ops::gemm_op {
+
+class Gemm final : public Operator {
+ public:
+  explicit Gemm(const NodeInfo& node)
+      : alpha_(node.attributes.get_float("alpha", 1.0F)),
+        beta_(node.attributes.get_float("beta", 1.0F)),
+        transposes_a_(node.attributes.get_flag("transA")),
+        transposes_b_(node.attributes.get_flag("transB")),
+        adds_c_(node.has_input(2) && beta_ != 0),
+        any_rank_(node.opset >= 29) {}
+
+  void infer(ShapeContext& context) const override {
+    Dims a = any_rank_ ? context.shape(0) : context.shape(0, 2, "A");
+    Dims b = context.shape(1, 2, "B");
+    if (transposes_a_ && a.rank() > 1) std::swap(a[a.rank() - 2], a.back());
+    if (transposes_b_) std::swap(b[0], b[1]);
+    const Dims y = matmul_dims(a, b);
+    context.set_shape(0, y);
+    if (context.has_input(2)) require_broadcastable(context.shape(2), y, "C");
+  }
+
+  void pack(PackContext& context) override {
+    const Tensor* b = context.constant(1);
+    if (b == nullptr || b->type() != DType::kFloat32) return;
+    const auto view = kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1));
+    packed_ = kernels::PackedMatrix(transposes_b_ ? view.transposed() : view);
+    context.release(1);
+  }
+
+  void prepare(PrepareContext& context) const override {
+    State& state = context.state<State>();
+    const Tensor& a = context.input(0);
+    const Tensor& y = context.output(0);
+    if (swaps_axes_of(a)) {
+      state.swapped_a = context.reserve<std::byte>(a.byte_size());
+      const int64_t depth = a.dim(a.rank() - 2);
+      const int64_t rows = a.shape().back();
+      state.swap.plan_transpose(a.type(), {a.size() / depth / rows, depth, rows}, Shape{0, 2, 1});
+    }
+    if (!adds_c_) return;
+    const Shape& c = context.input(2).shape();
+    const Shape dense = contiguous_strides(c);
+    Shape strides = Shape::filled(y.rank() - c.rank(), 0);
+    for (int axis = 0; axis < c.rank(); ++axis) strides.push_back(c[axis] == 1 ? 0 : dense[axis]);
+    state.full_c = context.reserve<std::byte>(y.byte_size());
+    state.expand.plan(y.type(), y.shape(), strides);
+  }
+
+  void run(RunContext& context) const override {
+    dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t>(
+        context.input(0).type(), [&]<class T>() {
+          multiply_into_output<T>(context);
+          if (adds_c_ || alpha_ != 1) scale_and_add<T>(context);
+        });
+  }
+
+ private:
+  struct State {
+    StridedCopy swap;
+    StridedCopy expand;
+    Scratch<std::byte> swapped_a;
+    Scratch<std::byte> full_c;
+  };
+
+  bool swaps_axes_of(const Tensor& a) const {
+    return transposes_a_ && a.rank() > 1 && a.size() > 0;
+  }
+
+  template <class T>
+  void multiply_into_output(RunContext& context) const {
+    const State& state = context.state<State>();
+    const T* a = context.input(0).data<T>();
+    if (swaps_axes_of(context.input(0))) {
+      state.swap.run(a, context.scratch(state.swapped_a), context.threads());
+      a = reinterpret_cast<const T*>(context.scratch(state.swapped_a));
+    }
+    const Tensor& b = context.input(1);
+    Tensor& y = context.output(0);
+    const int64_t depth = b.dim(transposes_b_ ? 1 : 0);
+    const int64_t columns = y.shape().back();
+    if constexpr (std::is_same_v<T, float>) {
+      if (packed_) {
+        return kernels::gemm(a, depth, y.size() / columns, packed_.panels(), y.data<T>(), columns,
+                             {}, context.threads());
+      }
+    }
+    const Matrix<T> right =
+        transposes_b_ ? Matrix<T>{b.data<T>(), 1, depth} : Matrix<T>{b.data<T>(), columns};
+    multiply<T>({a, depth}, right, y.data<T>(), y.size() / columns, depth, columns,
+                context.threads());
+  }
+
+  // Integers stay exact, and wrap around, as long as both factors are whole.
+  template <class T>
+  T combine(T product, T term) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return alpha_ * product + beta_ * term;
+    } else if (alpha_ == std::trunc(alpha_) && beta_ == std::trunc(beta_)) {
+      const auto times = [](float factor, T value) {
+        return static_cast<uint64_t>(convert_number<int64_t>(factor)) *
+               static_cast<uint64_t>(value);
+      };
+      return static_cast<T>(times(alpha_, product) + times(beta_, term));
+    } else {
+      return convert_number<T>(alpha_ * static_cast<double>(product) +
+                               beta_ * static_cast<double>(term));
+    }
+  }
+
+  template <class T>
+  void scale_and_add(RunContext& context) const {
+    const std::span<T> y = context.output(0).elements<T>();
+    if (!adds_c_) {
+      for (T& value : y) value = combine<T>(value, 0);
+      return;
+    }
+    const State& state = context.state<State>();
+    auto* c = reinterpret_cast<T*>(context.scratch(state.full_c));
+    state.expand.run(context.input(2).bytes(), c, context.threads());
+    for (size_t index = 0; index < y.size(); ++index) y[index] = combine(y[index], c[index]);
+  }
+
+  float alpha_;
+  float beta_;
+  bool transposes_a_;
+  bool transposes_b_;
+  bool adds_c_;
+  bool any_rank_;
+  kernels::PackedMatrix packed_;
+};
+
+constexpr OperatorDef row(int since, std::string_view signature, std::string_view attributes) {
+  return {.name = "Gemm",
+          .since = since,
+          .signature = signature,
+          .types = {{{"T", kMatrixTypes}}},
+          .attributes = attributes,
+          .traits = kWidensHalves,
+          .create = make<Gemm>};
+}
+
+SARD_OPERATORS(row(1, "A:T, B:T, C:T -> Y:T",
+                   "alpha:float, beta:float, transA:int, transB:int, broadcast:int"),
+               row(11, "A:T, B:T, C?:T -> Y:T", "alpha:float, beta:float, transA:int, transB:int"))
+
+}  // namespace sard::ops::gemm_op

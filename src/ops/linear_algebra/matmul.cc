@@ -1,0 +1,83 @@
+#include "ops/common/matrix_product.h"
+#include "registry/operator.h"
+
+namespace sard::ops::matmul_op {
+
+class MatMul final : public Operator {
+ public:
+  void infer(ShapeContext& context) const override {
+    context.set_shape(0, matmul_dims(context.shape(0), context.shape(1)));
+  }
+
+  void pack(PackContext& context) override {
+    const Tensor* b = context.constant(1);
+    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2) return;
+    packed_ =
+        kernels::PackedMatrix(kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1)));
+    context.release(1);
+  }
+
+  void prepare(PrepareContext& context) const override {
+    State& state = context.state<State>();
+    MatMulBatches& batches = state.batches;
+    const Tensor& b = context.input(1);
+    batches = MatMulBatches(context.input(0).shape(), b.shape());
+    if (b.rank() <= 2) batches.rows *= std::exchange(batches.count, 1);
+    if (b.type() != DType::kFloat32 || packed_) return;
+    state.splits_batch = batches.count >= int64_t{2} * context.threads().count() &&
+                         context.output(0).size() > kStreamingGrain / (batches.depth / 8 + 1);
+    state.panel_floats = round_up(kernels::packed_size(batches.depth, batches.columns), 16);
+    state.panels = context.reserve<float>(
+        checked_mul(state.panel_floats, state.splits_batch ? context.threads().count() : 1));
+  }
+
+  void run(RunContext& context) const override {
+    const State& state = context.state<State>();
+    const Threads outer = state.splits_batch ? context.threads() : Threads();
+    const Threads inner = state.splits_batch ? Threads() : context.threads();
+    outer.for_each(state.batches.count, [&](int64_t batch, int worker) {
+      dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t>(
+          context.input(0).type(),
+          [&]<class T>() { multiply_one<T>(context, batch, worker, inner); });
+    });
+  }
+
+ private:
+  struct State {
+    MatMulBatches batches;
+    bool splits_batch = false;
+    int64_t panel_floats = 0;
+    Scratch<float> panels;
+  };
+
+  template <class T>
+  void multiply_one(RunContext& context, int64_t batch, int worker, Threads threads) const {
+    const State& state = context.state<State>();
+    const int64_t rows = state.batches.rows;
+    const int64_t depth = state.batches.depth;
+    const int64_t columns = state.batches.columns;
+    const T* a = context.input(0).data<T>() + state.batches.a_matrix(batch) * rows * depth;
+    const T* b = context.input(1).data<T>() + state.batches.b_matrix(batch) * depth * columns;
+    T* c = context.output(0).data<T>() + batch * rows * columns;
+    if constexpr (std::is_same_v<T, float>) {
+      const kernels::Panels panels =
+          packed_ ? packed_.panels()
+                  : kernels::pack_panels(
+                        kernels::MatrixView::dense(b, depth, columns),
+                        context.scratch(state.panels) + worker * state.panel_floats, threads);
+      kernels::gemm(a, depth, rows, panels, c, columns, {}, threads);
+    } else {
+      multiply<T>({a, depth}, {b, columns}, c, rows, depth, columns, threads);
+    }
+  }
+
+  kernels::PackedMatrix packed_;
+};
+
+SARD_OPERATORS({.name = "MatMul",
+                .signature = "A:T, B:T -> Y:T",
+                .types = {{{"T", kMatrixTypes}}},
+                .traits = kWidensHalves,
+                .create = make<MatMul>})
+
+}  // namespace sard::ops::matmul_op

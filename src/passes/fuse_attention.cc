@@ -1,0 +1,125 @@
+#include "passes/fuse_attention.h"
+
+#include <cmath>
+
+#include "passes/patterns.h"
+#include "passes/rewrite.h"
+
+namespace sard {
+namespace {
+
+// Takes constant factors off a value that nothing else reads, and multiplies them into `scale`.
+ValueId peel_scales(const Graph& graph, ValueId id, float& scale) {
+  while (has_one_use(graph, id)) {
+    const std::optional<Scaled> scaled = as_scaled(graph, id);
+    if (!scaled || !std::isnormal(scale * scaled->factor)) break;
+    scale *= scaled->factor;
+    id = scaled->value;
+  }
+  return id;
+}
+
+struct Operand {
+  ValueId value;
+  Ints perm;
+};
+
+Operand peel_transpose(const Graph& graph, ValueId id, int rank, bool keeps_last_axis) {
+  const Node* transpose = producer_of(graph, id, "Transpose");
+  const auto perm = transpose != nullptr ? permutation_of(graph, *transpose) : std::nullopt;
+  if (!perm || (keeps_last_axis && perm->back() != rank - 1))
+    return {id, identity_permutation(rank)};
+  return {transpose->input(0), *perm};
+}
+
+struct Scores {
+  const Node* product = nullptr;
+  float scale = 1;
+  ValueId mask = kAbsent;
+};
+
+Scores match_scaled_product(const Graph& graph, ValueId id) {
+  Scores scores;
+  id = peel_scales(graph, id, scores.scale);
+  if (has_one_use(graph, id)) scores.product = producer_of(graph, id, "MatMul");
+  return scores;
+}
+
+Scores match_scores(const Graph& graph, ValueId id, int rank) {
+  const Node* sum = producer_of(graph, id, "Add");
+  if (sum == nullptr) return match_scaled_product(graph, id);
+  for (size_t side = 0; side < 2 && has_one_use(graph, id) && broadcasts_like_numpy(*sum); ++side) {
+    Scores scores = match_scaled_product(graph, sum->input(side));
+    scores.mask = sum->input(1 - side);
+    if (scores.product != nullptr && rank_of(graph, scores.mask).value_or(rank + 1) <= rank)
+      return scores;
+  }
+  return {};
+}
+
+// The output of Where(IsNaN(weights), 0, weights), if nothing else reads the weights.
+ValueId nan_guard_of(const Graph& graph, ValueId weights) {
+  const GraphValue& value = graph.value(weights);
+  if (value.uses.size() != 2 || value.output_uses != 0) return kAbsent;
+  for (const Use use : value.uses) {
+    const Node& node = graph.node(use.node);
+    if (!node.is("Where") || use.input != 2) continue;
+    const Node* test = producer_of(graph, node.input(0), "IsNaN");
+    if (test != nullptr && test->input(0) == weights && has_one_use(graph, node.input(0)) &&
+        scalar_beside(graph, node.input(1), weights) == 0.0F) {
+      return node.output(0);
+    }
+  }
+  return kAbsent;
+}
+
+bool fuse_at_softmax(Graph& graph, const Node& softmax) {
+  const int rank = rank_of(graph, softmax.input(0)).value_or(0);
+  const int64_t axis = softmax.attributes.get_int("axis", softmax.opset < 13 ? 1 : -1);
+  if ((rank != 3 && rank != 4) || (axis != -1 && axis != rank - 1)) return false;
+  const ValueId guarded = nan_guard_of(graph, softmax.output(0));
+  const ValueId weights = guarded != kAbsent ? guarded : softmax.output(0);
+  const Node* mix = only_consumer(graph, weights, "MatMul");
+  Scores scores = match_scores(graph, softmax.input(0), rank);
+  if (mix == nullptr || mix->input(0) != weights || scores.product == nullptr) return false;
+  for (const ValueId input : {scores.product->input(0), scores.product->input(1), mix->input(1)}) {
+    if (rank_of(graph, input) != rank) return false;
+  }
+
+  const auto factor = [&](size_t side) {
+    const ValueId scaled = peel_scales(graph, scores.product->input(side), scores.scale);
+    return peel_transpose(graph, scaled, rank, side == 0);
+  };
+  const Operand query = factor(0);
+  const Operand key = factor(1);
+  const Operand value = peel_transpose(graph, mix->input(1), rank, false);
+  Operand output = {mix->output(0), identity_permutation(rank)};
+  if (const Node* transpose = only_consumer(graph, output.value, "Transpose")) {
+    const std::optional<Ints> perm = permutation_of(graph, *transpose);
+    if (perm && perm->back() == rank - 1) output = {transpose->output(0), *perm};
+  }
+  replace_producer(
+      graph, output.value,
+      fused_node("Attention", softmax, {query.value, key.value, value.value, scores.mask},
+                 {{"query_perm", query.perm},
+                  {"key_perm", key.perm},
+                  {"value_perm", value.perm},
+                  {"output_perm", output.perm},
+                  {"scale", scores.scale},
+                  {"zeroes_nan_rows", int64_t{guarded != kAbsent ? 1 : 0}}}));
+  return true;
+}
+
+}  // namespace
+
+bool fuse_attention(Graph& graph, PassContext& /*context*/) {
+  bool changed = false;
+  for (const NodeId id : graph.sorted_nodes()) {
+    const Node& node = graph.node(id);
+    if (node.is("Softmax") && is_float_tensor(graph, node.input(0)))
+      changed |= fuse_at_softmax(graph, node);
+  }
+  return changed;
+}
+
+}  // namespace sard
