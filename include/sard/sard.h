@@ -203,6 +203,8 @@ SARD_API SardStatus sard_options_set_data_folder(SardOptions* options, const cha
 SARD_API SardStatus sard_options_set_optimized_model_path(SardOptions* options, const char* path);
 // Makes a value of the main graph a further output, after the model's own.
 SARD_API SardStatus sard_options_add_output(SardOptions* options, const char* name);
+// Runs then time each node of the main graph, for sard_session_take_profile.
+SARD_API SardStatus sard_options_enable_profiling(SardOptions* options);
 
 // `options` may be NULL. Neither they nor the file or bytes are needed afterwards.
 SARD_API SardStatus sard_session_load(const char* path, const SardOptions* options,
@@ -224,6 +226,9 @@ SARD_API SardStatus sard_session_output_index(const SardSession* session, const 
 SARD_API SardStatus sard_session_run(const SardSession* session, const SardRunOptions* options,
                                      const SardValue* const* inputs, size_t input_count,
                                      SardValue** outputs, size_t output_count);
+
+// The nodes' times since the last call: a tensor of one string, which is a Chrome trace.
+SARD_API SardStatus sard_session_take_profile(const SardSession* session, SardValue** trace);
 
 // Built-in operators ------------------------------------------------------------------------------
 

@@ -296,6 +296,7 @@ class Options {
   Options& add_output(const std::string& name) {
     return set(sard_options_add_output, name.c_str());
   }
+  Options& enable_profiling() { return set(sard_options_enable_profiling); }
 
  private:
   template <class Setter, class... Args>
@@ -344,6 +345,12 @@ class Session : public ModelInfo {
     std::vector<const SardValue*> given(in_order.size());
     std::ranges::transform(in_order, given.begin(), &Value::handle);
     return run_handles(given);
+  }
+
+  // The nodes' times since the last call, as a Chrome trace. Needs Options::enable_profiling.
+  std::string take_profile() const {
+    const Value trace(detail::create<SardValue>(sard_session_take_profile, handle()));
+    return sard_tensor_string(trace.handle(), 0, nullptr);
   }
 
  private:

@@ -47,6 +47,7 @@ void bind_options(nb::module_& module) {
       .def("disable_pass", set_text<&Options::disable_pass>)
       .def("set_data_folder", set_text<&Options::set_data_folder>)
       .def("set_optimized_model_path", set_text<&Options::set_optimized_model_path>)
+      .def("enable_profiling", [](Options& options) { options.enable_profiling(); })
       .def("add_output", set_text<&Options::add_output>);
 }
 

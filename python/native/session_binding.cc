@@ -148,6 +148,8 @@ void bind_session(nb::module_& module) {
       .def("run", &NativeSession::run, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Returns the named outputs, or all of them for None. Safe from many threads at once.")
+      .def("_take_profile",
+           [](const NativeSession& self) { return to_python(self.session().take_profile()); })
       .def("_inputs", [](const NativeSession& self) { return port_list(self.session().inputs()); })
       .def("_outputs",
            [](const NativeSession& self) { return port_list(self.session().outputs()); })

@@ -34,6 +34,9 @@ class SessionOptions:
     """Receives the graph as ONNX, optimized but not yet fitted to the hardware."""
     extra_outputs: list[str] = field(default_factory=list)
     """Values of the main graph that become outputs, after the model's own."""
+    enable_profiling: bool = False
+    """Runs time each node, and `end_profiling` writes the times to a file."""
+    profile_file_prefix: Path = "sard_profile"
 
 
 def native_options(options: SessionOptions) -> _native.Options:
@@ -47,6 +50,8 @@ def native_options(options: SessionOptions) -> _native.Options:
         native.add_output(name)
     native.set_data_folder(encode_path(options.external_data_folder))
     native.set_optimized_model_path(encode_path(options.optimized_model_filepath))
+    if options.enable_profiling:
+        native.enable_profiling()
     return native
 
 

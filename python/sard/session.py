@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from sard import _native
 from sard.options import Path, SessionOptions, encode_path, native_options
@@ -44,7 +45,11 @@ class InferenceSession(_native.Session):
         providers: Sequence[Provider] | None = None,
     ) -> None:
         _warn_of_missing(providers or [])
-        options = native_options(sess_options or SessionOptions())
+        sess_options = sess_options or SessionOptions()
+        options = native_options(sess_options)
+        self._profile_prefix = (
+            os.fspath(sess_options.profile_file_prefix) if sess_options.enable_profiling else None
+        )
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             super().__init__(path_or_bytes, False, options)
         else:
@@ -71,6 +76,18 @@ class InferenceSession(_native.Session):
             version=int(header["model_version"]),
             custom_metadata_map=self._properties(),
         )
+
+    def end_profiling(self) -> str:
+        """Writes the nodes' times so far as a new Chrome trace, and returns its path.
+
+        Without `enable_profiling` there is nothing to write, and the path is empty.
+        """
+        if self._profile_prefix is None:
+            return ""
+        path = f"{self._profile_prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
+        with open(path, "x", encoding="ascii") as file:
+            file.write(self._take_profile())
+        return path
 
     def get_providers(self) -> list[str]:
         return get_available_providers()

@@ -50,3 +50,7 @@ SardStatus sard_options_set_optimized_model_path(SardOptions* options, const cha
 SardStatus sard_options_add_output(SardOptions* options, const char* name) {
   return guarded([&] { settings(options).extra_outputs.emplace_back(required(name, "name")); });
 }
+
+SardStatus sard_options_enable_profiling(SardOptions* options) {
+  return guarded([&] { settings(options).profiles = true; });
+}

@@ -92,3 +92,9 @@ SardStatus sard_session_run(const SardSession* session, const SardRunOptions* /*
   }
   return status;
 }
+
+SardStatus sard_session_take_profile(const SardSession* session, SardValue** trace) {
+  return create(trace, [&] {
+    return new_handle(Tensor::scalar(required(session, "session")->session.take_profile()));
+  });
+}

@@ -97,6 +97,9 @@ struct Call {
   int64_t scratch_bytes = 0;
   Threads threads;
   std::vector<std::unique_ptr<SubgraphRunner>> subgraphs;
+
+  const Tensor& input(size_t index) const { return inputs[index]->tensor(); }
+  const Tensor& output(size_t index) const { return outputs[index]->tensor(); }
 };
 
 class CallView {

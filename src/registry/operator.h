@@ -31,6 +31,9 @@ class Operator {
 
   // Fills the outputs. Neither this nor `prepare` is called when every output is empty.
   virtual void run(RunContext& context) const = 0;
+
+  // For profiles: the arithmetic in the products of the last `run`, if done the direct way.
+  virtual double multiply_adds(const Call& /*call*/) const { return 0; }
 };
 
 enum Trait : uint32_t {

@@ -8,6 +8,7 @@
 #include "runtime/frame_pool.h"
 #include "session/extra_outputs.h"
 #include "session/input_checks.h"
+#include "session/profile.h"
 
 namespace sard {
 namespace {
@@ -51,6 +52,7 @@ struct Session::State {
   std::vector<Value> defaults;  // of the inputs; none where there is no default
   Metadata metadata;
   std::unique_ptr<FramePool> frames;
+  std::unique_ptr<Profile> profile;
 };
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options)
@@ -88,6 +90,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidModel);
     throw;
   }
+  if (options.profiles) state_->profile = std::make_unique<Profile>();
   for (const Port& port : state_->inputs) {
     state_->defaults.push_back(port.default_value ? Value(*port.default_value) : Value());
   }
@@ -108,6 +111,12 @@ size_t Session::output_index(std::string_view name) const {
   return find_port(state_->outputs, name, "output");
 }
 
+std::string Session::take_profile() const {
+  SARD_REQUIRE(state_->profile, ErrorCode::kInvalidArgument,
+               "there is no profile: enable profiling in the options before loading the model");
+  return state_->profile->take_trace();
+}
+
 void Session::run(std::span<const Value* const> inputs, std::span<Value> results) const {
   const std::vector<Port>& ports = state_->inputs;
   for (size_t index = 0; index < ports.size(); ++index) {
@@ -122,7 +131,7 @@ void Session::run(std::span<const Value* const> inputs, std::span<Value> results
   for (size_t index = 0; index < ports.size(); ++index) {
     frame->set_input(index, inputs[index] != nullptr ? *inputs[index] : state_->defaults[index]);
   }
-  frame->run(results);
+  frame->run(results, state_->profile.get());
   for (Value& result : results) make_exclusive(result);
   state_->frames->give_back(std::move(frame));
 }

@@ -25,6 +25,7 @@ struct SessionOptions {
   std::filesystem::path external_data_folder;  // for a model given as bytes
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
   std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
+  bool profiles = false;
 };
 
 class Session {
@@ -47,6 +48,9 @@ class Session {
   // has one per model output, and receives values that share no memory with the model, the inputs
   // or each other, apart from the keys of maps. Safe from many threads at once.
   void run(std::span<const Value* const> inputs, std::span<Value> results) const;
+
+  // The nodes' times since the last call, as a Chrome trace. Throws unless the session profiles.
+  std::string take_profile() const;
 
  private:
   struct State;

@@ -68,6 +68,12 @@ class FusedAttention final : public Operator {
         context.scratch(state.scratch), context.threads());
   }
 
+  double multiply_adds(const Call& call) const override {
+    const kernels::AttentionShape& shape = static_cast<const State*>(call.state.get())->shape;
+    return static_cast<double>(shape.batches * shape.heads * shape.queries) *
+           static_cast<double>(shape.keys) * static_cast<double>(shape.depth + shape.value_depth);
+  }
+
  private:
   static constexpr size_t kMask = 3;
 

@@ -78,6 +78,11 @@ class Conv final : public Operator {
     });
   }
 
+  double multiply_adds(const Call& call) const override {
+    return static_cast<double>(call.output(0).size()) *
+           static_cast<double>(product(call.input(1).shape().from(1)));
+  }
+
  private:
   struct State {
     kernels::Window window;

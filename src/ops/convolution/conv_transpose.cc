@@ -80,6 +80,11 @@ class ConvTranspose final : public Operator {
     }
   }
 
+  double multiply_adds(const Call& call) const override {
+    return static_cast<double>(call.input(0).size()) *
+           static_cast<double>(product(call.input(1).shape().from(1)));
+  }
+
  private:
   static constexpr int64_t kBlockRows = 48;
 

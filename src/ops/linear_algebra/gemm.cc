@@ -59,6 +59,11 @@ class Gemm final : public Operator {
         });
   }
 
+  double multiply_adds(const Call& call) const override {
+    return static_cast<double>(call.output(0).size()) *
+           static_cast<double>(call.input(1).dim(transposes_b_ ? 1 : 0));
+  }
+
  private:
   struct State {
     StridedCopy swap;

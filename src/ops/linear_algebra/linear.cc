@@ -39,6 +39,11 @@ class Linear final : public Operator {
     });
   }
 
+  double multiply_adds(const Call& call) const override {
+    return static_cast<double>(call.output(0).size()) *
+           static_cast<double>(call.input(0).shape().back());
+  }
+
  private:
   kernels::MatrixView view_of(const Tensor& weights) const {
     const auto view =

@@ -42,6 +42,11 @@ class MatMul final : public Operator {
     });
   }
 
+  double multiply_adds(const Call& call) const override {
+    return static_cast<double>(call.output(0).size()) *
+           static_cast<double>(call.input(0).shape().back());
+  }
+
  private:
   struct State {
     MatMulBatches batches;
