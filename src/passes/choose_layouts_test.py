@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from fusioncheck import Builder
+from opcheck import sample
+
+CHANNELS = 4
+STATISTICS = [sample(4, seed=1), sample(4, seed=2), sample(4, seed=3), sample(4) + 3]
+WINDOW = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 1, 1]}
+
+BETWEEN = {
+    "unary": lambda g, x: g.Softplus(x),
+    "channel constant": lambda g, x: g.PRelu(x, sample(4, 1, 1)),
+    "column constant": lambda g, x: g.Sub(sample(6), x),
+    "scalar first": lambda g, x: g.Sub(1.0, x),
+    "max pool": lambda g, x: g.MaxPool(x, ceil_mode=1, **WINDOW),
+    "average pool": lambda g, x: g.AveragePool(x, **WINDOW),
+    "padded average pool": lambda g, x: g.AveragePool(x, count_include_pad=1, **WINDOW),
+    "squeeze and excite": lambda g, x: g.Mul(x, g.Sigmoid(g.GlobalAveragePool(x))),
+    "global max pool": lambda g, x: g.GlobalMaxPool(x),
+    "channel mean": lambda g, x: g.Sub(x, g.ReduceMean(x, [-3])),
+    "batch normalization": lambda g, x: g.BatchNormalization(x, *STATISTICS),
+    "split and concat": lambda g, x: g.Concat(*g.Split(x, [1, 3], axis=1, outputs=2)[::-1], axis=1),
+    "concat rows": lambda g, x: g.Concat(x, sample(2, 4, 1, 6), axis=-2),
+    "slice": lambda g, x: g.Slice(x, [1, 0], [9, 3], [2, -1]),
+    "pad": lambda g, x: g.Pad(x, [0, 0, 1, 2, 0, 0, 3, 0], mode="reflect"),
+    "resize by scales": lambda g, x: g.Resize(x, "", np.float32([1, 1, 2, 1.5]), mode="linear"),
+    "resize to sizes": lambda g, x: g.Resize(x, "", "", [2, 4, 7, 12]),
+}
+
+
+def conv(g, x):
+    return g.Conv(x, sample(CHANNELS, CHANNELS, 1, 1, seed=len(g.nodes)))
+
+
+def features(g):
+    return g.Relu(conv(g, g.input(sample(2, CHANNELS, 5, 6))))
+
+
+@pytest.mark.parametrize("between", BETWEEN.values(), ids=BETWEEN)
+def test_images_stay_channels_last_between_convolutions(between):
+    g = Builder()
+    assert g.check(conv(g, between(g, features(g))))["Transpose"] == 2
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda g, x: g.Softmax(x, axis=1),
+        lambda g, x: g.Add(x, g.input(sample(6))),
+        lambda g, x: g.MaxPool(x, outputs=2, **WINDOW)[0],
+        lambda g, x: g.Pad(x, [1, 1], "", [2]),
+    ],
+)
+def test_other_nodes_see_the_usual_order(between):
+    g = Builder()
+    assert g.check(conv(g, between(g, features(g))))["Transpose"] == 4
+
+
+@pytest.mark.parametrize(("axes", "transposes"), [([2, 3], 1), ([1, 2], 2), ([3], 2)])
+def test_a_reduction_that_drops_axes(axes, transposes):
+    g = Builder(static=False)
+    assert g.check(g.ReduceMean(features(g), axes, keepdims=0))["Transpose"] == transposes
+
+
+def test_a_model_that_is_channels_last_itself_needs_no_transposes():
+    g = Builder()
+    x = g.Transpose(g.input(sample(2, 5, 6, CHANNELS)), perm=[0, 3, 1, 2])
+    assert g.check(g.Transpose(conv(g, x), perm=[0, 2, 3, 1])) == {"sard.Conv": 1}
+
+
+def test_an_input_is_transposed_once_for_all_its_readers():
+    g = Builder()
+    x = g.input(sample(2, CHANNELS, 5, 6))
+    assert g.check(g.Mul(conv(g, x), conv(g, x)))["Transpose"] == 2
