@@ -1,5 +1,6 @@
 """A loaded model."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 #include "ops/common/fused_epilogue.h"
 #include "ops/common/matrix_product.h"
 
-namespace sard::ops::linear_op {
+namespace sard::ops::fused_linear_op {
 
 class Linear final : public Operator {
  public:
@@ -63,4 +63,4 @@ SARD_OPERATORS(
      .attributes = "transposed:int, activation:int, activation_alpha:float, activation_beta:float",
      .create = make<Linear>})
 
-}  // namespace sard::ops::linear_op
+}  // namespace sard::ops::fused_linear_op
