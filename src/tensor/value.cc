@@ -1,6 +1,7 @@
 #include "tensor/value.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace sard {
 
@@ -12,14 +13,43 @@ std::string to_string(const Type& type) {
   return text;
 }
 
+struct Value::Storage {
+  explicit Storage(std::vector<Value> items) : slots(std::move(items)), taken(slots.size()) {}
+
+  std::vector<Value> slots;
+  std::atomic<size_t> taken;  // Each slot is written once, by whoever takes it.
+  Buffer allowance;  // stands for the slots in the budget, where a loop decides their number
+};
+
 Value Value::sequence(std::vector<Value> items) {
   Value value;
   value.kind_ = Kind::kSequence;
   value.items_borrow_ = std::ranges::any_of(items, [](const Value& item) {
     return item.is_tensor() ? !item.tensor_.owns_data() : item.items_borrow_;
   });
-  value.items_ = std::make_shared<const std::vector<Value>>(std::move(items));
+  value.item_count_ = items.size();
+  value.storage_ = std::make_shared<Storage>(std::move(items));
+  value.first_item_ = value.storage_->slots.data();
   return value;
+}
+
+Value Value::appended(const Value& item) const {
+  Value longer = *this;
+  size_t end = item_count_;
+  if (end == storage_->slots.size() || !storage_->taken.compare_exchange_strong(end, end + 1)) {
+    const size_t capacity = 2 * item_count_ + 2;
+    Buffer allowance(checked_mul(static_cast<int64_t>(capacity), sizeof(Value)));
+    std::vector<Value> slots;
+    slots.reserve(capacity);
+    for (const Value& old : items()) slots.push_back(old.retained());
+    slots.resize(capacity);
+    longer = sequence(std::move(slots));
+    longer.storage_->taken = item_count_ + 1;
+    longer.storage_->allowance = std::move(allowance);
+  }
+  longer.storage_->slots[item_count_] = item.retained();
+  longer.item_count_ = item_count_ + 1;
+  return longer;
 }
 
 Value Value::map(Tensor keys, Tensor values) {
@@ -39,8 +69,8 @@ Value Value::retained() const {
   if (is_tensor()) return tensor_.retained();
   if (!items_borrow_) return *this;
   std::vector<Value> kept;
-  kept.reserve(items_->size());
-  for (const Value& item : *items_) kept.push_back(item.retained());
+  kept.reserve(item_count_);
+  for (const Value& item : items()) kept.push_back(item.retained());
   Value value = sequence(std::move(kept));
   value.kind_ = kind_;
   return value;

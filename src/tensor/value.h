@@ -51,16 +51,23 @@ class Value {
   // Unchecked: static types guarantee the kind, except that an optional may be kNone.
   const Tensor& tensor() const { return tensor_; }
   Tensor& tensor() { return tensor_; }
-  std::span<const Value> items() const { return *items_; }
-  const Tensor& map_keys() const { return (*items_)[0].tensor_; }
-  const Tensor& map_values() const { return (*items_)[1].tensor_; }
+  std::span<const Value> items() const { return {first_item_, item_count_}; }
+  const Tensor& map_keys() const { return first_item_[0].tensor_; }
+  const Tensor& map_values() const { return first_item_[1].tensor_; }
+
+  // A sequence with one more item, which it retains. Takes constant time when amortized.
+  Value appended(const Value& item) const;
 
   // A value that may be kept: borrowed tensors in it are copied, and the rest is shared.
   Value retained() const;
 
  private:
+  struct Storage;
+
   Tensor tensor_;
-  std::shared_ptr<const std::vector<Value>> items_;
+  std::shared_ptr<Storage> storage_;  // Longer sequences may share it.
+  const Value* first_item_ = nullptr;
+  size_t item_count_ = 0;
   Kind kind_ = Kind::kNone;
   bool items_borrow_ = false;
 };

@@ -9,6 +9,9 @@ class SequenceInsert final : public SequenceOperator {
     const int64_t position = context.has_input(2)
                                  ? sequence_position(context.input(2), std::ssize(items), true)
                                  : std::ssize(items);
+    if (position == std::ssize(items)) {
+      return context.set_output(0, context.input_value(0).appended(context.input_value(1)));
+    }
     std::vector<Value> longer;
     longer.reserve(items.size() + 1);
     longer.insert(longer.end(), items.begin(), items.begin() + position);
