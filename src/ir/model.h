@@ -36,6 +36,7 @@ struct Function {
   std::string name;
   std::string overload;
   Attributes defaults;
+  std::map<std::string, Graph, std::less<>> default_graphs;
   Graph body;
 };
 

@@ -12,26 +12,6 @@ namespace {
 
 constexpr int64_t kFirstIrWithOverridableInitializers = 4;
 
-GraphParts split_graph(std::string_view bytes) {
-  GraphParts parts;
-  for (Message message(bytes); message.next();) {
-    switch (message.field()) {
-      case GraphField::kNode: parts.nodes.push_back(message.bytes()); break;
-      case GraphField::kName: parts.name = message.bytes(); break;
-      case GraphField::kDocString: parts.description = message.bytes(); break;
-      case GraphField::kInitializer: parts.initializers.push_back(message.bytes()); break;
-      case GraphField::kSparseInitializer:
-        parts.sparse_initializers.push_back(message.bytes());
-        break;
-      case GraphField::kInput: parts.inputs.push_back(read_declaration(message.bytes())); break;
-      case GraphField::kOutput: parts.outputs.push_back(read_declaration(message.bytes())); break;
-      case GraphField::kValueInfo: parts.hints.push_back(message.bytes()); break;
-      default: message.skip();
-    }
-  }
-  return parts;
-}
-
 void trim_absent(std::vector<ValueId>& values) {
   while (!values.empty() && values.back() == kAbsent) values.pop_back();
 }
@@ -274,6 +254,26 @@ class GraphReader {
 };
 
 }  // namespace
+
+GraphParts split_graph(std::string_view bytes) {
+  GraphParts parts;
+  for (Message message(bytes); message.next();) {
+    switch (message.field()) {
+      case GraphField::kNode: parts.nodes.push_back(message.bytes()); break;
+      case GraphField::kName: parts.name = message.bytes(); break;
+      case GraphField::kDocString: parts.description = message.bytes(); break;
+      case GraphField::kInitializer: parts.initializers.push_back(message.bytes()); break;
+      case GraphField::kSparseInitializer:
+        parts.sparse_initializers.push_back(message.bytes());
+        break;
+      case GraphField::kInput: parts.inputs.push_back(read_declaration(message.bytes())); break;
+      case GraphField::kOutput: parts.outputs.push_back(read_declaration(message.bytes())); break;
+      case GraphField::kValueInfo: parts.hints.push_back(message.bytes()); break;
+      default: message.skip();
+    }
+  }
+  return parts;
+}
 
 void read_main_graph(std::string_view bytes, Source& source, Model& model) {
   Metadata& metadata = model.metadata;

@@ -26,6 +26,8 @@ struct GraphParts {
   std::vector<std::string_view> nodes;
 };
 
+GraphParts split_graph(std::string_view bytes);
+
 // "ai.onnx" and "" are one domain.
 inline std::string_view normalize_domain(std::string_view domain) {
   return domain == "ai.onnx" ? std::string_view() : domain;

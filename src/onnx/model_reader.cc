@@ -53,9 +53,10 @@ Function read_function(std::string_view bytes, Source& source, const Opsets& mod
     }
   }
   try {
-    SARD_REQUIRE(default_graphs.empty(), ErrorCode::kUnsupported,
-                 "a graph as the default of attribute '{}' is not supported; pass it at each call",
-                 default_graphs[0].name);
+    for (const GraphAttribute& attribute : default_graphs) {
+      function.default_graphs[std::string(attribute.name)] =
+          read_function_body(split_graph(attribute.graph), source, opsets, model_opsets);
+    }
     function.body = read_function_body(parts, source, opsets, model_opsets);
   } catch (Error& error) {
     error.add_context(fmt::format("function '{}'", function.name));

@@ -95,12 +95,15 @@ void bind_reference(std::string_view name, std::string_view target, const Invoca
   const auto given = invocation.arguments.values.find(target);
   const auto graph = invocation.arguments.graphs.find(target);
   const Attributes::Entries& defaults = invocation.function.defaults.entries();
+  const auto& default_graphs = invocation.function.default_graphs;
   if (given != invocation.arguments.values.end()) {
     arguments.values[name] = given->second;
   } else if (graph != invocation.arguments.graphs.end()) {
     arguments.graphs.emplace(name, graph->second);
   } else if (const auto fallback = defaults.find(target); fallback != defaults.end()) {
     arguments.values[name] = &fallback->second;
+  } else if (const auto body = default_graphs.find(target); body != default_graphs.end()) {
+    arguments.graphs.emplace(name, Closure{&body->second, {}, &invocation});
   }
 }
 

@@ -139,6 +139,15 @@ def test_graph_attribute_sees_the_callers_values():
     check_runs(model, ({"x": X}, [-(X**3)]))
 
 
+def test_graph_as_a_default():
+    body = function("""Twice <step: graph = b (i, go, s) => (go, t) { t = Add(s, s) }>
+        (X) => (Y) {
+        n = Constant<value_int = 2>()
+        Y = Loop(n, "", X) <body: graph = @step>
+    }""")
+    check_runs(calling("Twice(x)", body), ({"x": X}, [4 * X]))
+
+
 def test_overloads():
     functions = (
         function("F (X) => (Y) { Y = Neg(X) }"),
