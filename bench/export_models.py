@@ -18,14 +18,14 @@ def pretrained(name: str) -> Any:
     return transformers.AutoModelForImageClassification.from_pretrained(name)
 
 
-def seeded(build: Callable[[], Any]) -> Any:
+def seeded(build: Callable[[], Any], side: int = IMAGE[-1]) -> Any:
     """Random weights, with normalization statistics that keep the activations from dying out."""
     network = build().train()
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
     with torch.no_grad():
-        network(torch.randn(4, *IMAGE[1:]))
+        network(torch.randn(4, 3, side, side))
     return network
 
 
@@ -46,6 +46,86 @@ def export_classifier(network: Any, path: str, dynamo: bool) -> None:
     )
 
 
+class Wrapper(torch.nn.Module):  # type: ignore[misc]
+    """Exports a function that calls a network."""
+
+    def __init__(self, network: Any, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.network, self.function = network.eval(), function
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.function(*inputs)
+
+
+def export_detector(path: str) -> None:
+    network = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
+        weights_backbone=None, num_classes=21, detections_per_img=20
+    )
+    seeded(lambda: Wrapper(network, lambda x: network.head([*network.backbone(x).values()])), 320)
+    # Like a trained head, this one is sure of few boxes, so that no two scores nearly tie.
+    for layer in network.head.classification_head.module_list:
+        layer[-1].weight.data *= 4
+        layer[-1].bias.data[::21] = 12
+    torch.onnx.export(
+        Wrapper(network, lambda image: tuple(network(image)[0].values())).eval(),
+        (torch.randn(1, 3, 320, 320),),
+        path,
+        input_names=["image"],
+        output_names=["boxes", "scores", "labels"],
+        dynamo=False,
+        opset_version=17,
+    )
+
+
+def export_recurrent(network: Any, path: str) -> None:
+    torch.onnx.export(
+        Wrapper(network, lambda steps: network(steps)[0]).eval(),
+        (torch.randn(8, 1, network.input_size),),
+        path,
+        input_names=["steps"],
+        dynamic_axes={"steps": {0: "length"}},
+        dynamo=False,
+        opset_version=17,
+    )
+
+
+def export_gpt2(path: str) -> None:
+    network = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
+    config = network.config
+
+    def step(input_ids: Any, *past: Any) -> tuple[Any, ...]:
+        cache = transformers.DynamicCache(list(zip(past[::2], past[1::2], strict=True)))
+        logits = network(input_ids, past_key_values=cache, logits_to_keep=1).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+
+    count, depth = 2 * config.n_layer, config.n_embd // config.n_head
+    past = [torch.randn(1, config.n_head, 5, depth) for _ in range(count)]
+    free = torch.export.Dim.DYNAMIC
+    torch.onnx.export(
+        Wrapper(network, step).eval(),
+        (torch.ones(1, 3, dtype=torch.int64), *past),
+        path,
+        input_names=["input_ids", *(f"past_{index}" for index in range(count))],
+        dynamic_shapes=(({1: free}, *[{2: free}] * count),),
+        external_data=False,
+    )
+
+
+def export_whisper(path: str) -> None:
+    network = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+
+    def transcribe(features: Any, tokens: Any) -> Any:
+        return network(features, decoder_input_ids=tokens, use_cache=False).logits
+
+    torch.onnx.export(
+        Wrapper(network, transcribe).eval(),
+        (torch.randn(1, 80, 3000), torch.ones(1, 16, dtype=torch.int64)),
+        path,
+        input_names=["features", "tokens"],
+        external_data=False,
+    )
+
+
 EXPORTS: dict[str, Callable[[str], None]] = {
     "resnet-50": lambda path: export_classifier(pretrained("microsoft/resnet-50"), path, False),
     "mobilenet-v2": lambda path: export_classifier(
@@ -57,6 +137,11 @@ EXPORTS: dict[str, Callable[[str], None]] = {
     "vit-base": lambda path: export_classifier(
         pretrained("google/vit-base-patch16-224"), path, True
     ),
+    "ssdlite": export_detector,
+    "lstm": lambda path: export_recurrent(torch.nn.LSTM(256, 256, num_layers=2), path),
+    "gru": lambda path: export_recurrent(torch.nn.GRU(256, 256), path),
+    "gpt2": export_gpt2,
+    "whisper-tiny": export_whisper,
 }
 
 if __name__ == "__main__":

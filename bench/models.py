@@ -15,7 +15,10 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 CACHE = Path(os.environ.get("SARD_CACHE", Path.home() / ".cache" / "sard"))
-DOWNLOADS = {"minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+DOWNLOADS = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+}
 EXPORT_PACKAGES = ["torchvision", "transformers", "onnx", "onnxscript"]
 
 Feeds = dict[str, NDArray[Any]]
@@ -54,8 +57,34 @@ def _export_python() -> Path:
     return folder / "bin" / "python"
 
 
-def images(batch: int = 1) -> Feeds:
-    return {"image": np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)}
+def noise(*shape: int, seed: int = 0) -> NDArray[np.float32]:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def images(batch: int = 1, side: int = 224) -> Feeds:
+    return {"image": noise(batch, 3, side, side)}
+
+
+def steps(length: int = 100) -> Feeds:
+    return {"steps": noise(length, 1, 256)}
+
+
+def gpt2_step(new: int, cached: int) -> Feeds:
+    past = {f"past_{index}": noise(1, 12, cached, 64, seed=index) for index in range(24)}
+    return {"input_ids": tokens(new)["input_ids"], **past}
+
+
+def speech() -> Feeds:
+    return {"features": noise(1, 80, 3000), "tokens": tokens(16)["input_ids"]}
+
+
+def phonemes(count: int = 60) -> Feeds:
+    """The scales of the noise are zero, so that every engine gives the same sound."""
+    return {
+        "input": np.random.default_rng(0).integers(3, 60, (1, count)),
+        "input_lengths": np.array([count]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
 
 
 def tokens(*lengths: int) -> Feeds:

@@ -10,7 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from models import Feeds, images, model_path, relative_error, tokens
+from models import (
+    Feeds,
+    gpt2_step,
+    images,
+    model_path,
+    phonemes,
+    relative_error,
+    speech,
+    steps,
+    tokens,
+)
 from peak import count_operations, peak_loop
 from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
 
@@ -53,6 +63,13 @@ WORKLOADS = [
     network("MiniLM, 128 tokens", "minilm", lambda: tokens(128)),
     network("MiniLM, 16 tokens", "minilm", lambda: tokens(16)),
     network("ViT-base", "vit-base"),
+    network("SSDLite, with its NonMaxSuppression", "ssdlite", lambda: images(side=320)),
+    network("GPT-2, a prompt of 128 tokens", "gpt2", lambda: gpt2_step(128, 0)),
+    network("GPT-2, one token after 128", "gpt2", lambda: gpt2_step(1, 128)),
+    network("LSTM, two layers of 256, 100 steps", "lstm", steps),
+    network("GRU of 256, 100 steps", "gru", steps),
+    network("whisper-tiny, 30 s and 16 tokens", "whisper-tiny", speech),
+    network("Piper, 60 phonemes", "piper", phonemes),
 ]
 
 
