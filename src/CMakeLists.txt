@@ -34,6 +34,8 @@ target_link_libraries(sard_kernels PUBLIC sard_internal PRIVATE sard::highway)
 # instructions that Highway would otherwise assume.
 target_compile_definitions(sard_kernels PRIVATE HWY_DISABLE_PCLMUL_AES
   "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
+# GCC otherwise reorders the tiles' multiply-adds, and then runs out of registers.
+target_compile_options(sard_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 target_precompile_headers(sard_kernels PRIVATE ${standard_headers})
 
 add_library(sard_engine OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc)

@@ -20,29 +20,36 @@ constexpr int64_t kMaxDepthBlock = 512;
 // Multiply-adds below which a task does not pay for being handed to another thread.
 constexpr int64_t kMinTaskWork = 100'000;
 
-using TileFunction = void (*)(const Tile&);
+using GridFunction = void (*)(const TileGrid&);
 
 template <int... kIndex>
-constexpr std::array<TileFunction, sizeof...(kIndex)> list_tiles(
+constexpr std::array<GridFunction, sizeof...(kIndex)> list_grids(
     std::integer_sequence<int, kIndex...>) {
-  return {multiply_tile<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+  return {multiply_grid<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
 }
 
-constexpr auto kTiles = list_tiles(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+constexpr auto kGrids = list_grids(std::make_integer_sequence<int, kTileRows * kTileVectors>());
 
-TileFunction tile_function(int64_t rows, int64_t vectors) {
-  return kTiles[(rows - 1) * kTileVectors + vectors - 1];
+GridFunction grid_function(int64_t rows, int64_t vectors) {
+  return kGrids[(rows - 1) * kTileVectors + vectors - 1];
 }
 
 // Tiles of up to kFewRows rows have this many vectors, where whole panels remain.
 constexpr int kFewRows = 3;
 constexpr std::array<int, kFewRows> kWideVectors = {8, 2 * kTileVectors, 2 * kTileVectors};
-constexpr std::array<TileFunction, kFewRows> kWideTiles = {multiply_tile<1, kWideVectors[0]>,
-                                                           multiply_tile<2, kWideVectors[1]>,
-                                                           multiply_tile<3, kWideVectors[2]>};
+constexpr std::array<GridFunction, kFewRows> kWideGrids = {multiply_grid<1, kWideVectors[0]>,
+                                                           multiply_grid<2, kWideVectors[1]>,
+                                                           multiply_grid<3, kWideVectors[2]>};
 
-// A tile whose last vector is not whole goes through buffers.
-void multiply_ragged_tile(Tile tile, int64_t rows, int64_t columns) {
+void skip_strips(TileGrid& grid, int64_t strips, int64_t height) {
+  grid.a += strips * height * grid.a_stride;
+  grid.c += strips * height * grid.c_stride;
+  if (grid.addend != nullptr) grid.addend += strips * height * grid.addend_stride;
+  grid.prefetch_offset += strips * grid.prefetched_by_strip();
+}
+
+// Tiles whose last vector is not whole go through buffers, one at a time.
+void multiply_ragged_tiles(TileGrid grid, int64_t height, int64_t columns) {
   HWY_ALIGN float buffer[kTileRows * kPanelWidth];
   HWY_ALIGN float bias[kPanelWidth];
   const auto load_row = [&](const float* from, float* to) HWY_ATTR {
@@ -51,21 +58,47 @@ void multiply_ragged_tile(Tile tile, int64_t rows, int64_t columns) {
                 to + column);
     }
   };
-  if (tile.bias != nullptr) {
-    load_row(tile.bias, bias);
+  TileGrid tile = grid;
+  tile.strips = 1;
+  tile.c = buffer;
+  tile.c_stride = tile.addend_stride = kPanelWidth;
+  if (grid.addend != nullptr) tile.addend = buffer;
+  if (grid.bias != nullptr) {
+    load_row(grid.bias, bias);
     tile.bias = bias;
   }
-  if (tile.addend != nullptr) {
-    for (int64_t row = 0; row < rows; ++row)
-      load_row(tile.addend + row * tile.addend_stride, buffer + row * kPanelWidth);
-    tile.addend = buffer;
-    tile.addend_stride = kPanelWidth;
+  for (int64_t strip = 0; strip < grid.strips; ++strip) {
+    for (int64_t row = 0; row < height && grid.addend != nullptr; ++row)
+      load_row(grid.addend + row * grid.addend_stride, buffer + row * kPanelWidth);
+    tile.a = grid.a;
+    tile.prefetch_offset = grid.prefetch_offset;
+    grid_function(height, ceil_div(columns, kLanes))(tile);
+    for (int64_t row = 0; row < height; ++row)
+      std::copy_n(buffer + row * kPanelWidth, columns, grid.c + row * grid.c_stride);
+    skip_strips(grid, 1, height);
   }
-  float* c = std::exchange(tile.c, buffer);
-  const int64_t c_stride = std::exchange(tile.c_stride, kPanelWidth);
-  tile_function(rows, ceil_div(columns, kLanes))(tile);
-  for (int64_t row = 0; row < rows; ++row)
-    std::copy_n(buffer + row * kPanelWidth, columns, c + row * c_stride);
+}
+
+// The widest tiles that fit, and then narrower ones.
+void multiply_strips(TileGrid grid, int64_t height, int64_t columns) {
+  const auto take = [&](GridFunction function, int64_t width) HWY_ATTR {
+    grid.tiles = columns / width;
+    function(grid);
+    const int64_t done = grid.tiles * width;
+    columns -= done;
+    grid.b += done / kPanelWidth * grid.panel_stride;
+    grid.c += done;
+    if (grid.bias != nullptr) grid.bias += done;
+    if (grid.addend != nullptr) grid.addend += done;
+  };
+  if (height <= kFewRows) take(kWideGrids[height - 1], kWideVectors[height - 1] * kLanes);
+  if (columns >= kPanelWidth) take(grid_function(height, kTileVectors), kPanelWidth);
+  grid.tiles = 1;
+  if (columns % kLanes != 0) {
+    multiply_ragged_tiles(grid, height, columns);
+  } else if (columns > 0) {
+    grid_function(height, columns / kLanes)(grid);
+  }
 }
 
 struct Range {
@@ -80,6 +113,7 @@ Range piece(int64_t size, int64_t unit, int64_t index, int64_t count) {
   return {units * index / count * unit, std::min(size, units * (index + 1) / count * unit)};
 }
 
+// A block of B stays in the second-level cache while the strips of A pass by.
 class Product {
  public:
   Product(const float* a, int64_t a_stride, const Panels& b, float* c, int64_t c_stride,
@@ -93,16 +127,19 @@ class Product {
         depth_block_(
             b.depth <= kMaxDepthBlock
                 ? b.depth
-                : round_up(ceil_div(b.depth, ceil_div(b.depth, kMaxDepthBlock)), kLineFloats)),
-        b_stays_cached_(b.depth * b.columns * int64_t{sizeof(float)} <= cache_sizes().level2 / 4) {}
+                : round_up(ceil_div(b.depth, ceil_div(b.depth, kMaxDepthBlock)), kLineFloats)) {}
 
-  bool b_stays_cached() const { return b_stays_cached_; }
+  // The block in use and the one that is being fetched take half of the cache.
+  int64_t columns_in_cache() const {
+    return std::max(kPanelWidth, level2_floats() / 4 / std::max<int64_t>(depth_block_, 128));
+  }
 
-  // Rows whose part of A stays in the second-level cache while the panels pass by.
+  // These rows of A stay in the cache too, from one block of B to the next. Where all of B stays,
+  // few rows at a time keep C close for its activation.
   int64_t rows_in_cache() const {
-    return std::clamp<int64_t>(
-        cache_sizes().level2 * 5 / 8 / sizeof(float) / std::max<int64_t>(depth_block_, 1),
-        kTileRows, 40 * kTileRows);
+    if (b_.depth * b_.columns <= level2_floats() / 4) return int64_t{8} * kTileRows;
+    return std::clamp<int64_t>(level2_floats() * 3 / 8 / b_.depth, int64_t{8} * kTileRows,
+                               int64_t{20} * kTileRows);
   }
 
   void compute(Range rows, Range columns) const {
@@ -112,70 +149,59 @@ class Product {
       sweep(rows, columns, {begin, end});
       begin = end;
     } while (begin < b_.depth);
-    const Activation::Kind kind = epilogue_.activation.kind;
-    if (kind != Activation::Kind::kIdentity && kind != Activation::Kind::kClamp) {
-      activate_rows(epilogue_.activation, c_ + rows.begin * c_stride_ + columns.begin,
-                    rows.end - rows.begin, columns.end - columns.begin, c_stride_);
-    }
   }
 
  private:
-  const float* panel_at(int64_t column, int64_t depth) const {
-    return b_.data + column * b_.depth + depth * kPanelWidth;
-  }
+  static int64_t level2_floats() { return cache_sizes().level2 / int64_t{sizeof(float)}; }
 
-  // What is read after this block of this panel. Past the matrix's end, that is whatever was packed
-  // behind it: in a batch of products, the next one.
-  const float* next_block(int64_t column, Range columns, Range depth) const {
-    if (column + kPanelWidth < columns.end) return panel_at(column + kPanelWidth, depth.begin);
-    return depth.end < b_.depth ? panel_at(columns.begin, depth.end)
-                                : panel_at(column + kPanelWidth, 0);
+  // The bytes from a block to the one that is read after it. Past the matrix's end, that is
+  // whatever was packed behind it: in a batch of products, the next one.
+  int64_t next_block(Range columns, Range depth) const {
+    const int64_t width = round_up(columns.end - columns.begin, kPanelWidth);
+    const int64_t floats = depth.end < b_.depth ? depth_block_ * kPanelWidth
+                                                : width * b_.depth - depth.begin * kPanelWidth;
+    return floats * int64_t{sizeof(float)};
   }
 
   void sweep(Range rows, Range columns, Range depth) const {
     const bool first = depth.begin == 0;
-    const float* addend = first ? epilogue_.addend : c_;
-    const float* bias = first ? epilogue_.bias : nullptr;
-    // Tiles of nearly equal height, since a short one has too few sums to keep the units busy.
+    const bool last = depth.end == b_.depth;
+    const Activation& activation = epilogue_.activation;
+    float* c = c_ + rows.begin * c_stride_ + columns.begin;
+    const float* addend = epilogue_.addend;
+    if (addend != nullptr) addend += rows.begin * epilogue_.addend_stride + columns.begin;
+    // Strips of nearly equal height, since a short one has too few sums to keep the units busy.
     const int64_t row_count = rows.end - rows.begin;
-    const int64_t tiles = ceil_div(row_count, kTileRows);
-    const int64_t short_height = row_count / tiles;
-    const int64_t tall_tiles = row_count - short_height * tiles;
-    Tile tile = {
+    const int64_t strips = ceil_div(row_count, kTileRows);
+    const int64_t short_height = row_count / strips;
+    const int64_t tall_strips = row_count - short_height * strips;
+    TileGrid grid = {
+        .a = a_ + rows.begin * a_stride_ + depth.begin,
         .a_stride = a_stride_,
+        .b = b_.data + columns.begin * b_.depth + depth.begin * kPanelWidth,
         .panel_stride = b_.depth * kPanelWidth,
         .depth = depth.end - depth.begin,
+        .c = c,
         .c_stride = c_stride_,
+        .bias = first && epilogue_.bias != nullptr ? epilogue_.bias + columns.begin : nullptr,
+        .addend = first ? addend : c,
         .addend_stride = first ? epilogue_.addend_stride : c_stride_,
-        .clamps = depth.end == b_.depth && epilogue_.activation.kind == Activation::Kind::kClamp,
-        .low = epilogue_.activation.alpha,
-        .high = epilogue_.activation.beta,
+        .clamps = last && activation.kind == Activation::Kind::kClamp,
+        .low = activation.alpha,
+        .high = activation.beta,
+        .prefetch_offset = next_block(columns, depth),
         .prefetch_step =
-            ceil_div(kDepthUnroll * kPanelWidth * sizeof(float) / kPrefetchesPerUnroll, tiles)};
-    const int64_t wide_width =
-        row_count <= kFewRows ? kWideVectors[row_count - 1] * kLanes : INT64_MAX;
-    for (int64_t column = columns.begin, width = 0; column < columns.end; column += width) {
-      const bool wide = wide_width <= columns.end - column;
-      width = wide ? wide_width : std::min(kPanelWidth, columns.end - column);
-      tile.b = panel_at(column, depth.begin);
-      tile.bias = bias != nullptr ? bias + column : nullptr;
-      tile.prefetch = reinterpret_cast<const char*>(next_block(column, columns, depth));
-      for (int64_t index = 0, row = rows.begin; index < tiles; ++index) {
-        const int64_t height = short_height + (index < tall_tiles ? 1 : 0);
-        tile.a = a_ + row * a_stride_ + depth.begin;
-        tile.c = c_ + row * c_stride_ + column;
-        tile.addend = addend != nullptr ? addend + row * tile.addend_stride + column : nullptr;
-        if (wide) {
-          kWideTiles[height - 1](tile);
-        } else if (width % kLanes == 0) {
-          tile_function(height, width / kLanes)(tile);
-        } else {
-          multiply_ragged_tile(tile, height, width);
-        }
-        tile.prefetch += tile.depth / kDepthUnroll * kPrefetchesPerUnroll * tile.prefetch_step;
-        row += height;
-      }
+            ceil_div(kDepthUnroll * kPanelWidth * sizeof(float) / kPrefetchesPerUnroll, strips)};
+    const int64_t width = columns.end - columns.begin;
+    if (tall_strips > 0) {
+      grid.strips = tall_strips;
+      multiply_strips(grid, short_height + 1, width);
+      skip_strips(grid, tall_strips, short_height + 1);
     }
+    grid.strips = strips - tall_strips;
+    multiply_strips(grid, short_height, width);
+    if (last && !grid.clamps && activation.kind != Activation::Kind::kIdentity)
+      activate_rows(activation, c, row_count, width, c_stride_);
   }
 
   const float* a_;
@@ -185,7 +211,6 @@ class Product {
   int64_t c_stride_;
   const Epilogue& epilogue_;
   int64_t depth_block_;
-  bool b_stays_cached_;
 };
 
 }  // namespace
@@ -193,40 +218,33 @@ class Product {
 void gemm(const float* a, int64_t a_stride, int64_t rows, const Panels& b, float* c,
           int64_t c_stride, const Epilogue& epilogue, Threads threads) {
   const Product product(a, a_stride, b, c, c_stride, epilogue);
-  // A small B is read again for every few rows, so that A and C stream through in order.
-  int64_t row_blocks =
-      ceil_div(rows, product.b_stays_cached() ? 4 * kTileRows : product.rows_in_cache());
   const int64_t column_unit = rows <= kFewRows ? kWideVectors[rows - 1] * kLanes : kPanelWidth;
-  // Blocks of C stay in cache between the blocks of the depth, and until their activation.
-  const int64_t cached_columns =
-      cache_sizes().level2 / 4 / sizeof(float) / ceil_div(rows, row_blocks);
   const int64_t column_units = ceil_div(b.columns, column_unit);
-  int64_t column_blocks =
-      std::min(column_units, ceil_div(b.columns, std::max(cached_columns, 16 * kPanelWidth)));
+  int64_t column_blocks = std::min(column_units, ceil_div(b.columns, product.columns_in_cache()));
+  int64_t row_blocks = std::max<int64_t>(1, rows / product.rows_in_cache());
   // Few rows are bound by reading B, and cost as much as a whole tile.
   const double work = static_cast<double>(std::max<int64_t>(rows, kTileRows)) *
                       static_cast<double>(b.columns * b.depth);
   const auto worthwhile_tasks =
-      static_cast<int64_t>(std::min(work / kMinTaskWork, 8.0 * threads.count()));
+      static_cast<int64_t>(std::min(work / kMinTaskWork, 4.0 * threads.count()));
   if (worthwhile_tasks < 2) threads = Threads();
-  if (threads.count() > 1 && row_blocks * column_blocks < worthwhile_tasks) {
-    column_blocks =
-        std::min(column_units, round_up(ceil_div(worthwhile_tasks, row_blocks), threads.count()));
-    row_blocks = std::max(row_blocks, std::min(rows / kTileRows, worthwhile_tasks / column_blocks));
-  }
   // Neighbouring tasks share a thread, and so its cache: it should hold a part of the larger side.
   const bool by_rows = rows >= b.columns || row_blocks > 2;
-  const int64_t blocks_per_call =
-      threads.count() > 1 ? ceil_div(row_blocks * column_blocks, 32 * threads.count()) : INT32_MAX;
-  threads.for_range(
-      row_blocks * column_blocks, blocks_per_call, [&](int64_t first, int64_t last) HWY_ATTR {
-        for (int64_t task = first; task < last; ++task) {
-          const int64_t row_block = by_rows ? task / column_blocks : task % row_blocks;
-          const int64_t column_block = by_rows ? task % column_blocks : task / row_blocks;
-          product.compute(piece(rows, 1, row_block, row_blocks),
-                          piece(b.columns, column_unit, column_block, column_blocks));
-        }
-      });
+  if (threads.count() > 1) {
+    const auto split = [&](int64_t blocks, int64_t others, int64_t most) {
+      const int64_t wanted = std::max(blocks, ceil_div(worthwhile_tasks, others));
+      return std::min(most, round_up(wanted, threads.count()));
+    };
+    if (!by_rows) column_blocks = split(column_blocks, row_blocks, column_units);
+    if (by_rows || row_blocks * column_blocks < threads.count())
+      row_blocks = split(row_blocks, column_blocks, ceil_div(rows, kTileRows));
+  }
+  threads.for_each(row_blocks * column_blocks, [&](int64_t task, int) HWY_ATTR {
+    const int64_t row_block = by_rows ? task / column_blocks : task % row_blocks;
+    const int64_t column_block = by_rows ? task % column_blocks : task / row_blocks;
+    product.compute(piece(rows, kTileRows, row_block, row_blocks),
+                    piece(b.columns, column_unit, column_block, column_blocks));
+  });
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

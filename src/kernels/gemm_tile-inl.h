@@ -11,18 +11,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
-inline constexpr int kDepthUnroll = 4;
+inline constexpr int kDepthUnroll = 8;
 inline constexpr int64_t kLineFloats = 16;
-// Enough that two tiles, between them, touch every line of the next panel.
+// Enough that two strips, between them, touch every line of the next block.
 inline constexpr int kPrefetchesPerUnroll =
     std::max<int>(1, kDepthUnroll* kPanelWidth / kLineFloats / 2);
 
-struct Tile {
+// A part of C: `strips` times `tiles` tiles of one size, side by side within a strip.
+struct TileGrid {
   const float* a;
   int64_t a_stride;
   const float* b;
   int64_t panel_stride;
   int64_t depth;
+  int64_t strips;
+  int64_t tiles;
   float* c;
   int64_t c_stride;
   const float* bias;
@@ -31,9 +34,14 @@ struct Tile {
   bool clamps;
   float low;
   float high;
-  // Weights come from far away, so each tile fetches a part of those that are needed next.
-  const char* prefetch;
+  // Weights come from far away, so the strips take turns at fetching those that are needed next,
+  // which lie this many bytes past the ones in use.
+  int64_t prefetch_offset;
   int64_t prefetch_step;
+
+  int64_t prefetched_by_strip() const {
+    return depth / kDepthUnroll * kPrefetchesPerUnroll * prefetch_step;
+  }
 };
 
 // More than kTileVectors vectors span several panels, which gives few rows enough independent sums.
@@ -57,70 +65,94 @@ HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, 
 }
 
 template <int kRows, int kVectors>
-HWY_INLINE void finish_tile(const Tile& tile, FloatVector (&sums)[kRows][kVectors]) {
-  const auto for_each_sum = [&](const auto& visit) HWY_ATTR {
+HWY_INLINE void start_tile(const TileGrid& grid, int64_t first_row, int64_t column,
+                           FloatVector (&sums)[kRows][kVectors]) {
+  SARD_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) {
+    const FloatVector bias = grid.bias != nullptr
+                                 ? hn::LoadU(kFloats, grid.bias + column + vector * kLanes)
+                                 : hn::Zero(kFloats);
     SARD_UNROLL
-    for (int row = 0; row < kRows; ++row) {
+    for (int row = 0; row < kRows; ++row) sums[row][vector] = bias;
+  }
+  const auto prefetch_rows = [&](const float* line, int64_t stride) {
+    line += first_row * stride + column;
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row, line += stride) {
       SARD_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector)
-        visit(sums[row][vector], row, vector * kLanes);
+      for (int64_t offset = 0; offset < kVectors * kLanes; offset += kLineFloats)
+        __builtin_prefetch(line + offset);
     }
   };
-  if (const float* bias = tile.bias) {
-    for_each_sum([&](FloatVector& sum, int, int64_t column)
-                     HWY_ATTR { sum = hn::Add(sum, hn::LoadU(kFloats, bias + column)); });
-  }
-  if (const float* addend = tile.addend) {
-    for_each_sum(
-        [&, stride = tile.addend_stride](FloatVector& sum, int row, int64_t column)
-            HWY_ATTR { sum = hn::Add(sum, hn::LoadU(kFloats, addend + row * stride + column)); });
-  }
-  if (tile.clamps) {
-    const FloatVector low = hn::Set(kFloats, tile.low);
-    const FloatVector high = hn::Set(kFloats, tile.high);
-    for_each_sum([&](FloatVector& sum, int, int64_t) HWY_ATTR { sum = clamp(sum, low, high); });
-  }
-  for_each_sum([c = tile.c, stride = tile.c_stride](FloatVector& sum, int row, int64_t column)
-                   HWY_ATTR { hn::StoreU(sum, kFloats, c + row * stride + column); });
+  prefetch_rows(grid.c, grid.c_stride);
+  if (grid.addend != nullptr) prefetch_rows(grid.addend, grid.addend_stride);
 }
 
 template <int kRows, int kVectors>
-HWY_FLATTEN void multiply_tile(const Tile& tile) {
-  FloatVector sums[kRows][kVectors];
+HWY_INLINE void finish_tile(const TileGrid& grid, int64_t first_row, int64_t column,
+                            FloatVector (&sums)[kRows][kVectors]) {
+  const auto for_each_sum = [&](auto* line, int64_t stride, const auto& visit) HWY_ATTR {
+    line += first_row * stride + column;
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row, line += stride) {
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector)
+        visit(sums[row][vector], line + vector * kLanes);
+    }
+  };
+  if (grid.addend != nullptr) {
+    for_each_sum(grid.addend, grid.addend_stride, [](FloatVector& sum, const float* term) HWY_ATTR {
+      sum = hn::Add(sum, hn::LoadU(kFloats, term));
+    });
+  }
+  if (grid.clamps) {
+    const FloatVector low = hn::Set(kFloats, grid.low);
+    const FloatVector high = hn::Set(kFloats, grid.high);
+    for_each_sum(grid.c, 0,
+                 [&](FloatVector& sum, float*) HWY_ATTR { sum = clamp(sum, low, high); });
+  }
+  for_each_sum(grid.c, grid.c_stride,
+               [](FloatVector& sum, float* place) HWY_ATTR { hn::StoreU(sum, kFloats, place); });
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void multiply_strip(const TileGrid& grid, int64_t strip) {
   const float* rows[kRows];
   SARD_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    rows[row] = tile.a + row * tile.a_stride;
-    SARD_UNROLL
-    for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = hn::Zero(kFloats);
-    SARD_UNROLL
-    for (int64_t column = 0; column < kVectors * kLanes; column += kLineFloats) {
-      __builtin_prefetch(tile.c + row * tile.c_stride + column);
-      if (tile.addend != nullptr)
-        __builtin_prefetch(tile.addend + row * tile.addend_stride + column);
-    }
-  }
-  const float* b = tile.b;
-  const char* prefetch = tile.prefetch;
-  const int64_t prefetch_step = tile.prefetch_step;
-  const int64_t panel_stride = tile.panel_stride;
-  const int64_t depth = tile.depth;
-  int64_t index = 0;
-  for (; index + kDepthUnroll <= depth; index += kDepthUnroll) {
-    if constexpr (kVectors <= kTileVectors) {
+  for (int row = 0; row < kRows; ++row) rows[row] = grid.a + (strip * kRows + row) * grid.a_stride;
+  const int64_t depth = grid.depth;
+  const int64_t prefetch_offset = grid.prefetch_offset + strip * grid.prefetched_by_strip();
+  for (int64_t tile = 0; tile < grid.tiles; ++tile) {
+    FloatVector sums[kRows][kVectors];
+    start_tile(grid, strip * kRows, tile * kVectors * kLanes, sums);
+    const float* b = grid.b + tile * (kVectors / kTileVectors) * grid.panel_stride;
+    const char* prefetch = reinterpret_cast<const char*>(b) + prefetch_offset;
+    const int64_t prefetch_step = grid.prefetch_step;
+    const int64_t panel_stride = grid.panel_stride;
+    int64_t index = 0;
+    for (; index + kDepthUnroll <= depth; index += kDepthUnroll) {
       SARD_UNROLL
-      for (int line = 0; line < kPrefetchesPerUnroll; ++line, prefetch += prefetch_step) {
-        __builtin_prefetch(prefetch, 0, 2);
+      for (int step = 0; step < kDepthUnroll; ++step, b += kPanelWidth) {
+        if constexpr (kVectors <= kTileVectors) {
+          SARD_UNROLL
+          for (int line = step; line < kPrefetchesPerUnroll; line += kDepthUnroll) {
+            __builtin_prefetch(prefetch, 0, 2);
+            prefetch += prefetch_step;
+          }
+        }
+        multiply_step(rows, index + step, b, panel_stride, sums);
       }
     }
-    SARD_UNROLL
-    for (int step = 0; step < kDepthUnroll; ++step, b += kPanelWidth) {
-      multiply_step(rows, index + step, b, panel_stride, sums);
-    }
+    for (; index < depth; ++index, b += kPanelWidth)
+      multiply_step(rows, index, b, panel_stride, sums);
+    finish_tile(grid, strip * kRows, tile * kVectors * kLanes, sums);
   }
-  for (; index < depth; ++index, b += kPanelWidth)
-    multiply_step(rows, index, b, panel_stride, sums);
-  finish_tile(tile, sums);
+}
+
+template <int kRows, int kVectors>
+HWY_FLATTEN void multiply_grid(const TileGrid& grid) {
+  for (int64_t strip = 0; strip < grid.strips; ++strip)
+    multiply_strip<kRows, kVectors>(grid, strip);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
