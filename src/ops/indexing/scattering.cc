@@ -72,7 +72,7 @@ void average_slices(const void* updates, std::span<const int64_t> positions, int
       for (int64_t member = first; member < last; ++member) {
         sum += static_cast<const T*>(updates)[order[member] * inner + at];
       }
-      const auto count = static_cast<Sum>(last - first + 1);
+      const Sum count = static_cast<Sum>(last - first) + 1;
       if constexpr (std::is_integral_v<T>) sum -= sum < 0 ? count - 1 : 0;
       target = static_cast<T>(sum / count);
     }
