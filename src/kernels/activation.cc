@@ -10,7 +10,7 @@ namespace sard::kernels::HWY_NAMESPACE {
 
 // GELU is max(x, 0) - |x| * tail(|x|), where `tail` is the upper tail of its distribution. The
 // coefficients fit tail^(-1/16), which is so smooth that no exponential is needed. The absolute
-// error is about 1e-6.
+// error is a few times 1e-7, and shrinks with the tail.
 template <class... Coefficients>
 HWY_INLINE FloatVector gelu_from_tail(FloatVector x, Coefficients... coefficients) {
   const FloatVector magnitude = at_most(hn::Abs(x), splat(10));
@@ -55,13 +55,13 @@ void activate_block(const Activation& activation, const float* input, float* out
     case Kind::kTanh: return apply([](FloatVector x) HWY_ATTR { return vector_tanh(x); });
     case Kind::kGelu:
       return apply([](FloatVector x) HWY_ATTR {
-        return gelu_from_tail(x, 0.0520730838F, 0.0220890231F, 0.00340020843F, 5.78336367e-5F,
-                              4.45631667e-5F, 6.46386115e-6F);
+        return gelu_from_tail(x, 0.0520805158F, 0.0220425986F, 0.00350313354F, -4.86173412e-5F,
+                              9.99668264e-5F, -7.51969719e-6F, 1.35320352e-6F);
       });
     case Kind::kGeluTanh:
       return apply([](FloatVector x) HWY_ATTR {
-        return gelu_from_tail(x, 0.0520817302F, 0.0220286883F, 0.00349141215F, -9.80199111e-5F,
-                              7.53937857e-5F, 2.47958069e-5F);
+        return gelu_from_tail(x, 0.0520686023F, 0.0221366733F, 0.00318260142F, 0.000325165893F,
+                              -0.00023418857F, 0.00014806824F, -2.50705725e-5F, 2.02833667e-6F);
       });
   }
 }

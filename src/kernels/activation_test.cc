@@ -33,17 +33,18 @@ TEST(Activation, SmoothOnes) {
   check_map("tanh", kernel({Kind::kTanh}), [](double x) { return std::tanh(x); }, {5e-7, 1e-44});
 }
 
+// At -infinity, these give the limit.
+double gelu(double x) { return std::max(x, -50.0) / 2 * std::erfc(-x / std::sqrt(2.0)); }
+double gelu_tanh(double x) {
+  return std::max(x, -50.0) * sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
+}
+
 TEST(Activation, Gelu) {
-  constexpr ErrorBound kBound = {2e-7, 2e-6};
-  check_map(
-      "exact", kernel({Kind::kGelu}),
-      [](double x) { return std::max(x, -50.0) / 2 * std::erfc(-x / std::sqrt(2.0)); }, kBound);
-  check_map(
-      "tanh", kernel({Kind::kGeluTanh}),
-      [](double x) {
-        return std::max(x, -50.0) * sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
-      },
-      kBound);
+  // The second bound is for the small results of negative numbers.
+  for (const ErrorBound bound : {ErrorBound{6e-7, 5e-7}, ErrorBound{2e-4, 2e-9}}) {
+    check_map("exact", kernel({Kind::kGelu}), gelu, bound);
+    check_map("tanh", kernel({Kind::kGeluTanh}), gelu_tanh, bound);
+  }
 }
 
 TEST(Activation, RowsLeaveTheirGapsAlone) {

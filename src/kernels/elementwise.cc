@@ -1,5 +1,6 @@
 #include "kernels/elementwise.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -108,6 +109,47 @@ void apply_unary(Unary function, const float* input, float* output, int64_t coun
 #undef SARD_UNARY_CASE
 }
 
+// The library's function, in the lanes where `result` is NaN.
+HWY_NOINLINE FloatVector mend_powers(FloatVector x, FloatVector result, float exponent) {
+  HWY_ALIGN float bases[kLanes];
+  HWY_ALIGN float results[kLanes];
+  hn::Store(x, kFloats, bases);
+  hn::Store(result, kFloats, results);
+  for (int64_t lane = 0; lane < kLanes; ++lane) {
+    if (std::isnan(results[lane])) results[lane] = std::pow(bases[lane], exponent);
+  }
+  return hn::Load(kFloats, results);
+}
+
+// For x = 2^n * m, the power is 2^(exponent * n) * m^exponent. Only the fraction of exponent * n
+// goes through the exponential, so the error grows with the exponent, but not with x.
+void apply_small_power(float exponent, const float* input, float* output, int64_t count) {
+  const hn::RebindToSigned<FloatTag> ints;
+  const float coarse = std::round(exponent * 1024) / 1024;  // Its product with n is exact.
+  const FloatVector of_zero = splat(std::pow(0.0F, exponent));
+  map_floats(input, output, count, [=](FloatVector x) HWY_ATTR {
+    const auto bits = hn::BitCast(ints, x);
+    const auto scale =
+        hn::ShiftRight<23>(hn::Sub(hn::BitCast(ints, hn::Abs(x)), hn::Set(ints, 0x3F3504F3)));
+    const FloatVector m =
+        hn::BitCast(kFloats, hn::Sub(hn::BitCast(ints, hn::Abs(x)), hn::ShiftLeft<23>(scale)));
+    const FloatVector n = hn::ConvertTo(kFloats, scale);
+    const FloatVector product = hn::Mul(n, splat(coarse));
+    const auto whole = hn::ConvertTo(ints, clamp(product, splat(-120), splat(120)));
+    const FloatVector fraction =
+        hn::MulAdd(n, splat(exponent - coarse), hn::Sub(product, hn::ConvertTo(kFloats, whole)));
+    FloatVector result =
+        hn::Mul(vector_exp(hn::MulAdd(log_near_one(hn::Sub(m, splat(1))), splat(exponent),
+                                      hn::Mul(fraction, splat(0.693147181F)))),
+                hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Add(whole, hn::Set(ints, 127)))));
+    const auto usual = hn::And(hn::And(hn::Gt(x, splat(1e-37F)), hn::Lt(x, splat(1e38F))),
+                               hn::Lt(hn::Abs(product), splat(120)));
+    result = hn::IfThenElse(usual, result, splat(std::numeric_limits<float>::quiet_NaN()));
+    result = hn::IfThenElse(hn::RebindMask(kFloats, hn::Eq(bits, hn::Zero(ints))), of_zero, result);
+    return hn::AllTrue(kFloats, hn::Eq(result, result)) ? result : mend_powers(x, result, exponent);
+  });
+}
+
 void apply_exponential_unit(const ExponentialUnit& unit, const float* input, float* output,
                             int64_t count) {
   const FloatVector slope = splat(unit.slope);
@@ -198,6 +240,26 @@ namespace sard::kernels {
 
 void apply_unary(Unary function, const float* input, float* output, int64_t count) {
   SARD_DISPATCH(apply_unary)(function, input, output, count);
+}
+
+std::optional<Unary> power_function(double exponent) {
+  if (exponent == 2) return Unary::kSquare;
+  if (exponent == 3) return Unary::kCube;
+  if (exponent == 0.5) return Unary::kSqrt;
+  if (exponent == -1) return Unary::kReciprocal;
+  return std::nullopt;
+}
+
+void apply_power(float exponent, const float* input, float* output, int64_t count) {
+  if (const std::optional<Unary> function = power_function(exponent)) {
+    apply_unary(*function, input, output, count);
+  } else if (exponent == 0) {
+    std::fill_n(output, count, 1.0F);
+  } else if (std::abs(exponent) <= 8) {
+    SARD_DISPATCH(apply_small_power)(exponent, input, output, count);
+  } else {
+    std::transform(input, input + count, output, [=](float x) { return std::pow(x, exponent); });
+  }
 }
 
 void apply_exponential_unit(const ExponentialUnit& unit, const float* input, float* output,

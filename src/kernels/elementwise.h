@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace sard::kernels {
 
@@ -25,6 +26,12 @@ enum class Unary : uint8_t {
 };
 
 void apply_unary(Unary function, const float* input, float* output, int64_t count);
+
+// The function that raises to this power, if there is one.
+std::optional<Unary> power_function(double exponent);
+
+// std::pow, to a few units in the last place.
+void apply_power(float exponent, const float* input, float* output, int64_t count);
 
 // x > 0 ? slope * x : scale * (exp(x * rate) - 1), which covers ELU and its relatives.
 struct ExponentialUnit {

@@ -36,6 +36,24 @@ TEST(Unary, ApproximatedOnes) {
             [](double x) { return x * std::tanh(std::log1p(std::exp(x))); }, {1e-6, 2e-36});
 }
 
+template <int kSixteenths, int kThirds = 0>
+void check_power() {
+  static constexpr float kExponent = kSixteenths / 16.0F + kThirds / 3.0F;
+  check_map(
+      "power", [](const float* x, float* y, int64_t count) { apply_power(kExponent, x, y, count); },
+      [](double x) { return std::pow(x, double{kExponent}); }, {1e-6, 2e-45});
+}
+
+TEST(Unary, Powers) {
+  check_power<0>();
+  check_power<16>();
+  check_power<-12>();
+  check_power<0, 1>();
+  check_power<0, 23>();
+  check_power<-80>();
+  check_power<0, 100>();
+}
+
 TEST(Unary, ExponentialUnit) {
   check_map(
       "unit",

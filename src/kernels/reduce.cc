@@ -170,6 +170,64 @@ void fold_columns(Fold fold, const float* input, float* output, int64_t rows, in
   }
 }
 
+HWY_INLINE auto matches(FloatVector x, FloatVector sought) {
+  const auto both_nan = hn::Not(hn::Or(hn::Eq(x, x), hn::Eq(sought, sought)));
+  return hn::Or(hn::Eq(x, sought), both_nan);
+}
+
+void find_in_rows(const float* input, const float* sought, bool last, int64_t* places, int64_t rows,
+                  int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, input += columns) {
+    const FloatVector value = splat(sought[row]);
+    const auto found_at = [&](int64_t column) HWY_ATTR {
+      return matches(hn::LoadU(kFloats, input + column), value);
+    };
+    const auto is_sought = [&](int64_t column) HWY_ATTR {
+      return !hn::AllFalse(kFloats, matches(splat(input[column]), value));
+    };
+    int64_t first = 0;
+    int64_t end = columns;
+    if (last) {
+      while (end > kLanes && hn::AllFalse(kFloats, found_at(end - kLanes))) end -= kLanes;
+      while (end > 1 && !is_sought(end - 1)) --end;
+      first = end - 1;
+    } else if (columns >= kLanes) {
+      while (first + kLanes < end && hn::AllFalse(kFloats, found_at(first))) first += kLanes;
+      first = std::min(first, end - kLanes);
+      first += std::max<int64_t>(0, hn::FindFirstTrue(kFloats, found_at(first)));
+    } else {
+      while (first + 1 < end && !is_sought(first)) ++first;
+    }
+    places[row] = first;
+  }
+}
+
+void find_in_columns(const float* input, const float* sought, bool last, int64_t* places,
+                     int64_t rows, int64_t columns, int64_t stride) {
+  // Rows are counted in floats, a block at a time, and a later match replaces an earlier one.
+  constexpr int64_t kBlockRows = 256;
+  std::fill_n(places, columns, 0);
+  for (int64_t begin = 0; begin < rows; begin += kBlockRows) {
+    for (int64_t column = 0; column < columns; column += kLanes) {
+      const int64_t rest = columns - column;
+      const FloatVector value = load_up_to(sought + column, rest);
+      FloatVector found = splat(-1);
+      FloatVector position = splat(0);
+      for (int64_t step = begin; step < std::min(rows, begin + kBlockRows); ++step) {
+        const float* source = input + (last ? step : rows - 1 - step) * stride + column;
+        found = hn::IfThenElse(matches(load_up_to(source, rest), value), position, found);
+        position = hn::Add(position, splat(1));
+      }
+      HWY_ALIGN float lanes[kLanes];
+      hn::Store(found, kFloats, lanes);
+      for (int64_t lane = 0; lane < std::min(rest, kLanes); ++lane) {
+        const int64_t step = begin + static_cast<int64_t>(lanes[lane]);
+        if (step >= begin) places[column + lane] = last ? step : rows - 1 - step;
+      }
+    }
+  }
+}
+
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -183,6 +241,16 @@ void fold_rows(Fold fold, const float* input, float* output, int64_t rows, int64
 void fold_columns(Fold fold, const float* input, float* output, int64_t rows, int64_t columns,
                   int64_t stride) {
   SARD_DISPATCH(fold_columns)(fold, input, output, rows, columns, stride);
+}
+
+void find_in_rows(const float* input, const float* sought, bool last, int64_t* places, int64_t rows,
+                  int64_t columns) {
+  SARD_DISPATCH(find_in_rows)(input, sought, last, places, rows, columns);
+}
+
+void find_in_columns(const float* input, const float* sought, bool last, int64_t* places,
+                     int64_t rows, int64_t columns, int64_t stride) {
+  SARD_DISPATCH(find_in_columns)(input, sought, last, places, rows, columns, stride);
 }
 
 }  // namespace sard::kernels

@@ -78,5 +78,35 @@ TEST(Fold, LongSumsDoNotDrift) {
   });
 }
 
+// Line `i` of a square holds what is sought at places `i / 2` and `i`.
+TEST(Find, FirstAndLastPlaces) {
+  for (const int64_t size : {1, 3, 8, 17, 50, 300}) {
+    for (const float value : {0.0F, kNan}) {
+      std::vector<float> by_rows(size * size, 1);
+      std::vector<float> by_columns = by_rows;
+      const std::vector<float> sought(size, value);
+      std::vector<int64_t> firsts(size + 1, -7);
+      std::vector<int64_t> lasts = firsts;
+      for (int64_t line = 0; line < size; ++line) {
+        firsts[line] = line / 2;
+        lasts[line] = line;
+        for (const int64_t place : {line / 2, line}) {
+          by_rows[line * size + place] = by_columns[place * size + line] = value;
+        }
+      }
+      for_each_isa([&] {
+        for (const bool last : {false, true}) {
+          std::vector<int64_t> places(size + 1, -7);
+          find_in_rows(by_rows.data(), sought.data(), last, places.data(), size, size);
+          EXPECT_EQ(places, last ? lasts : firsts);
+          places.assign(size + 1, -7);
+          find_in_columns(by_columns.data(), sought.data(), last, places.data(), size, size, size);
+          EXPECT_EQ(places, last ? lasts : firsts);
+        }
+      });
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sard::kernels

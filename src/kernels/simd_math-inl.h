@@ -80,6 +80,13 @@ HWY_INLINE FloatVector vector_exp(FloatVector x) {
   return vector_exp_bounded(at_most(x, splat(89)));
 }
 
+// log(1 + f), where 1 + f is between sqrt(1/2) and sqrt(2).
+HWY_INLINE FloatVector log_near_one(FloatVector f) {
+  const FloatVector series = polynomial(f, -0.499999911F, 0.333339512F, -0.250017524F, 0.199620441F,
+                                        -0.165706038F, 0.149184257F, -0.143069103F, 0.0873257369F);
+  return hn::MulAdd(hn::Mul(f, f), series, f);
+}
+
 HWY_INLINE FloatVector vector_log(FloatVector x) {
   using Limits = std::numeric_limits<float>;
   const hn::RebindToSigned<FloatTag> ints;
@@ -94,9 +101,7 @@ HWY_INLINE FloatVector vector_log(FloatVector x) {
                                 hn::IfThenElseZero(denormal, splat(149)));
   const FloatVector f = hn::Sub(
       hn::BitCast(kFloats, hn::Add(hn::And(offset, hn::Set(ints, 0x7FFFFF)), root_half)), splat(1));
-  const FloatVector series = polynomial(f, -0.499999911F, 0.333339512F, -0.250017524F, 0.199620441F,
-                                        -0.165706038F, 0.149184257F, -0.143069103F, 0.0873257369F);
-  FloatVector result = hn::MulAdd(n, splat(0.693147181F), hn::MulAdd(hn::Mul(f, f), series, f));
+  FloatVector result = hn::MulAdd(n, splat(0.693147181F), log_near_one(f));
   result = hn::IfThenElse(hn::Lt(x, splat(Limits::infinity())), result, x);
   result = hn::IfThenElse(hn::Eq(x, splat(0)), splat(-Limits::infinity()), result);
   return hn::IfThenElse(hn::Lt(x, splat(0)), splat(Limits::quiet_NaN()), result);

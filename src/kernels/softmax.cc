@@ -76,13 +76,30 @@ void softmax_rows(const float* input, float* output, int64_t rows, int64_t colum
   }
 }
 
+// The logarithm of the total is taken as log1p of the total less one peak's share, since adding
+// that 1 would round away the small shares that a confident prediction's result consists of.
+HWY_INLINE FloatVector share_below_peak(FloatVector shifted) {
+  return hn::IfThenZeroElse(hn::Eq(shifted, splat(0)), vector_exp_bounded(shifted));
+}
+
+HWY_INLINE FloatVector one_at_peak(FloatVector shifted) {
+  return hn::IfThenElseZero(hn::Eq(shifted, splat(0)), splat(1));
+}
+
+HWY_INLINE FloatVector vector_log1p(FloatVector x) {
+  const FloatVector sum = hn::Add(x, splat(1));
+  const FloatVector lost = hn::Sub(x, hn::Sub(sum, splat(1)));
+  return hn::Add(vector_log(sum), hn::Div(lost, sum));
+}
+
 void log_softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row, input += columns, output += columns) {
     const FloatVector peak = largest_float(input, columns);
-    const double total = sum_floats(input, columns, [=](FloatVector x) HWY_ATTR {
-      return vector_exp_bounded(hn::Sub(x, peak));
-    });
-    const FloatVector log_total = splat(std::log(static_cast<float>(total)));
+    const double below = sum_floats(
+        input, columns, [=](FloatVector x) HWY_ATTR { return share_below_peak(hn::Sub(x, peak)); });
+    const double peaks = sum_floats(
+        input, columns, [=](FloatVector x) HWY_ATTR { return one_at_peak(hn::Sub(x, peak)); });
+    const FloatVector log_total = vector_log1p(splat(static_cast<float>(below + (peaks - 1))));
     map_floats(input, output, columns,
                [=](FloatVector x) HWY_ATTR { return hn::Sub(hn::Sub(x, peak), log_total); });
   }
@@ -91,10 +108,15 @@ void log_softmax_rows(const float* input, float* output, int64_t rows, int64_t c
 // At most this many columns are taken together, so that each pass reads whole cache lines.
 inline constexpr int64_t kSoftmaxStrip = 128;
 
+HWY_INLINE void add_to(float* sums, FloatVector x) {
+  hn::Store(hn::Add(hn::Load(kFloats, sums), x), kFloats, sums);
+}
+
 void softmax_strip(const float* input, float* output, int64_t rows, int64_t columns, int64_t stride,
                    bool logarithm) {
   HWY_ALIGN float peaks[kSoftmaxStrip];
   HWY_ALIGN float totals[kSoftmaxStrip];
+  HWY_ALIGN float further_peaks[kSoftmaxStrip];
   const auto each_vector = [&](int64_t row_count, auto body) HWY_ATTR {
     for (int64_t row = 0; row < row_count; ++row) {
       for (int64_t column = 0; column < columns; column += kLanes) {
@@ -105,6 +127,7 @@ void softmax_strip(const float* input, float* output, int64_t rows, int64_t colu
   each_vector(1, [&](int64_t, int64_t column, int64_t) HWY_ATTR {
     hn::Store(splat(-std::numeric_limits<float>::infinity()), kFloats, peaks + column);
     hn::Store(splat(0), kFloats, totals + column);
+    hn::Store(splat(-1), kFloats, further_peaks + column);
   });
   each_vector(rows, [&](int64_t index, int64_t column, int64_t rest) HWY_ATTR {
     hn::Store(at_least(hn::Load(kFloats, peaks + column), load_up_to(input + index, rest)), kFloats,
@@ -113,13 +136,15 @@ void softmax_strip(const float* input, float* output, int64_t rows, int64_t colu
   each_vector(rows, [&](int64_t index, int64_t column, int64_t rest) HWY_ATTR {
     const FloatVector shifted =
         hn::Sub(load_up_to(input + index, rest), hn::Load(kFloats, peaks + column));
-    const FloatVector value = vector_exp_bounded(shifted);
-    hn::Store(hn::Add(hn::Load(kFloats, totals + column), value), kFloats, totals + column);
+    const FloatVector value = logarithm ? share_below_peak(shifted) : vector_exp_bounded(shifted);
+    add_to(totals + column, value);
+    if (logarithm) add_to(further_peaks + column, one_at_peak(shifted));
     store_up_to(logarithm ? shifted : value, output + index, rest);
   });
-  if (logarithm) {
-    map_floats(totals, totals, columns, [](FloatVector x) HWY_ATTR { return vector_log(x); });
-  }
+  each_vector(logarithm ? 1 : 0, [&](int64_t, int64_t column, int64_t) HWY_ATTR {
+    add_to(totals + column, hn::Load(kFloats, further_peaks + column));
+    hn::Store(vector_log1p(hn::Load(kFloats, totals + column)), kFloats, totals + column);
+  });
   each_vector(rows, [&](int64_t index, int64_t column, int64_t rest) HWY_ATTR {
     const FloatVector x = load_up_to(output + index, rest);
     const FloatVector total = hn::Load(kFloats, totals + column);

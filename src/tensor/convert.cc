@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "tensor/narrow_floats.h"
 
 namespace sard {
 namespace {
 
-constexpr TypeSet kNarrowIntegerTypes = DType::kInt4 | DType::kUint4 | DType::kInt2 | DType::kUint2;
+constexpr TypeSet kSignedNarrowTypes = DType::kInt4 | DType::kInt2;
+constexpr TypeSet kNarrowIntegerTypes = kSignedNarrowTypes | DType::kUint4 | DType::kUint2;
 constexpr int64_t kConversionTile = 512;
 
 template <class Visitor>
@@ -28,14 +30,15 @@ void convert_run(const From* input, To* output, int64_t count) {
   }
   if constexpr (std::is_same_v<From, float> && std::is_integral_v<To> &&
                 !std::is_same_v<To, bool> && !std::is_same_v<To, uint64_t>) {
-    // Checking the range first leaves two loops that the compiler can vectorize.
-    int outside = 0;
-    for (int64_t index = 0; index < count; ++index) outside |= !(std::abs(input[index]) < 0x1p31F);
-    if (outside == 0) {
-      std::transform(input, input + count, output,
-                     [](float x) { return static_cast<To>(static_cast<int32_t>(x)); });
-      return;
+    // Without branches, this vectorizes. It is right unless a float is outside int32's range.
+    int32_t inside = -1;
+    for (int64_t index = 0; index < count; ++index) {
+      const int32_t mask = std::abs(input[index]) < 0x1p31F ? -1 : 0;
+      const auto x = std::bit_cast<float>(std::bit_cast<int32_t>(input[index]) & mask);
+      output[index] = static_cast<To>(static_cast<int32_t>(x));
+      inside &= mask;
     }
+    if (inside != 0) return;
   }
   std::transform(input, input + count, output, [](From x) { return convert_number<To>(x); });
 }
@@ -50,19 +53,28 @@ void convert_native(DType from, const void* input, DType to, void* output, int64
 
 void widen_integers(DType from, const uint8_t* input, int8_t* output, int64_t count) {
   const auto mask = static_cast<uint8_t>((1 << element_bits(from)) - 1);
-  const auto sign =
-      static_cast<uint8_t>(from == DType::kInt4 || from == DType::kInt2 ? (mask + 1) / 2 : 0);
+  const auto sign = static_cast<uint8_t>(kSignedNarrowTypes.contains(from) ? (mask + 1) / 2 : 0);
   std::transform(input, input + count, output,
                  [=](uint8_t code) { return static_cast<int8_t>(((code & mask) ^ sign) - sign); });
 }
 
-// From a type that C++ has, to any type.
+// From a type that C++ has, to any type. A float that a 4- or 2-bit integer cannot hold becomes 0:
+// the standard leaves that open, but its test cases expect what ml_dtypes does.
 void convert_from_native(DType from, const void* input, DType to, void* output, int64_t count,
                          const ConvertOptions& options) {
   if (kNarrowIntegerTypes.contains(to)) {
     auto* codes = static_cast<uint8_t*>(output);
     const auto mask = static_cast<uint8_t>((1 << element_bits(to)) - 1);
-    convert_native(from, input, DType::kUint8, codes, count);
+    if (kFloatTypes.contains(from)) {
+      std::array<int32_t, kConversionTile> wholes;
+      convert_native(from, input, DType::kInt32, wholes.data(), count);
+      const int32_t low = kSignedNarrowTypes.contains(to) ? -(mask + 1) / 2 : 0;
+      std::transform(wholes.begin(), wholes.begin() + count, codes, [=](int32_t x) {
+        return static_cast<uint8_t>(x >= low && x <= low + mask ? x : 0);
+      });
+    } else {
+      convert_native(from, input, DType::kUint8, codes, count);
+    }
     std::for_each_n(codes, count, [=](uint8_t& code) { code &= mask; });
   } else if (!kNarrowFloatTypes.contains(to)) {
     convert_native(from, input, to, output, count);

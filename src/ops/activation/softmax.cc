@@ -1,6 +1,8 @@
 // Softmax, LogSoftmax and Hardmax.
 #include "kernels/softmax.h"
 
+#include <utility>
+
 #include "ops/common/arithmetic.h"
 #include "ops/common/lines.h"
 #include "registry/operator.h"
@@ -24,14 +26,17 @@ void softmax_line(const double* x, double* y, int64_t length, int64_t stride, bo
   const int64_t end = length * stride;
   double peak = x[0];
   for (int64_t index = 0; index < end; index += stride) peak = larger(peak, x[index]);
-  double total = 0;
+  // The total is kept without one peak's 1, which would round the smallest shares away.
+  double others = 0;
+  bool peak_seen = false;
   for (int64_t index = 0; index < end; index += stride) {
     const double shifted = x[index] - peak;
     const double exponential = std::exp(shifted);
-    total += exponential;
+    if (shifted != 0 || std::exchange(peak_seen, true)) others += exponential;
     y[index] = logarithm ? shifted : exponential;
   }
-  const double log_total = std::log(total);
+  const double total = 1 + others;
+  const double log_total = std::log1p(others);
   for (int64_t index = 0; index < end; index += stride) {
     y[index] = logarithm ? y[index] - log_total : y[index] / total;
   }

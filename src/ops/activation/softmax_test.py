@@ -53,6 +53,14 @@ def test_special_values(op, dtype):
     check_op(op, [x.T.copy()], expected(op, x.T, 0), {"axis": 0})
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_near_certainty_keeps_its_digits(dtype, axis):
+    x = np.eye(19) * 50
+    y = x - 50 - np.log1p(18 * np.exp(-50))
+    check_op("LogSoftmax", [x.astype(dtype)], y.astype(dtype), {"axis": axis}, atol=0)
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_work_that_is_split(axis):
     x = sample(5, 21, 1003)

@@ -122,6 +122,13 @@ def test_floats_lose_their_fraction(source):
     assert_same(cast(x, bool), x != 0)
 
 
+@pytest.mark.parametrize("name", ["int4", "uint4", "int2", "uint2"])
+def test_floats_beyond_a_narrow_integer_become_zero(name):
+    limits, x = ml_dtypes.iinfo(dtype_of(name)), np.arange(-40, 40, 0.5, np.float32)
+    expected = [int(n) if limits.min <= int(n) <= limits.max else 0 for n in x]
+    assert cast(x, dtype_of(name)).tolist() == expected
+
+
 def test_floats_reach_the_top_of_unsigned_types():
     assert cast(np.float32([2**63 + 2**40, 2**70]), np.uint64).tolist() == [
         2**63 + 2**40,

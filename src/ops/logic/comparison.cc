@@ -8,6 +8,10 @@ struct Equal {
   bool operator()(const T& a, const T& b) const {
     return a == b;
   }
+  // In halves, since x86-64's baseline has no comparison of 64-bit lanes to vectorize it with.
+  bool operator()(uint64_t a, uint64_t b) const {
+    return (static_cast<uint32_t>(a ^ b) | static_cast<uint32_t>((a ^ b) >> 32)) == 0;
+  }
 };
 
 struct Less {

@@ -46,14 +46,6 @@ kernels::BlockLoop choose_loop(DType base, DType exponent) {
   });
 }
 
-std::optional<kernels::Unary> kernel_for(double exponent) {
-  if (exponent == 2) return kernels::Unary::kSquare;
-  if (exponent == 3) return kernels::Unary::kCube;
-  if (exponent == 0.5) return kernels::Unary::kSqrt;
-  if (exponent == -1) return kernels::Unary::kReciprocal;
-  return std::nullopt;
-}
-
 class Pow final : public BinaryOperator {
  public:
   explicit Pow(const NodeInfo& node)
@@ -74,12 +66,13 @@ class Pow final : public BinaryOperator {
     const Tensor& y = context.input(1);
     Tensor& z = context.output(0);
     if (x.type() == DType::kFloat32 && y.size() == 1) {
-      if (const auto kernel = kernel_for(to_double(y, "Y"))) {
-        context.threads().for_range(z.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
-          kernels::apply_unary(*kernel, x.data<float>() + first, z.data<float>() + first,
-                               last - first);
-        });
-        return;
+      const double exponent = to_double(y, "Y");
+      if (const auto narrow = static_cast<float>(exponent); narrow == exponent) {
+        return context.threads().for_range(
+            z.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
+              kernels::apply_power(narrow, x.data<float>() + first, z.data<float>() + first,
+                                   last - first);
+            });
       }
     }
     const auto& state = context.state<State>();

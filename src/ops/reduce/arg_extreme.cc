@@ -40,6 +40,9 @@ class ArgExtreme final : public Operator {
   void run(RunContext& context) const override {
     const auto& lines = context.state<Lines>();
     auto* indices = context.output(0).data<int64_t>();
+    if (context.input(0).type() == DType::kFloat32 && lines.inner == 1) {
+      return search_float_rows(context.input(0).data<float>(), lines, indices, context.threads());
+    }
     lines.for_each_strip(context.threads(), kStrip,
                          [&](int64_t matrix, int64_t column, int64_t columns) {
                            (this->*search_)(context.input(0), lines, lines.offset(matrix, column),
@@ -52,43 +55,50 @@ class ArgExtreme final : public Operator {
                                       int64_t*) const;
 
   // Finding the extremes first and their places afterwards leaves loops that vectorize.
+  void search_float_rows(const float* x, const Lines& lines, int64_t* indices,
+                         Threads threads) const {
+    const int64_t rows = std::min(kStrip, rows_per_task(4 * lines.length));
+    threads.for_range(lines.outer, rows, [&](int64_t first, int64_t last) {
+      std::array<float, kStrip> extremes;
+      const float* start = x + first * lines.length;
+      kernels::fold_rows(fold(), start, extremes.data(), last - first, lines.length);
+      kernels::find_in_rows(start, extremes.data(), takes_last_, indices + first, last - first,
+                            lines.length);
+    });
+  }
+
   template <class T>
   void search(const Tensor& input, const Lines& lines, int64_t start, int64_t columns,
               int64_t* indices) const {
     const T* x = input.data<T>() + start;
-    std::array<T, kStrip> extremes;
-    find_extremes(x, lines, columns, extremes.data());
-    const int64_t step = takes_last_ ? -1 : 1;
-    const int64_t first = takes_last_ ? lines.length - 1 : 0;
-    for (int64_t column = 0; column < columns; ++column) {
-      int64_t row = first;
-      const int64_t last = lines.length - 1 - first;
-      // A line that holds NaN has that as its extreme.
-      if (std::isnan(extremes[column])) {
-        while (row != last && !std::isnan(x[row * lines.inner + column])) row += step;
-      } else {
-        while (row != last && x[row * lines.inner + column] != extremes[column]) row += step;
+    if constexpr (std::is_same_v<T, float>) {
+      std::array<float, kStrip> extremes;
+      kernels::fold_columns(fold(), x, extremes.data(), lines.length, columns, lines.inner);
+      kernels::find_in_columns(x, extremes.data(), takes_last_, indices, lines.length, columns,
+                               lines.inner);
+    } else {
+      for (int64_t column = 0; column < columns; ++column) {
+        indices[column] = search_line(x + column, lines.length, lines.inner);
       }
-      indices[column] = row;
     }
-  }
-
-  void find_extremes(const float* x, const Lines& lines, int64_t columns, float* extremes) const {
-    const auto fold = largest_ ? kernels::Fold::kMaximum : kernels::Fold::kMinimum;
-    if (lines.inner == 1) return kernels::fold_rows(fold, x, extremes, 1, lines.length);
-    kernels::fold_columns(fold, x, extremes, lines.length, columns, lines.inner);
   }
 
   template <class T>
-  void find_extremes(const T* x, const Lines& lines, int64_t columns, T* extremes) const {
-    for (int64_t column = 0; column < columns; ++column) {
-      T extreme = x[column];
-      for (int64_t row = 1; row < lines.length; ++row) {
-        const T value = x[row * lines.inner + column];
-        extreme = largest_ ? larger(extreme, value) : smaller(extreme, value);
-      }
-      extremes[column] = extreme;
+  int64_t search_line(const T* x, int64_t length, int64_t stride) const {
+    const int64_t step = takes_last_ ? -1 : 1;
+    int64_t best = takes_last_ ? length - 1 : 0;
+    T extreme = x[best * stride];
+    for (int64_t row = best + step; row >= 0 && row < length && !std::isnan(extreme); row += step) {
+      const T value = x[row * stride];
+      if (largest_ ? value <= extreme : value >= extreme) continue;
+      best = row;
+      extreme = value;
     }
+    return best;
+  }
+
+  kernels::Fold fold() const {
+    return largest_ ? kernels::Fold::kMaximum : kernels::Fold::kMinimum;
   }
 
   bool largest_;
