@@ -11,8 +11,10 @@
 #include "passes/fold_into_conv.h"
 #include "passes/fuse_activations.h"
 #include "passes/fuse_attention.h"
+#include "passes/fuse_elementwise.h"
 #include "passes/fuse_epilogues.h"
 #include "passes/fuse_normalizations.h"
+#include "passes/fuse_softmax.h"
 #include "passes/inline_branches.h"
 #include "passes/inline_functions.h"
 #include "passes/lower_products.h"
@@ -44,6 +46,7 @@ constexpr Pass kPasses[] = {
     {Stage::kSimplify, "drop_zero_addends", drop_zero_addends},
     {Stage::kSimplify, "merge_transposes", merge_transposes},
     {Stage::kSimplify, "fold_into_conv", fold_into_conv},
+    {Stage::kLower, "fuse_softmax", fuse_softmax},
     {Stage::kLower, "fuse_activations", fuse_activations},
     {Stage::kLower, "fuse_normalizations", fuse_normalizations},
     {Stage::kLower, "bypass_transposes", bypass_transposes},
@@ -52,6 +55,7 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "choose_layouts", choose_layouts},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},
+    {Stage::kLower, "fuse_elementwise", fuse_elementwise},
 };
 
 // Simplifications open the way for each other, so they repeat, but not without bound.

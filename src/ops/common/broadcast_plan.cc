@@ -72,12 +72,15 @@ bool BroadcastPlan::can_join_rows() const {
 void BroadcastPlan::run_blocks(kernels::BlockLoop loop, const Operands& operands, void* output,
                                Threads threads) const {
   threads.for_range(size_, kStreamingGrain, [&](int64_t first, int64_t last) {
-    run_range(loop, operands, static_cast<std::byte*>(output), first, last);
+    run_part(loop, operands, {}, static_cast<std::byte*>(output) + first * output_width_, first,
+             last);
   });
 }
 
-void BroadcastPlan::run_range(kernels::BlockLoop loop, const Operands& operands, std::byte* output,
-                              int64_t first, int64_t last) const {
+void BroadcastPlan::run_part(kernels::BlockLoop loop, const Operands& operands,
+                             const Origins& origins, void* part, int64_t first,
+                             int64_t last) const {
+  auto* output = static_cast<std::byte*>(part);
   while (first < last) {
     std::array<int64_t, kMaxOperands> offsets{};
     int64_t rest = first;
@@ -90,19 +93,20 @@ void BroadcastPlan::run_range(kernels::BlockLoop loop, const Operands& operands,
     }
     Block block = block_;
     for (int operand = 0; operand < operand_count_; ++operand) {
-      block[operand].data =
-          static_cast<const std::byte*>(operands[operand]) + offsets[operand] * widths_[operand];
+      block[operand].data = static_cast<const std::byte*>(operands[operand]) +
+                            (offsets[operand] - origins[operand]) * widths_[operand];
     }
     const int64_t columns = std::min(columns_ - first % columns_, last - first);
     const int64_t rows = columns < columns_
                              ? 1
                              : std::min(rows_ - first / columns_ % rows_, (last - first) / columns);
     if (join_rows_ && rows > 1) {
-      run_joined_rows(loop, block, output + first * output_width_, rows);
+      run_joined_rows(loop, block, output, rows);
     } else {
-      loop(block.data(), output + first * output_width_, rows, columns);
+      loop(block.data(), output, rows, columns);
     }
     first += rows * columns;
+    output += rows * columns * output_width_;
   }
 }
 

@@ -30,10 +30,17 @@ class BroadcastPlan {
   void run(kernels::BlockLoop loop, const Operands& operands, void* output, Threads threads) const {
     if (!one_small_block_) return run_blocks(loop, operands, output, threads);
     Block block = block_;
-    for (int operand = 0; operand < kMaxOperands; ++operand)
+    for (int operand = 0; operand < kMaxOperands; ++operand) {
       block[operand].data = operands[operand];
+    }
     loop(block.data(), output, rows_, columns_);
   }
+
+  // Makes elements [first, last) of the output, at `part`. An operand of the output's size may be
+  // given in part too, from the element that its origin names.
+  using Origins = std::array<int64_t, kMaxOperands>;
+  void run_part(kernels::BlockLoop loop, const Operands& operands, const Origins& origins,
+                void* part, int64_t first, int64_t last) const;
 
  private:
   using Block = std::array<kernels::BlockOperand, kMaxOperands>;
@@ -42,8 +49,6 @@ class BroadcastPlan {
   bool can_join_rows() const;
   void run_blocks(kernels::BlockLoop loop, const Operands& operands, void* output,
                   Threads threads) const;
-  void run_range(kernels::BlockLoop loop, const Operands& operands, std::byte* output,
-                 int64_t first, int64_t last) const;
   void run_joined_rows(kernels::BlockLoop loop, const Block& block, std::byte* output,
                        int64_t rows) const;
 
