@@ -70,10 +70,8 @@ class LayoutChooser {
 
  private:
   ValueId twin_of(ValueId id) const {
-    const Node* transpose = producer_of(graph_, id, "Transpose");
-    const bool restores =
-        transpose != nullptr && transpose->attributes.get_ints("perm") == perm_to_first(rank_);
-    return restores ? transpose->input(0) : kAbsent;
+    const auto entry = twins_.find(id);
+    return entry != twins_.end() && rank_of(graph_, id) == rank_ ? entry->second : kAbsent;
   }
 
   int64_t moved_axis(int64_t axis) const {
@@ -139,6 +137,7 @@ class LayoutChooser {
     for (size_t index = 0; index < outputs.size(); ++index) {
       Node back = transpose(graph_.node(added).output(index), perm_to_first(rank_));
       back.outputs = {outputs[index]};
+      twins_[outputs[index]] = back.inputs[0];
       add(std::move(back));
     }
     return true;
@@ -289,7 +288,8 @@ class LayoutChooser {
 
   Graph& graph_;
   PassContext& context_;
-  int rank_ = 0;                                // of the images at the node in hand
+  int rank_ = 0;  // of the images at the node in hand
+  std::unordered_map<ValueId, ValueId> twins_;
   std::unordered_map<int64_t, ValueId> moved_;  // by value and rank
 };
 

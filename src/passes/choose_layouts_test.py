@@ -72,3 +72,9 @@ def test_an_input_is_transposed_once_for_all_its_readers():
     g = Builder()
     x = g.input(sample(2, CHANNELS, 5, 6))
     assert g.check(g.Mul(conv(g, x), conv(g, x)))["Transpose"] == 2
+
+
+def test_the_layout_does_not_spread_past_the_model_s_own_transpose():
+    g = Builder()
+    tokens = g.Transpose(g.Conv(g.input(sample(1, 3, 5)), sample(4, 3, 1)), perm=[0, 2, 1])
+    assert g.check(g.Softmax(g.Mul(tokens, g.Softmax(tokens))))["Transpose"] == 1

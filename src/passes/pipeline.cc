@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/analysis.h"
+#include "passes/bypass_reshapes.h"
 #include "passes/bypass_transposes.h"
 #include "passes/choose_layouts.h"
 #include "passes/drop_identities.h"
@@ -49,9 +50,11 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "fuse_softmax", fuse_softmax},
     {Stage::kLower, "fuse_activations", fuse_activations},
     {Stage::kLower, "fuse_normalizations", fuse_normalizations},
+    {Stage::kLower, "lower_products", lower_products},
+    {Stage::kLower, "bypass_reshapes", bypass_reshapes},
+    {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "bypass_transposes", bypass_transposes},
     {Stage::kLower, "fuse_attention", fuse_attention},
-    {Stage::kLower, "lower_products", lower_products},
     {Stage::kLower, "choose_layouts", choose_layouts},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},

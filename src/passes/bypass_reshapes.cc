@@ -1,0 +1,85 @@
+#include "passes/bypass_reshapes.h"
+
+#include <algorithm>
+
+#include "passes/patterns.h"
+#include "passes/rewrite.h"
+#include "passes/symbolic_elements.h"
+
+namespace sard {
+namespace {
+
+template <class List>
+List with_last_two_swapped(List list) {
+  std::iter_swap(list.end() - 2, list.end() - 1);
+  return list;
+}
+
+// Reshape(Transpose(Reshape(x))), where the reshapes only merge and split the leading axes.
+bool bypass_around_transpose(Graph& graph, const Node& outer) {
+  const Node* transpose = producer_of(graph, outer.input(0), "Transpose");
+  const Node* inner =
+      transpose != nullptr ? producer_of(graph, transpose->input(0), "Reshape") : nullptr;
+  if (inner == nullptr) return false;
+  const std::optional<Dims>& source = graph.value(inner->input(0)).info.shape;
+  const std::optional<Dims>& merged = graph.value(inner->output(0)).info.shape;
+  const std::optional<Dims>& result = graph.value(outer.output(0)).info.shape;
+  if (!source || !merged || !result || source->rank() < 2 || merged->rank() < 2) return false;
+  if (permutation_of(graph, *transpose) !=
+          with_last_two_swapped(identity_permutation(merged->rank())) ||
+      !provably_equal(source->from(source->rank() - 2), merged->from(merged->rank() - 2)) ||
+      !provably_equal(with_last_two_swapped(*source), *result)) {
+    return false;
+  }
+  replace_producer(
+      graph, outer.output(0),
+      {.op_type = "Transpose",
+       .opset = transpose->opset,
+       .name = transpose->name,
+       .attributes = {{"perm", with_last_two_swapped(identity_permutation(source->rank()))}},
+       .inputs = {inner->input(0)}});
+  return true;
+}
+
+// Reshape(Linear(x)), where the last axis stays, becomes Linear(Reshape(x)).
+bool bypass_after_linear(Graph& graph, const Node& reshape) {
+  const Node* linear = producer_of(graph, reshape.input(0), "Linear", kFusedDomain);
+  if (linear == nullptr || !has_one_use(graph, reshape.input(0))) return false;
+  const Shape& weights = graph.constant(linear->input(1))->shape();
+  const bool transposed = linear->attributes.get_flag("transposed");
+  const int64_t depth = weights[transposed ? 1 : 0];
+  const int64_t columns = weights[transposed ? 0 : 1];
+  const std::optional<Dims> target = symbolic_elements(graph, reshape.input(1));
+  const auto copies_axis = [](Dim dim) { return dim.is(0); };
+  if (!target || target->empty() || !target->back().is(columns) || depth == 0 ||
+      std::ranges::any_of(*target, copies_axis)) {
+    return false;
+  }
+  Tensor change = Tensor::zeros(DType::kInt64, {target->rank()});
+  change.elements<int64_t>().back() = depth - columns;
+  const ValueId shape = emit(
+      graph,
+      {.op_type = "Add", .opset = 14, .inputs = {reshape.input(1), graph.add_constant(change)}});
+  Node moved = fused_node("Linear", *linear, linear->inputs, linear->attributes);
+  moved.inputs[0] = emit(graph, {.op_type = "Reshape",
+                                 .opset = reshape.opset,
+                                 .name = reshape.name,
+                                 .attributes = reshape.attributes,
+                                 .inputs = {linear->input(0), shape}});
+  replace_producer(graph, reshape.output(0), std::move(moved));
+  return true;
+}
+
+}  // namespace
+
+bool bypass_reshapes(Graph& graph, PassContext& /*context*/) {
+  bool changed = false;
+  for (const NodeId id : graph.sorted_nodes()) {
+    const Node& node = graph.node(id);
+    if (node.is("Reshape"))
+      changed |= bypass_around_transpose(graph, node) || bypass_after_linear(graph, node);
+  }
+  return changed;
+}
+
+}  // namespace sard
