@@ -8,6 +8,7 @@
 #include "passes/choose_layouts.h"
 #include "passes/drop_identities.h"
 #include "passes/drop_zero_addends.h"
+#include "passes/expand_gradients.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_into_conv.h"
 #include "passes/fuse_activations.h"
@@ -128,6 +129,7 @@ void resolve(Model& model, PassContext& context) {
     name_unknown_dims(info, context);
   }
   analyze(graph, context);
+  expand_gradients(graph, context);
 }
 
 void simplify(Graph& graph, PassContext& context, std::span<const std::string> disabled) {
