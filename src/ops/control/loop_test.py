@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from modeltext import FALSE, TRUE, check_refused, check_run_fails, check_runs, floats, parse
-from opcheck import ints, run_ort, sample
+from opcheck import ints, load, run_ort, sample
 
 
 def count(value):
@@ -143,6 +143,15 @@ def test_sequence_grows_from_an_optional():
         ({"n": count(0), "start": []}, [[]]),
     )
     check_run_fails(model, {"n": count(0), "start": None}, "made no trip")
+
+
+def test_random_body_draws_on_each_trip():
+    model = parse("""g (int64 n) => (float[t, 4] rows) {
+        rows = Loop(n, "") <body = b (int64 i, bool go) => (bool go, float[4] row) {
+            row = RandomUniform<shape = [4]>()
+        }>
+    }""")
+    assert len(np.unique(load(model).run(None, {"n": count(5)})[0], axis=0)) == 5
 
 
 def with_body(body):
