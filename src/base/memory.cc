@@ -7,16 +7,19 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/page_heap.h"
 
 namespace sard {
 namespace {
+
+using page_heap::kHugePageBytes;
 
 thread_local MemoryBudget* current_budget = nullptr;
 
 // Huge pages spare large tensors most of their page faults and TLB misses.
 void prefer_huge_pages(std::byte* data, int64_t bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kHugePage = uintptr_t{2} << 20;
+  constexpr uintptr_t kHugePage = kHugePageBytes;
   const uintptr_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
   if (static_cast<uintptr_t>(bytes) < skipped + kHugePage) return;
   madvise(data + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
@@ -45,14 +48,23 @@ Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
   const int64_t total = checked_add(bytes, sizeof(Block) + kBufferAlignment);
   MemoryBudget* budget = current_budget;
   if (budget != nullptr) budget->charge(bytes);
-  void* memory = std::malloc(total);
+  // A small model is not worth a huge page.
+  const bool is_large = budget != nullptr && budget->used() > 2 * kHugePageBytes;
+  auto* data =
+      static_cast<std::byte*>(is_large && finalizer == nullptr ? page_heap::take(bytes) : nullptr);
+  void* memory = std::malloc(data != nullptr ? sizeof(Block) : total);
   if (memory == nullptr) {
+    if (data != nullptr) page_heap::give_back(data, bytes);
     if (budget != nullptr) budget->refund(bytes);
     fail(ErrorCode::kOutOfMemory, "out of memory: the system refused {} bytes", bytes);
   }
-  std::byte* data = static_cast<std::byte*>(memory) + sizeof(Block);
-  data += -reinterpret_cast<uintptr_t>(data) % kBufferAlignment;
-  prefer_huge_pages(data, bytes);
+  if (data != nullptr) {
+    finalizer = page_heap::give_back;
+  } else {
+    data = static_cast<std::byte*>(memory) + sizeof(Block);
+    data += -reinterpret_cast<uintptr_t>(data) % kBufferAlignment;
+    prefer_huge_pages(data, bytes);
+  }
   block_ = new (memory)
       Block{1, data, bytes, finalizer, budget != nullptr ? budget->shared_from_this() : nullptr};
 }

@@ -40,6 +40,19 @@ class Convolution {
   virtual void run(const ConvolutionCall& call) const = 0;
 };
 
+class LineConvolution : public Convolution {
+ public:
+  // One line of the output, on this thread, where line i of the input lies at i modulo `ring`.
+  virtual void run_line(const ConvolutionCall& call, int64_t line, int64_t ring) const = 0;
+};
+
+// A pointwise convolution: [inputs, outputs] weights, a bias or null, and an activation.
+struct Expansion {
+  MatrixView weights;
+  const float* bias = nullptr;
+  Activation activation;
+};
+
 // The fastest method. Those that take long to set up count only if the filter `is_kept`.
 std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool is_kept);
 
@@ -47,7 +60,11 @@ std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool is_kept
 std::unique_ptr<Convolution> make_patch_convolution(const Filter& filter);
 
 // For one input and one output per group.
-std::unique_ptr<Convolution> make_depthwise_convolution(const Filter& filter);
+std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter);
+
+// An expansion, and then a depthwise filter in two dimensions.
+std::unique_ptr<Convolution> make_expanded_convolution(const Expansion& expansion,
+                                                       const Filter& filter);
 
 // Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);

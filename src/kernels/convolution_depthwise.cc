@@ -18,6 +18,7 @@ constexpr int kLongestStrip = 8;
 struct Strip {
   // For each run, its weights and then the pixels that it reads, with zeros standing for padding.
   const float* const* table;
+  int64_t shift;  // floats to add to each pixel's address
   int64_t runs;
   int64_t channels;
   int64_t count;
@@ -39,6 +40,7 @@ template <int kLength, int kTaps, int kStride, bool kNarrow = false>
 HWY_FLATTEN void convolve_strip(const Strip& strip) {
   constexpr int kPixels = pixels_read(kLength, kTaps, kStride);
   const int64_t channels = strip.channels;
+  const int64_t shift = strip.shift;
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = kNarrow ? 0 : std::min(next, channels - kLanes);
     const auto load = [&](const float* pixel) HWY_ATTR {
@@ -54,7 +56,7 @@ HWY_FLATTEN void convolve_strip(const Strip& strip) {
       for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load(table[0] + tap * channels);
       SARD_UNROLL
       for (int pixel = 0; pixel < kPixels; ++pixel) {
-        const FloatVector value = load(table[1 + pixel]);
+        const FloatVector value = load(table[1 + pixel] + shift);
         SARD_UNROLL
         for (int index = 0; index < kLength; ++index) {
           const int tap = pixel - index * kStride;
@@ -104,7 +106,7 @@ Variant variant_for(const WindowAxis& axis, int64_t channels) {
   return kVariant<1, 1>;
 }
 
-class DepthwiseConvolution final : public Convolution {
+class DepthwiseConvolution final : public LineConvolution {
  public:
   explicit DepthwiseConvolution(const Filter& filter)
       : channels_(filter.groups),
@@ -132,9 +134,15 @@ class DepthwiseConvolution final : public Convolution {
       const int64_t last = std::min(lines * pieces, (task + 1) * grain);
       for (int64_t index = task * grain; index < last; ++index) {
         const int64_t begin = index % pieces * piece;
-        convolve_line(call, index / pieces, begin, std::min(width, begin + piece), table);
+        convolve_line(call, index / pieces, begin, std::min(width, begin + piece), INT64_MAX,
+                      table);
       }
     });
+  }
+
+  void run_line(const ConvolutionCall& call, int64_t line, int64_t ring) const override {
+    convolve_line(call, line, 0, call.window.back().output, ring,
+                  reinterpret_cast<const float**>(call.scratch));
   }
 
  private:
@@ -149,13 +157,13 @@ class DepthwiseConvolution final : public Convolution {
   }
 
   void convolve_line(const ConvolutionCall& call, int64_t line, int64_t begin, int64_t end,
-                     const float** table) const {
+                     int64_t ring, const float** table) const {
     const WindowAxis along = call.window.back();
     const float** const sources = table + table_size();
     const float** sources_end = sources;
     for_each_source_line(call.window, line, [&](int64_t kernel_line, int64_t input_line) {
       *sources_end++ = weights_.data() + kernel_line * along.kernel * channels_;
-      *sources_end++ = call.input + input_line * along.input * channels_;
+      *sources_end++ = call.input + input_line % ring * along.input * channels_;
     });
     const Epilogue& epilogue = call.epilogue;
     const bool by_seven = round_up(end - begin, 7) < round_up(end - begin, kLongestStrip);
@@ -167,10 +175,18 @@ class DepthwiseConvolution final : public Convolution {
                    .clamps = epilogue.activation.kind == Activation::Kind::kClamp,
                    .low = epilogue.activation.alpha,
                    .high = epilogue.activation.beta};
-    for (int64_t first = begin; first < end; first += length) {
-      const float** entry = table;
-      for (const float** source = sources; source != sources_end; source += 2)
-        entry = list_runs(along, first, length, source[0], source[1], entry);
+    const int64_t span = pixels_read(length, 1 + (along.kernel - 1) * along.dilation, along.stride);
+    for (int64_t first = begin, listed = -1; first < end; first += length) {
+      // Away from the edges, one table serves every strip.
+      const bool is_inside =
+          along.source(first, 0) >= 0 && along.source(first, 0) + span <= along.input;
+      if (!is_inside || listed < 0) {
+        const float** entry = table;
+        for (const float** source = sources; source != sources_end; source += 2)
+          entry = list_runs(along, first, length, source[0], source[1], entry);
+        listed = is_inside ? first : -1;
+      }
+      strip.shift = is_inside ? (first - listed) * along.stride * channels_ : 0;
       const int64_t offset = (line * along.output + first) * channels_;
       strip.count = std::min(length, end - first);
       strip.addend = epilogue.addend != nullptr ? epilogue.addend + offset : nullptr;
@@ -190,7 +206,8 @@ class DepthwiseConvolution final : public Convolution {
     const float* zeros = zeros_.data();
     for (int64_t tap = 0; tap < along.kernel; tap += variant_.taps) {
       *entry++ = weights + tap * channels;
-      for (int64_t pixel = 0, at = along.source(first, tap); pixel < pixels; ++pixel, at += step)
+      int64_t at = along.source(first, tap);
+      for (int64_t pixel = 0; pixel < pixels; ++pixel, at += step)
         *entry++ = along.is_inside(at) ? line + at * channels : zeros;
     }
     return entry;
@@ -205,7 +222,7 @@ class DepthwiseConvolution final : public Convolution {
 
 }  // namespace
 
-Convolution* new_depthwise(const Filter& filter) { return new DepthwiseConvolution(filter); }
+LineConvolution* new_depthwise(const Filter& filter) { return new DepthwiseConvolution(filter); }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -213,8 +230,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sard::kernels {
 
-std::unique_ptr<Convolution> make_depthwise_convolution(const Filter& filter) {
-  return std::unique_ptr<Convolution>(SARD_DISPATCH(new_depthwise)(filter));
+std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter) {
+  return std::unique_ptr<LineConvolution>(SARD_DISPATCH(new_depthwise)(filter));
 }
 
 }  // namespace sard::kernels

@@ -59,8 +59,8 @@ std::vector<float> plain_convolution(const Filter& filter, int64_t batch, const 
   return result;
 }
 
-void check(std::unique_ptr<Convolution> (*make)(const Filter&), const Case& shape,
-           float tolerance) {
+template <class Method>
+void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, float tolerance) {
   const Window& window = shape.window;
   SCOPED_TRACE(testing::Message() << shape.inputs << " to " << shape.outputs << " channels, width "
                                   << window.back().input << ", kernel " << window.back().kernel);

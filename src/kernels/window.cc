@@ -11,24 +11,42 @@ int64_t window_product(const Window& window, int64_t WindowAxis::*field) {
   return count;
 }
 
+struct Runs {
+  std::byte* to;
+  int64_t to_step;
+  const std::byte* from;
+  int64_t from_step;
+  int64_t count;
+  int64_t bytes;
+};
+
+// For sizes from kPiece to twice that: the two pieces overlap.
+template <int64_t kPiece>
+void copy_short_runs(Runs runs) {
+  for (; runs.count > 0; --runs.count, runs.to += runs.to_step, runs.from += runs.from_step) {
+    std::memcpy(runs.to, runs.from, kPiece);
+    std::memcpy(runs.to + runs.bytes - kPiece, runs.from + runs.bytes - kPiece, kPiece);
+  }
+}
+
 // The runs of a network's first layer are a few floats, for which calling memcpy costs too much.
-inline void copy_run(std::byte* to, const std::byte* from, int64_t bytes) {
-  constexpr int64_t kPiece = 16;
-  if (bytes < kPiece || bytes > 8 * kPiece) {
-    std::memcpy(to, from, bytes);
-    return;
-  }
-  std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
-#pragma GCC unroll 8
-  for (int64_t done = 0; done < 7 * kPiece; done += kPiece) {
-    if (done + kPiece >= bytes) return;
-    std::memcpy(to + done, from + done, kPiece);
-  }
+void copy_runs(Runs runs) {
+  if (runs.bytes >= 4 && runs.bytes <= 8) return copy_short_runs<4>(runs);
+  if (runs.bytes > 8 && runs.bytes <= 16) return copy_short_runs<8>(runs);
+  if (runs.bytes > 16 && runs.bytes <= 32) return copy_short_runs<16>(runs);
+  if (runs.bytes > 32 && runs.bytes <= 64) return copy_short_runs<32>(runs);
+  if (runs.bytes > 64 && runs.bytes <= 96) return copy_short_runs<48>(runs);
+  for (; runs.count > 0; --runs.count, runs.to += runs.to_step, runs.from += runs.from_step)
+    std::memcpy(runs.to, runs.from, runs.bytes);
 }
 
 class PatchWriter {
  public:
-  PatchWriter(const Window& window, const PatchSource& source) : window_(window), source_(source) {
+  PatchWriter(const Window& window, const PatchSource& source)
+      : window_(window),
+        source_(source),
+        inside_begin_(window.back().positions_below(0, 0)),
+        inside_end_(window.back().positions_below(window.back().kernel - 1, window.back().input)) {
     input_steps_ = tap_steps_ = Shape::filled(window.rank(), 0);
     int64_t input_step = source.pixel_bytes;
     int64_t tap_step = source.run_bytes;
@@ -71,26 +89,34 @@ class PatchWriter {
     const int64_t run = source_.run_bytes;
     const int64_t pixel = source_.pixel_bytes;
     const int64_t patch = patch_bytes();
-    const bool adjacent = along.dilation == 1 && run == pixel;
-    for (int64_t position = first; position < first + count; ++position, out += patch) {
-      const int64_t start = along.source(position, 0);
-      if (adjacent && start >= 0 && start + along.kernel <= along.input) {
-        copy_run(out, line + start * pixel, along.kernel * run);
-        continue;
-      }
+    const int64_t last = first + count;
+    // The positions whose taps are all inside.
+    const int64_t begin = std::clamp(inside_begin_, first, last);
+    const int64_t end = std::clamp(inside_end_, begin, last);
+    const int64_t joined = along.dilation == 1 && run == pixel ? along.kernel : 1;
+    for (int64_t tap = 0; tap < along.kernel && begin < end; tap += joined) {
+      copy_runs({out + (begin - first) * patch + tap * run, patch,
+                 line + along.source(begin, tap) * pixel,
+                 end - begin > 1 ? along.stride * pixel : 0, end - begin, joined * run});
+    }
+    const auto write_edge = [&](int64_t position) {
       for (int64_t tap = 0; tap < along.kernel; ++tap) {
-        const int64_t source = start + tap * along.dilation;
-        if (along.is_inside(source)) {
-          copy_run(out + tap * run, line + source * pixel, run);
+        std::byte* to = out + (position - first) * patch + tap * run;
+        if (along.is_inside(along.source(position, tap))) {
+          std::memcpy(to, line + along.source(position, tap) * pixel, run);
         } else {
-          pad(out + tap * run, run);
+          pad(to, run);
         }
       }
-    }
+    };
+    for (int64_t position = first; position < begin; ++position) write_edge(position);
+    for (int64_t position = end; position < last; ++position) write_edge(position);
   }
 
   const Window& window_;
   const PatchSource& source_;
+  int64_t inside_begin_;
+  int64_t inside_end_;
   Shape input_steps_;
   Shape tap_steps_;
 };

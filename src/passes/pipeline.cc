@@ -15,6 +15,7 @@
 #include "passes/fuse_attention.h"
 #include "passes/fuse_elementwise.h"
 #include "passes/fuse_epilogues.h"
+#include "passes/fuse_expansions.h"
 #include "passes/fuse_normalizations.h"
 #include "passes/fuse_softmax.h"
 #include "passes/inline_branches.h"
@@ -59,6 +60,7 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "choose_layouts", choose_layouts},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},
+    {Stage::kLower, "fuse_expansions", fuse_expansions},
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
 };
 

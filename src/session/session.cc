@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include "base/cpu.h"
+#include "base/page_heap.h"
 #include "onnx/model_reader.h"
 #include "onnx/model_writer.h"
 #include "ops/builtin.h"
@@ -70,6 +71,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   active_isa();  // A wrong SARD_ISA is reported here, and not as some node's failure.
   state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
   const BudgetScope scope(state_->budget.get());
+  const page_heap::LoadScope loading;
   try {
     Model model = read();
     PassContext context = {builtin_registry()};

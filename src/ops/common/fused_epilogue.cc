@@ -2,16 +2,20 @@
 
 namespace sard::ops {
 
-void set_fused_activation(Attributes& attributes, const kernels::Activation& activation) {
-  attributes.set("activation", static_cast<int64_t>(activation.kind));
-  attributes.set("activation_alpha", activation.alpha);
-  attributes.set("activation_beta", activation.beta);
+void set_fused_activation(Attributes& attributes, const kernels::Activation& activation,
+                          const std::string& name) {
+  attributes.set(name, static_cast<int64_t>(activation.kind));
+  attributes.set(name + "_alpha", activation.alpha);
+  attributes.set(name + "_beta", activation.beta);
+}
+
+kernels::Activation fused_activation(const Attributes& attributes, const std::string& name) {
+  return {static_cast<kernels::Activation::Kind>(attributes.get_int(name, 0)),
+          attributes.get_float(name + "_alpha", 0.0F), attributes.get_float(name + "_beta", 0.0F)};
 }
 
 FusedEpilogue::FusedEpilogue(const Attributes& attributes)
-    : activation_{static_cast<kernels::Activation::Kind>(attributes.get_int("activation", 0)),
-                  attributes.get_float("activation_alpha", 0.0F),
-                  attributes.get_float("activation_beta", 0.0F)} {}
+    : activation_(fused_activation(attributes)) {}
 
 void FusedEpilogue::infer(ShapeContext& context, const Dims& product) {
   context.set_shape(0, context.has_input(kAddendInput)

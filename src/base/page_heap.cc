@@ -1,0 +1,136 @@
+#include "base/page_heap.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "base/checked.h"
+
+namespace sard::page_heap {
+namespace {
+
+constexpr int64_t kRegionBytes = 128 * kHugePageBytes;
+constexpr int64_t kMinPages = 8;
+
+// AddressSanitizer sees overruns only in its own heap.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kEnabled = false;
+#else
+constexpr bool kEnabled = true;
+#endif
+
+thread_local int open_scopes = 0;
+
+int64_t page_size() { return sysconf(_SC_PAGESIZE); }
+
+class Heap {
+ public:
+  // Never destroyed, since models may outlive `main`.
+  static Heap& instance() {
+    static Heap* heap = [] {
+      const auto unlock = [] { heap->mutex_.unlock(); };
+      auto* fresh = heap = new Heap;
+      pthread_atfork([] { heap->mutex_.lock(); }, unlock, unlock);
+      return fresh;
+    }();
+    return *heap;
+  }
+
+  void* take(int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    auto fit = by_size_.lower_bound({bytes, nullptr});
+    if (fit == by_size_.end()) {
+      if (!grow(std::max(kRegionBytes, round_up(bytes, kHugePageBytes)))) return nullptr;
+      fit = by_size_.lower_bound({bytes, nullptr});
+    }
+    const auto [size, start] = *fit;
+    erase(by_address_.find(start));
+    if (size > bytes) insert(start + bytes, size - bytes);
+    return start;
+  }
+
+  void keep(char* start, int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    insert(start, bytes);
+  }
+
+  void trim() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [start, bytes] : by_address_) munmap(start, bytes);
+    by_address_.clear();
+    by_size_.clear();
+  }
+
+ private:
+  using Ranges = std::map<char*, int64_t>;
+
+  bool grow(int64_t bytes) {
+    void* mapping = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return false;
+    const auto skipped =
+        static_cast<int64_t>(-reinterpret_cast<uintptr_t>(mapping) % kHugePageBytes);
+    char* start = static_cast<char*>(mapping) + skipped;
+    if (skipped > 0) munmap(mapping, skipped);
+    munmap(start + bytes, kHugePageBytes - skipped);
+#ifdef MADV_HUGEPAGE
+    madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+    insert(start, bytes);
+    return true;
+  }
+
+  void erase(Ranges::iterator range) {
+    by_size_.erase({range->second, range->first});
+    by_address_.erase(range);
+  }
+
+  void insert(char* start, int64_t bytes) {
+    if (const auto after = by_address_.find(start + bytes); after != by_address_.end()) {
+      bytes += after->second;
+      erase(after);
+    }
+    if (auto before = by_address_.lower_bound(start); before != by_address_.begin()) {
+      --before;
+      if (before->first + before->second == start) {
+        start = before->first;
+        bytes += before->second;
+        erase(before);
+      }
+    }
+    by_address_.emplace(start, bytes);
+    by_size_.emplace(bytes, start);
+  }
+
+  std::mutex mutex_;
+  Ranges by_address_;  // the free ranges
+  std::set<std::pair<int64_t, char*>> by_size_;
+};
+
+}  // namespace
+
+LoadScope::LoadScope() { ++open_scopes; }
+
+LoadScope::~LoadScope() {
+  if (--open_scopes == 0) Heap::instance().trim();
+}
+
+void* take(int64_t bytes) {
+  if (!kEnabled || open_scopes == 0 || bytes < kMinPages * page_size()) return nullptr;
+  return Heap::instance().take(round_up(bytes, page_size()));
+}
+
+void give_back(void* data, int64_t bytes) {
+  if (open_scopes > 0) {
+    Heap::instance().keep(static_cast<char*>(data), round_up(bytes, page_size()));
+  } else {
+    munmap(data, bytes);
+  }
+}
+
+}  // namespace sard::page_heap
