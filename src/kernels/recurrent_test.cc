@@ -1,0 +1,73 @@
+#include "kernels/recurrent.h"
+
+#include "kernels/testing.h"
+
+namespace sard::kernels {
+namespace {
+
+float logistic(float x) { return 1 / (1 + std::exp(-x)); }
+
+TEST(Recurrent, CellsMatchTheirEquations) {
+  for_each_isa([] {
+    for (const int64_t size : {1, 7, 16, 37}) {
+      const std::vector<float> gates = random_floats(4 * size, 1, -6, 6);
+      const std::vector<float> before = random_floats(size, 2);
+      std::vector<float> cell(size), hidden(size), blended(size);
+      for (int64_t at = 0; at < size; ++at) {
+        const auto gate = [&](int index) { return gates[index * size + at]; };
+        cell[at] = logistic(gate(2)) * before[at] + logistic(gate(0)) * std::tanh(gate(3));
+        hidden[at] = logistic(gate(1)) * std::tanh(cell[at]);
+        blended[at] = logistic(gate(0)) * before[at] +
+                      (1 - logistic(gate(0))) * std::tanh(gate(2) + logistic(gate(1)) * gate(3));
+      }
+      std::vector<float> state = before;
+      std::vector<float> output(size);
+      lstm_step(gates.data(), state.data(), output.data(), size);
+      EXPECT_TRUE(all_close(state, cell, 2e-6F));
+      EXPECT_TRUE(all_close(output, hidden, 2e-6F));
+      state = before;
+      gru_step(gates.data(), &gates[3 * size], state.data(), size);
+      EXPECT_TRUE(all_close(state, blended, 2e-6F));
+    }
+  });
+}
+
+void check_strip(int64_t depth, int64_t decay_step, const float* rate) {
+  const std::vector<float> key = random_floats(depth, 1);
+  const std::vector<float> query = random_floats(depth, 2);
+  const std::vector<float> decay = random_floats(depth, 3, 0, 1);
+  const std::vector<float> value = random_floats(kStateStripWidth, 4);
+  std::vector<float> state = random_floats(depth * kStateStripWidth, 5);
+  std::vector<float> expected = state;
+  std::vector<float> read(kStateStripWidth);
+  for (int64_t column = 0; column < kStateStripWidth; ++column) {
+    float recalled = 0;
+    for (int64_t row = 0; row < depth; ++row) {
+      recalled += key[row] * (expected[row * kStateStripWidth + column] *= decay[row * decay_step]);
+    }
+    const float written = rate != nullptr ? *rate * (value[column] - recalled) : value[column];
+    for (int64_t row = 0; row < depth; ++row) {
+      read[column] +=
+          0.5F * query[row] * (expected[row * kStateStripWidth + column] += key[row] * written);
+    }
+  }
+  update_state_strip({key.data(), value.data(), decay.data(), decay_step, rate}, state.data(),
+                     depth);
+  EXPECT_TRUE(all_close(state, expected, 1e-5F));
+  std::vector<float> output(kStateStripWidth);
+  read_state_strip(state.data(), depth, query.data(), 0.5F, output.data());
+  EXPECT_TRUE(all_close(output, read, 1e-5F));
+}
+
+TEST(Recurrent, StateStripsMatchTheirEquations) {
+  for_each_isa([] {
+    const float rate = 0.75F;
+    for (const int64_t depth : {1, 2, 9}) {
+      check_strip(depth, 0, nullptr);
+      check_strip(depth, 1, &rate);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace sard::kernels
