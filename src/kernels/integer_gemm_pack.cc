@@ -1,0 +1,104 @@
+// Rearranges the right side of an integer product.
+#include <algorithm>
+
+#include "kernels/integer_gemm.h"
+
+#define SARD_KERNEL_FILE "kernels/integer_gemm_pack.cc"
+#include "kernels/simd.h"
+
+#include "kernels/integers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+namespace {
+
+// Four rows of a vector of columns, as signed bytes. What lies outside the matrix is zero.
+HWY_INLINE IntVector read_quads(const ByteMatrix& matrix, int64_t first_row, int64_t column) {
+  const int64_t count = std::clamp<int64_t>(matrix.columns - column, 0, kLanes);
+  const IntVector flip = hn::IfThenElseZero(hn::FirstN(kInts, count),
+                                            hn::Set(kInts, matrix.is_signed ? 0 : kSignOffset));
+  const auto read = [&](int64_t row) HWY_ATTR {
+    if (row >= matrix.rows || count == 0) return hn::Zero(kInts);
+    const uint8_t* source = matrix.data + row * matrix.row_stride + column * matrix.column_stride;
+    uint8_t lanes[kLanes] = {};
+    if (matrix.column_stride != 1 || count < kLanes) {
+      for (int64_t lane = 0; lane < count; ++lane)
+        lanes[lane] = source[lane * matrix.column_stride];
+      source = lanes;
+    }
+    return hn::Xor(hn::PromoteTo(kInts, hn::LoadU(kBytes, source)), flip);
+  };
+  return hn::Or(
+      hn::Or(read(first_row), hn::ShiftLeft<8>(read(first_row + 1))),
+      hn::Or(hn::ShiftLeft<16>(read(first_row + 2)), hn::ShiftLeft<24>(read(first_row + 3))));
+}
+
+// 255 times this still fits 16 bits.
+constexpr int kMaxPairSum = 128;
+// Beyond one excess in this many pairs, multiplying them costs what the faster instruction saves.
+constexpr int64_t kPairsPerExcess = 100;
+
+int excess_of(const int8_t* pair) {
+  const int sum = pair[0] + pair[1];
+  return sum - std::clamp(sum, -kMaxPairSum, kMaxPairSum);
+}
+
+}  // namespace
+
+HWY_FLATTEN PackedBytes pack_bytes(const ByteMatrix& matrix) {
+  const int64_t quads = ceil_div(matrix.rows, 4);
+  const int64_t width = round_up(matrix.columns, kPanelWidth);
+  PackedBytes packed = {matrix.rows, matrix.columns, matrix.is_signed ? 0 : kSignOffset,
+                        Array<int32_t>(checked_mul(quads, width)), Array<int32_t>(width)};
+  for (int64_t column = 0; column < width; column += kLanes) {
+    int32_t* destination =
+        packed.quads.data() + column / kPanelWidth * kPanelWidth * quads + column % kPanelWidth;
+    IntVector sums = hn::Zero(kInts);
+    for (int64_t index = 0; index < quads; ++index) {
+      const IntVector vector = read_quads(matrix, 4 * index, column);
+      hn::Store(vector, kInts, destination + index * kPanelWidth);
+      sums = hn::Add(sums, multiply_quads(hn::Set(kInts, 0x01010101), vector));
+    }
+    hn::Store(sums, kInts, &packed.column_sums[column]);
+  }
+  return packed;
+}
+
+void tame_weights(PackedBytes& packed) {
+  auto* bytes = reinterpret_cast<int8_t*>(packed.quads.data());
+  const int64_t size = 4 * packed.quads.size();
+  int64_t count = 0;
+  for (int64_t at = 0; at < size; at += 2) count += excess_of(bytes + at) != 0 ? 1 : 0;
+  if (size == 0 || packed.is_tame || count > size / 2 / kPairsPerExcess || packed.depth > INT32_MAX)
+    return;
+  const int64_t panels = ceil_div(packed.columns, kPanelWidth);
+  const int64_t panel_size = size / panels;
+  packed.is_tame = true;
+  packed.excesses = Array<PackedBytes::Excess>(count);
+  packed.excess_starts = Array<int64_t>(panels + 1, 0);
+  int64_t listed = 0;
+  for (int64_t panel = 0; panel < panels; ++panel, bytes += panel_size) {
+    for (int64_t at = 0; at < panel_size && listed < count; at += 2) {
+      const int excess = excess_of(bytes + at);
+      if (excess == 0) continue;
+      bytes[at] = static_cast<int8_t>(bytes[at] - excess);
+      packed.excesses[listed++] = {static_cast<int32_t>(at / 4 / kPanelWidth * 4 + at % 4),
+                                   static_cast<int16_t>(at / 4 % kPanelWidth),
+                                   static_cast<int16_t>(excess)};
+    }
+    packed.excess_starts[panel + 1] = listed;
+  }
+}
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sard::kernels {
+
+PackedBytes pack_bytes(const ByteMatrix& matrix) { return SARD_DISPATCH(pack_bytes)(matrix); }
+
+void tame_weights(PackedBytes& packed) { SARD_DISPATCH(tame_weights)(packed); }
+
+}  // namespace sard::kernels
+#endif
