@@ -32,6 +32,17 @@ TEST(Tensor, RetainingCopiesOnlyWhatIsBorrowed) {
   EXPECT_TRUE(nested.items()[0].map_values().owns_data());
 }
 
+TEST(Value, MapRowsAreASequenceOfMaps) {
+  const Tensor keys = Tensor::vector<int32_t>(kNumbers).part(0, {2});
+  const Value maps = Value::map_rows(keys, Tensor::of<int32_t>({3, 2}, kNumbers));
+  EXPECT_EQ(maps.item_count(), 3U);
+  ASSERT_EQ(maps.items().size(), 3U);
+  EXPECT_EQ(maps.items()[2].map_keys().bytes(), keys.bytes());
+  EXPECT_EQ(to_integers(maps.items()[2].map_values()), (std::vector<int64_t>{5, 6}));
+  EXPECT_TRUE(maps.items()[2].keys_and_rows().empty());
+  EXPECT_FAILS("one key per column", Value::map_rows(keys, Tensor::of<int32_t>({2, 3}, kNumbers)));
+}
+
 TEST(Tensor, APartKeepsTheWholeAlive) {
   const Tensor part = Tensor::vector<int32_t>(kNumbers).part(4, {2});
   EXPECT_EQ(to_integers(part), (std::vector<int64_t>{5, 6}));

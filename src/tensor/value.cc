@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 
 namespace sard {
 
@@ -19,6 +20,8 @@ struct Value::Storage {
   std::vector<Value> slots;
   std::atomic<size_t> taken;  // Each slot is written once, by whoever takes it.
   Buffer allowance;  // stands for the slots in the budget, where a loop decides their number
+  std::vector<Value> row_maps;
+  std::once_flag row_maps_made;
 };
 
 Value Value::sequence(std::vector<Value> items) {
@@ -34,6 +37,7 @@ Value Value::sequence(std::vector<Value> items) {
 }
 
 Value Value::appended(const Value& item) const {
+  if (is_map_rows_) return sequence({items().begin(), items().end()}).appended(item);
   Value longer = *this;
   size_t end = item_count_;
   if (end == storage_->slots.size() || !storage_->taken.compare_exchange_strong(end, end + 1)) {
@@ -65,6 +69,34 @@ Value Value::map(Tensor keys, Tensor values) {
   return value;
 }
 
+Value Value::map_rows(Tensor keys, Tensor rows) {
+  SARD_REQUIRE(keys.rank() == 1 && rows.rank() == 2 && rows.dim(1) == keys.size(),
+               "maps need one key per column, but there are {} and {}", keys.shape(), rows.shape());
+  const int64_t count = rows.dim(0);
+  std::vector<Value> parts;
+  parts.reserve(2);
+  parts.emplace_back(std::move(keys));
+  parts.emplace_back(std::move(rows));
+  Value value = sequence(std::move(parts));
+  value.item_count_ = count;
+  value.is_map_rows_ = true;
+  return value;
+}
+
+const Value* Value::row_maps() const {
+  std::call_once(storage_->row_maps_made, [&] {
+    const Tensor& keys = first_item_[0].tensor_;
+    const Tensor& rows = first_item_[1].tensor_;
+    std::vector<Value> maps;
+    maps.reserve(item_count_);
+    for (int64_t row = 0; row < rows.dim(0); ++row) {
+      maps.push_back(map(keys, rows.part(row * keys.size(), keys.shape())));
+    }
+    storage_->row_maps = std::move(maps);
+  });
+  return storage_->row_maps.data();
+}
+
 Value Value::retained() const {
   if (is_tensor()) return tensor_.retained();
   if (!items_borrow_) return *this;
@@ -79,7 +111,7 @@ Value Value::retained() const {
 std::string to_string(const Value& value) {
   switch (value.kind()) {
     case Value::Kind::kTensor: return to_string(value.tensor());
-    case Value::Kind::kSequence: return fmt::format("a sequence of {} items", value.items().size());
+    case Value::Kind::kSequence: return fmt::format("a sequence of {} items", value.item_count());
     case Value::Kind::kMap:
       return fmt::format("a map from {} to {}", value.map_keys().type(), value.map_values().type());
     default: return "an empty optional";

@@ -43,6 +43,9 @@ class Value {
   static Value sequence(std::vector<Value> items);
   // Two tensors of rank 1 and equal length. Many maps can share one tensor of keys.
   static Value map(Tensor keys, Tensor values);
+  // A sequence of maps from `keys` to each row of a matrix; both own their data. The maps are made
+  // only if `items` is called, as they cost more than most classifiers do.
+  static Value map_rows(Tensor keys, Tensor rows);
 
   Kind kind() const { return kind_; }
   bool is_none() const { return kind_ == Kind::kNone; }
@@ -51,7 +54,12 @@ class Value {
   // Unchecked: static types guarantee the kind, except that an optional may be kNone.
   const Tensor& tensor() const { return tensor_; }
   Tensor& tensor() { return tensor_; }
-  std::span<const Value> items() const { return {first_item_, item_count_}; }
+  std::span<const Value> items() const {
+    return {is_map_rows_ ? row_maps() : first_item_, item_count_};
+  }
+  size_t item_count() const { return item_count_; }
+  // The keys and the matrix of a value that map_rows made; empty for any other.
+  std::span<const Value> keys_and_rows() const { return {first_item_, is_map_rows_ ? 2U : 0U}; }
   const Tensor& map_keys() const { return first_item_[0].tensor_; }
   const Tensor& map_values() const { return first_item_[1].tensor_; }
 
@@ -64,12 +72,15 @@ class Value {
  private:
   struct Storage;
 
+  const Value* row_maps() const;
+
   Tensor tensor_;
   std::shared_ptr<Storage> storage_;  // Longer sequences may share it.
   const Value* first_item_ = nullptr;
   size_t item_count_ = 0;
   Kind kind_ = Kind::kNone;
   bool items_borrow_ = false;
+  bool is_map_rows_ = false;
 };
 
 std::string to_string(const Value& value);  // "float[2, 3]", "a sequence of 4 items"
