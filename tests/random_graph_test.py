@@ -31,6 +31,7 @@ class RandomGraph:
         self.nodes, self.weights = [], {}
         self.names = (f"v{index}" for index in itertools.count())
         self.values = [Value("a", ("n", 4, 6)), Value("b", ("n", "m", 4)), Value("c", (6,))]
+        self.values.insert(self.random.randrange(4), Value("image", ("n", 8, "m", 6)))
         patterns = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
         while len(self.values) < 24:
             x = self.random.choice(self.values[-self.random.choice([1, 1, 4, 30]) :])
@@ -41,7 +42,7 @@ class RandomGraph:
         read = {name for entry in self.nodes for name in entry.input}
         outputs = [v.name for v in self.values if v.name not in read or self.random.random() < 0.1]
         model = make_model(self.nodes, {}, outputs, self.weights, opset=21)
-        inputs = [(v.name, TensorProto.FLOAT, v.shape) for v in self.values[:3]]
+        inputs = [(v.name, TensorProto.FLOAT, v.shape) for v in self.values[:4]]
         inputs += [("keep", TensorProto.BOOL, ["n"]), ("flag", TensorProto.BOOL, [])]
         model.graph.input.extend(helper.make_tensor_value_info(*entry) for entry in inputs)
         return model
@@ -115,6 +116,43 @@ class RandomGraph:
         if isinstance(width := x.shape[-1], int):
             parameters = self.weight(width), self.weight(width)
             return Value(self.op("LayerNormalization", x, *parameters, epsilon=0.1), x.shape)
+
+    def add_projection(self, x):
+        if isinstance(depth := x.shape[-1], int) and len(x.shape) > 1:
+            width = self.random.choice([1, 4, 6, 17])
+            weights = self.weight(depth, width) / np.float32(depth**0.5)
+            return Value(self.op("MatMul", x, weights), (*x.shape[:-1], width))
+
+    def add_similarities(self, x):
+        if (rank := len(x.shape)) > 1:
+            bounded = self.op("Tanh", x)
+            keys = self.op("Transpose", bounded, perm=[*range(rank - 2), rank - 1, rank - 2])
+            scores = self.op("Softmax", self.op("MatMul", bounded, keys))
+            return Value(self.op("MatMul", scores, x), x.shape)
+
+    def add_convolution(self, x):
+        if (rank := len(x.shape) - 2) > 0 and isinstance(channels := x.shape[1], int):
+            groups, side = self.random.choice([1, channels]), self.random.choice([1, 3])
+            weights = self.weight(channels, channels // groups, *[side] * rank) / np.float32(side)
+            inputs = x, weights, self.weight(channels)
+            pads = [side // 2] * 2 * rank
+            return Value(self.op("Conv", *inputs, group=groups, pads=pads), x.shape)
+
+    def add_pool(self, x):
+        if (rank := len(x.shape) - 2) > 0:
+            window = {"kernel_shape": [3] * rank, "pads": [1] * 2 * rank}
+            op_type = self.random.choice(["MaxPool", "AveragePool"])
+            return Value(self.op(op_type, x, **window), x.shape)
+
+    def add_batch_normalization(self, x):
+        if len(x.shape) > 1 and isinstance(channels := x.shape[1], int):
+            scale, bias, mean, spread = self.weight(4, channels)
+            return Value(self.op("BatchNormalization", x, scale, bias, mean, spread + 2), x.shape)
+
+    def add_resize(self, x):
+        if len(x.shape) == 4:
+            resized = self.op("Resize", x, "", np.float32([1, 1, 1, 2]))
+            return Value(resized, self.resized(x, 3, lambda n: 2 * n))
 
     def add_transpose(self, x):
         perm = self.random.sample(range(len(x.shape)), len(x.shape))
@@ -203,6 +241,7 @@ def feeds_for(seed):
             "a": sample(n, 4, 6, seed=run),
             "b": sample(n, m, 4, seed=run),
             "c": sample(6, seed=run),
+            "image": sample(n, 8, m, 6, seed=run),
             "keep": generator.permutation(n) <= generator.integers(n),
             "flag": np.array(run % 2 == 0),
         }
