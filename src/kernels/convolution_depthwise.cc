@@ -60,7 +60,7 @@ HWY_FLATTEN void convolve_strip(const Strip& strip) {
         SARD_UNROLL
         for (int index = 0; index < kLength; ++index) {
           const int tap = pixel - index * kStride;
-          if (tap >= 0 && tap < kTaps) sums[index] = hn::MulAdd(value, weights[tap], sums[index]);
+          if (tap >= 0 && tap < kTaps) accumulate(sums[index], value, weights[tap]);
         }
       }
     }

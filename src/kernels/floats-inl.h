@@ -44,6 +44,16 @@ HWY_INLINE void store_first(FloatVector vector, float* destination, int64_t coun
 #endif
 }
 
+// sum += left * right, in the register that `sum` is in. Left to itself, GCC moves the sums of a
+// large tile from register to register, and spills some.
+HWY_INLINE void accumulate(FloatVector& sum, FloatVector left, FloatVector right) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+#else
+  sum = hn::MulAdd(left, right, sum);
+#endif
+}
+
 // NaN stays NaN: x86's minimum and maximum return their second operand for it.
 HWY_INLINE FloatVector clamp(FloatVector x, FloatVector low, FloatVector high) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4

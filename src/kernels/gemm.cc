@@ -137,7 +137,7 @@ class Product {
   // These rows of A stay in the cache too, from one block of B to the next. Where all of B stays,
   // few rows at a time keep C close for its activation.
   int64_t rows_in_cache() const {
-    if (b_.depth * b_.columns <= level2_floats() / 4) return int64_t{8} * kTileRows;
+    if (b_stays_cached()) return int64_t{8} * kTileRows;
     return std::clamp<int64_t>(level2_floats() * 3 / 8 / b_.depth, int64_t{8} * kTileRows,
                                int64_t{20} * kTileRows);
   }
@@ -153,6 +153,8 @@ class Product {
 
  private:
   static int64_t level2_floats() { return cache_sizes().level2 / int64_t{sizeof(float)}; }
+
+  bool b_stays_cached() const { return b_.depth * b_.columns <= level2_floats() / 4; }
 
   // The bytes from a block to the one that is read after it. Past the matrix's end, that is
   // whatever was packed behind it: in a batch of products, the next one.
@@ -192,6 +194,7 @@ class Product {
         .prefetch_offset = next_block(columns, depth),
         .prefetch_step =
             ceil_div(kDepthUnroll * kPanelWidth * sizeof(float) / kPrefetchesPerUnroll, strips)};
+    if (b_stays_cached() && rows.begin > 0) grid.prefetch_step = 0;
     const int64_t width = columns.end - columns.begin;
     if (tall_strips > 0) {
       grid.strips = tall_strips;

@@ -37,7 +37,7 @@ struct TileGrid {
   // Weights come from far away, so the strips take turns at fetching those that are needed next,
   // which lie this many bytes past the ones in use.
   int64_t prefetch_offset;
-  int64_t prefetch_step;
+  int64_t prefetch_step;  // 0 for none
 
   int64_t prefetched_by_strip() const {
     return depth / kDepthUnroll * kPrefetchesPerUnroll * prefetch_step;
@@ -59,8 +59,19 @@ HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, 
     const FloatVector factor = hn::Set(kFloats, rows[row][index]);
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
-      sums[row][vector] = hn::MulAdd(factor, weights[vector], sums[row][vector]);
+      accumulate(sums[row][vector], factor, weights[vector]);
     }
+  }
+}
+
+// Unless this is inlined at once, GCC finds that it has no effect, and drops the call.
+template <int kRows, int kVectors>
+HWY_INLINE void prefetch_tile(const float* line, int64_t stride) {
+  SARD_UNROLL
+  for (int row = 0; row < kRows; ++row, line += stride) {
+    SARD_UNROLL
+    for (int64_t offset = 0; offset < kVectors * kLanes; offset += kLineFloats)
+      __builtin_prefetch(line + offset);
   }
 }
 
@@ -75,17 +86,10 @@ HWY_INLINE void start_tile(const TileGrid& grid, int64_t first_row, int64_t colu
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) sums[row][vector] = bias;
   }
-  const auto prefetch_rows = [&](const float* line, int64_t stride) {
-    line += first_row * stride + column;
-    SARD_UNROLL
-    for (int row = 0; row < kRows; ++row, line += stride) {
-      SARD_UNROLL
-      for (int64_t offset = 0; offset < kVectors * kLanes; offset += kLineFloats)
-        __builtin_prefetch(line + offset);
-    }
-  };
-  prefetch_rows(grid.c, grid.c_stride);
-  if (grid.addend != nullptr) prefetch_rows(grid.addend, grid.addend_stride);
+  if (grid.addend != nullptr) {
+    prefetch_tile<kRows, kVectors>(grid.addend + first_row * grid.addend_stride + column,
+                                   grid.addend_stride);
+  }
 }
 
 template <int kRows, int kVectors>
@@ -131,15 +135,13 @@ HWY_INLINE void multiply_strip(const TileGrid& grid, int64_t strip) {
     const int64_t panel_stride = grid.panel_stride;
     int64_t index = 0;
     for (; index + kDepthUnroll <= depth; index += kDepthUnroll) {
+      if (kVectors <= kTileVectors && prefetch_step != 0) {
+        SARD_UNROLL
+        for (int line = 0; line < kPrefetchesPerUnroll; ++line, prefetch += prefetch_step)
+          __builtin_prefetch(prefetch, 0, 2);
+      }
       SARD_UNROLL
       for (int step = 0; step < kDepthUnroll; ++step, b += kPanelWidth) {
-        if constexpr (kVectors <= kTileVectors) {
-          SARD_UNROLL
-          for (int line = step; line < kPrefetchesPerUnroll; line += kDepthUnroll) {
-            __builtin_prefetch(prefetch, 0, 2);
-            prefetch += prefetch_step;
-          }
-        }
         multiply_step(rows, index + step, b, panel_stride, sums);
       }
     }
