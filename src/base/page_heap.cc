@@ -114,9 +114,9 @@ class Heap {
 
 }  // namespace
 
-LoadScope::LoadScope() { ++open_scopes; }
+Scope::Scope() { ++open_scopes; }
 
-LoadScope::~LoadScope() {
+Scope::~Scope() {
   if (--open_scopes == 0) Heap::instance().trim();
 }
 

@@ -1,5 +1,5 @@
-// Memory for weights, in huge pages: these fault in faster, and are streamed with fewer TLB misses.
-// What a load frees is reused for what it allocates next, and is given back when the load ends.
+// Memory in huge pages, for weights and arenas: it faults in faster, and causes fewer TLB misses.
+// What is freed within a Scope, such as a model's load, is reused, and is given back at its end.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +9,15 @@ namespace sard::page_heap {
 inline constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 
 // While one exists, its thread's large buffers come from here.
-class LoadScope {
+class Scope {
  public:
-  LoadScope();
-  ~LoadScope();
-  LoadScope(const LoadScope&) = delete;
-  LoadScope& operator=(const LoadScope&) = delete;
+  Scope();
+  ~Scope();
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
 };
 
-// Null outside a LoadScope, for a small size, and if the system refuses.
+// Null outside a Scope, for a small size, and if the system refuses.
 void* take(int64_t bytes);
 
 void give_back(void* data, int64_t bytes);

@@ -11,7 +11,7 @@
 namespace sard {
 namespace {
 
-TEST(PageHeap, ServesOnlyLoads) { EXPECT_EQ(page_heap::take(1 << 20), nullptr); }
+TEST(PageHeap, ServesOnlyWithinAScope) { EXPECT_EQ(page_heap::take(1 << 20), nullptr); }
 
 TEST(PageHeap, ArraysKeepTheirContentsThroughReuseAndAfterTheLoad) {
   std::mt19937 generator(1);
@@ -19,7 +19,7 @@ TEST(PageHeap, ArraysKeepTheirContentsThroughReuseAndAfterTheLoad) {
   {
     const auto budget = std::make_shared<MemoryBudget>(INT64_MAX);
     const BudgetScope charged(budget.get());
-    const page_heap::LoadScope scope;
+    const page_heap::Scope scope;
     for (int step = 0; step < 200; ++step) {
       const auto size = static_cast<int32_t>(generator() % 300'000);
       arrays[generator() % arrays.size()] = Array<int32_t>(size, size);

@@ -1,10 +1,21 @@
 // Plans a segment: prepares again the steps that a change has reached, and lays out the arena.
 #include <algorithm>
 
+#include "base/page_heap.h"
 #include "registry/invoke.h"
 #include "runtime/frame.h"
 
 namespace sard {
+namespace {
+
+// In whole huge pages, a large arena also spreads evenly over the sets of the cache.
+Buffer new_arena(int64_t bytes) {
+  if (bytes < page_heap::kHugePageBytes / 2) return Buffer(bytes);
+  const page_heap::Scope scope;
+  return Buffer(round_up(bytes, page_heap::kHugePageBytes));
+}
+
+}  // namespace
 
 bool Frame::needs_plan(const Segment& segment, SegmentState& state) {
   for (size_t index = 0; index < segment.guards.size(); ++index) {
@@ -51,7 +62,7 @@ void Frame::plan(const Segment& segment, SegmentState& state) {
     // Room to spare keeps a sequence that grows token by token from moving the arena each time.
     const int64_t spare = arena_ ? planner_.peak() / 8 : 0;
     arena_ = {};
-    arena_ = Buffer(checked_add(planner_.peak(), spare));
+    arena_ = new_arena(checked_add(planner_.peak(), spare));
   }
   state.planned_at = now_;
   bind(segment, state);

@@ -71,7 +71,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   active_isa();  // A wrong SARD_ISA is reported here, and not as some node's failure.
   state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
   const BudgetScope scope(state_->budget.get());
-  const page_heap::LoadScope loading;
+  const page_heap::Scope loading;
   try {
     Model model = read();
     PassContext context = {builtin_registry()};
