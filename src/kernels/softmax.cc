@@ -160,6 +160,34 @@ void softmax_strips(const float* input, float* output, int64_t rows, int64_t col
   }
 }
 
+// Rows of a few classes would leave most lanes idle, so they are turned into columns.
+inline constexpr int64_t kFewClasses = 7;
+
+void softmax_short_rows(const float* input, float* output, int64_t rows, int64_t columns,
+                        bool logarithm) {
+  HWY_ALIGN float turned[kFewClasses * kSoftmaxStrip];
+  for (int64_t first = 0; first < rows; first += kSoftmaxStrip) {
+    const int64_t count = std::min(kSoftmaxStrip, rows - first);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < count; ++row) {
+        turned[column * kSoftmaxStrip + row] = input[(first + row) * columns + column];
+      }
+    }
+    softmax_strip(turned, turned, columns, count, kSoftmaxStrip, logarithm);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < count; ++row) {
+        output[(first + row) * columns + column] = turned[column * kSoftmaxStrip + row];
+      }
+    }
+  }
+}
+
+void softmax_any_rows(const float* input, float* output, int64_t rows, int64_t columns,
+                      bool logarithm) {
+  if (columns <= kFewClasses) return softmax_short_rows(input, output, rows, columns, logarithm);
+  (logarithm ? log_softmax_rows : softmax_rows)(input, output, rows, columns);
+}
+
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -167,11 +195,11 @@ HWY_AFTER_NAMESPACE();
 namespace sard::kernels {
 
 void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
-  SARD_DISPATCH(softmax_rows)(input, output, rows, columns);
+  SARD_DISPATCH(softmax_any_rows)(input, output, rows, columns, false);
 }
 
 void log_softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
-  SARD_DISPATCH(log_softmax_rows)(input, output, rows, columns);
+  SARD_DISPATCH(softmax_any_rows)(input, output, rows, columns, true);
 }
 
 void softmax_columns(const float* input, float* output, int64_t rows, int64_t columns,

@@ -42,10 +42,11 @@ void check_softmax(const std::vector<float>& x, int64_t rows, int64_t columns) {
 
 TEST(Softmax, OddSizesInPlace) {
   for (const int64_t rows : {1, 2, 9, 19}) {
-    for (const int64_t columns : {1, 2, 7, 16, 17, 33, 64, 131, 513, 4200}) {
+    for (const int64_t columns : {1, 2, 7, 8, 16, 17, 33, 64, 131, 513, 4200}) {
       check_softmax(random_floats(rows * columns + 1, 1, -5, 5), rows, columns);
     }
   }
+  check_softmax(random_floats(int64_t{300} * 3 + 1, 1, -5, 5), 300, 3);
 }
 
 TEST(Softmax, LargeAndSpecialValues) {
@@ -59,9 +60,14 @@ TEST(Softmax, LargeAndSpecialValues) {
 
 TEST(Softmax, MaskedElementsAreExactlyZero) {
   for_each_isa([] {
-    std::vector<float> x = {3, -10000, 3, -kInfinity, -86};
-    softmax_rows(x.data(), x.data(), 1, 5);
-    EXPECT_EQ(x, std::vector<float>({0.5F, 0, 0.5F, 0, 0}));
+    for (const int64_t columns : {5, 21}) {
+      std::vector<float> x = {3, -10000, 3, -kInfinity, -86};
+      std::vector<float> expected = {0.5F, 0, 0.5F};
+      x.resize(columns, -1e9F);
+      expected.resize(columns, 0);
+      softmax_rows(x.data(), x.data(), 1, columns);
+      EXPECT_EQ(x, expected);
+    }
   });
 }
 

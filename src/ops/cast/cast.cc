@@ -1,6 +1,7 @@
 // Cast and CastLike.
 #include <algorithm>
 
+#include "kernels/cast.h"
 #include "ops/cast/number_text.h"
 #include "registry/operator.h"
 
@@ -37,6 +38,8 @@ class Cast final : public Operator {
     if (from != to_ && from == DType::kString) return text_to_numbers(input, output, options_);
     if (from != to_ && to_ == DType::kString) return numbers_to_text(input, output);
     context.threads().for_range(input.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
+      first += kernels::convert_leading(from, input.bytes() + first * element_size(from), to_,
+                                        output.bytes() + first * element_size(to_), last - first);
       convert_elements(from, input.bytes() + first * element_size(from), to_,
                        output.bytes() + first * element_size(to_), last - first, options_);
     });
