@@ -14,7 +14,8 @@ void ModelArguments::declare(Arguments& arguments) {
         "How far to rewrite the graph (default: all)",
         {"none", "basic", "all"}},
        {"--disable-pass NAME", &disabled_passes_, "Switch one rewrite off"},
-       {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"}});
+       {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"},
+       {"--plugin LIBRARY", &plugins_, "Load custom operators"}});
 }
 
 Session ModelArguments::load(Options options) const {
@@ -22,6 +23,7 @@ Session ModelArguments::load(Options options) const {
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
   for (const std::string& name : disabled_passes_) options.disable_pass(name);
+  for (const std::string& path : plugins_) options.load_plugin(path);
   options.set_optimized_model_path(optimized_path_);
   return Session(path_, options);
 }

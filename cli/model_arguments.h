@@ -17,6 +17,7 @@ class ModelArguments {
   std::string optimization_ = "all";
   std::vector<std::string> disabled_passes_;
   std::string optimized_path_;
+  std::vector<std::string> plugins_;
 };
 
 }  // namespace sard::cli

@@ -206,6 +206,12 @@ SARD_API SardStatus sard_options_add_output(SardOptions* options, const char* na
 // Runs then time each node of the main graph, for sard_session_take_profile.
 SARD_API SardStatus sard_options_enable_profiling(SardOptions* options);
 
+// Custom operators, for the sessions that are loaded with these options: see plugin.h. The table is
+// copied. A plug-in is code that runs with the program's rights, so it must be trusted.
+typedef struct SardOpTable SardOpTable;
+SARD_API SardStatus sard_options_register_ops(SardOptions* options, const SardOpTable* table);
+SARD_API SardStatus sard_options_load_plugin(SardOptions* options, const char* path);
+
 // `options` may be NULL. Neither they nor the file or bytes are needed afterwards.
 SARD_API SardStatus sard_session_load(const char* path, const SardOptions* options,
                                       SardSession** session);

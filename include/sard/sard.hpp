@@ -297,14 +297,25 @@ class Options {
     return set(sard_options_add_output, name.c_str());
   }
   Options& enable_profiling() { return set(sard_options_enable_profiling); }
+  Options& load_plugin(const std::filesystem::path& path) {
+    return set(sard_options_load_plugin, path.c_str());
+  }
+  // `context` lives for as long as these options and their sessions.
+  Options& register_ops(const SardOpTable& table, std::shared_ptr<const void> context = {}) {
+    contexts_.push_back(std::move(context));
+    return set(sard_options_register_ops, &table);
+  }
 
  private:
+  friend class Session;
+
   template <class Setter, class... Args>
   Options& set(Setter setter, Args... args) {
     check(setter(handle(), args...));
     return *this;
   }
 
+  std::vector<std::shared_ptr<const void>> contexts_;
   detail::Owned<SardOptions, sard_options_release> handle_;
 };
 
@@ -316,10 +327,12 @@ struct Feed {
 class Session : public ModelInfo {
  public:
   explicit Session(const std::filesystem::path& path, const Options& options = {})
-      : Session(detail::create<SardSession>(sard_session_load, path.c_str(), options.handle())) {}
+      : Session(detail::create<SardSession>(sard_session_load, path.c_str(), options.handle()),
+                options) {}
   explicit Session(std::span<const std::byte> bytes, const Options& options = {})
       : Session(detail::create<SardSession>(sard_session_load_bytes, bytes.data(), bytes.size(),
-                                            options.handle())) {}
+                                            options.handle()),
+                options) {}
 
   const SardSession* handle() const { return handle_.get(); }
   int threads() const { return sard_session_threads(handle()); }
@@ -354,7 +367,10 @@ class Session : public ModelInfo {
   }
 
  private:
-  explicit Session(SardSession* handle) : handle_(handle) { describe(sard_session_info(handle)); }
+  Session(SardSession* handle, const Options& options)
+      : handle_(handle, Releaser{options.contexts_}) {
+    describe(sard_session_info(handle));
+  }
 
   std::vector<Value> run_handles(std::span<const SardValue* const> given) const {
     std::vector<SardValue*> handles(outputs().size());
@@ -366,7 +382,13 @@ class Session : public ModelInfo {
     return results;
   }
 
-  detail::Owned<SardSession, sard_session_release> handle_;
+  // Holds the custom operators' contexts until the session has gone, in an assignment too.
+  struct Releaser {
+    void operator()(SardSession* handle) const { sard_session_release(handle); }
+    std::vector<std::shared_ptr<const void>> contexts;
+  };
+
+  std::unique_ptr<SardSession, Releaser> handle_;
 };
 
 }  // namespace sard::inline v1

@@ -80,10 +80,6 @@ Value tensor_from_python(nb::handle object, SardType wanted, Lenders& lenders) {
   }
   PyArray_Descr* dtype = PyArray_DESCR(as_array(array));
   const SardType type = element_type_of(dtype);
-  if (type == SARD_UNDEFINED) {
-    throw Error(SARD_INVALID_ARGUMENT, "ONNX has no element type for NumPy's " +
-                                           text_from_python(reinterpret_cast<PyObject*>(dtype)));
-  }
   if (type == SARD_STRING) {
     if (wanted == SARD_STRING || wanted == SARD_UNDEFINED || dtype->type_num != NPY_OBJECT) {
       return string_tensor(array);

@@ -1,5 +1,6 @@
 // sard._native: the C interface, for the package's Python files to build on.
 #include "from_python.h"
+#include "python_op.h"
 #include "session_binding.h"
 #include "to_python.h"
 
@@ -15,7 +16,14 @@ void translate_error(const std::exception_ptr& exception, void* error_classes) {
     const std::string_view message = error.what();
     const nb::object text = checked(PyUnicode_DecodeUTF8(
         message.data(), static_cast<Py_ssize_t>(message.size()), "backslashreplace"));
-    PyErr_SetObject(error_class.ptr(), text.ptr());
+    nb::object raised = error_class(text);
+    nb::object cause = take_operator_exception(message);
+    if (cause.is_valid() && PyErr_GivenExceptionMatches(cause.ptr(), PyExc_Exception) == 0) {
+      raised = cause;  // KeyboardInterrupt and its like are no failures of the model.
+    } else if (cause.is_valid()) {
+      PyException_SetCause(raised.ptr(), cause.release().ptr());
+    }
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 
@@ -48,7 +56,9 @@ void bind_options(nb::module_& module) {
       .def("set_data_folder", set_text<&Options::set_data_folder>)
       .def("set_optimized_model_path", set_text<&Options::set_optimized_model_path>)
       .def("enable_profiling", [](Options& options) { options.enable_profiling(); })
-      .def("add_output", set_text<&Options::add_output>);
+      .def("add_output", set_text<&Options::add_output>)
+      .def("load_plugin", set_text<&Options::load_plugin>)
+      .def("register_op", register_python_op);
 }
 
 }  // namespace

@@ -62,6 +62,12 @@ PyArray_Descr* new_dtype(SardType type) {
   return dtype;
 }
 
+nb::object new_array(SardType type, std::span<const int64_t> dims, void* data) {
+  return checked(PyArray_NewFromDescr(&PyArray_Type, new_dtype(type), static_cast<int>(dims.size()),
+                                      dims.data(), nullptr, data,
+                                      data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
+}
+
 SardType element_type_of(PyArray_Descr* dtype) {
   switch (dtype->type_num) {
     case NPY_FLOAT: return SARD_FLOAT;
@@ -76,7 +82,9 @@ SardType element_type_of(PyArray_Descr* dtype) {
   for (SardType type = 1; std::cmp_less(type, kDtypeNames.size()); ++type) {
     if (cached_dtype(type)->type_num == dtype->type_num) return type;
   }
-  return SARD_UNDEFINED;
+  const nb::str name(nb::handle(reinterpret_cast<PyObject*>(dtype)));
+  throw Error(SARD_INVALID_ARGUMENT,
+              std::string("ONNX has no element type for NumPy's ") + name.c_str());
 }
 
 }  // namespace sard::python

@@ -33,7 +33,10 @@ void import_numpy();
 // A new reference, since NumPy's constructors take one. Strings are objects.
 PyArray_Descr* new_dtype(SardType type);
 
-// SARD_UNDEFINED if ONNX has no such type. Text of any kind and objects are SARD_STRING.
+// Uses `data` without owning it, or else allocates. Objects start as null pointers.
+nb::object new_array(SardType type, std::span<const int64_t> dims, void* data);
+
+// Throws if ONNX has no such type. Text of any kind and objects are SARD_STRING.
 SardType element_type_of(PyArray_Descr* dtype);
 
 }  // namespace sard::python

@@ -8,12 +8,6 @@ namespace {
 // Up to here, copying into NumPy's cached memory is cheaper than an owner for Sard's.
 constexpr size_t kLargestCopiedBytes = 1024;
 
-nb::object new_array(SardType type, std::span<const int64_t> dims, void* data) {
-  return checked(PyArray_NewFromDescr(&PyArray_Type, new_dtype(type), static_cast<int>(dims.size()),
-                                      dims.data(), nullptr, data,
-                                      data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
-}
-
 nb::object string_array(ValueRef tensor) {
   nb::object array = new_array(SARD_STRING, tensor.dims(), nullptr);
   auto* items = static_cast<PyObject**>(PyArray_DATA(as_array(array)));

@@ -1,6 +1,7 @@
 """Sard runs ONNX models. The interface is spelled like ONNX Runtime's."""
 
 from sard import _native
+from sard.custom_ops import get_include
 from sard.errors import (
     FileError,
     InternalError,
@@ -33,5 +34,6 @@ __all__ = [
     "SessionOptions",
     "Unsupported",
     "get_available_providers",
+    "get_include",
     "operators",
 ]

@@ -1,5 +1,7 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
+
+from numpy.typing import DTypeLike
 
 # Name, type, shape, and whether it has a default.
 _Port: TypeAlias = tuple[str, str, list[int | str | None] | None, bool]
@@ -15,6 +17,17 @@ class Options:
     def set_optimized_model_path(self, path: bytes, /) -> None: ...
     def enable_profiling(self) -> None: ...
     def add_output(self, name: str, /) -> None: ...
+    def load_plugin(self, path: bytes, /) -> None: ...
+    def register_op(
+        self,
+        domain: str,
+        name: str,
+        function: Callable[[list[Any], dict[str, Any], int], list[object]],
+        output_types: list[DTypeLike],
+        pure: bool,
+        replaces_builtin: bool,
+        /,
+    ) -> None: ...
 
 class Session:
     def __init__(

@@ -2,9 +2,13 @@
 
 import enum
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from numpy.typing import DTypeLike
+
 from sard import _native
+from sard.custom_ops import PythonOp
 from sard.errors import InvalidArgument
 
 Path = str | os.PathLike[str]
@@ -37,6 +41,51 @@ class SessionOptions:
     enable_profiling: bool = False
     """Runs time each node, and `end_profiling` writes the times to a file."""
     profile_file_prefix: Path = "sard_profile"
+    # Libraries and functions, in their order. Never changed in place: copies and sessions share it.
+    _custom_ops: tuple[bytes | PythonOp, ...] = field(default=(), repr=False)
+
+    def register_custom_ops_library(self, path: Path) -> None:
+        """Adds the operators of a plug-in, which is trusted code."""
+        self._register(os.path.abspath(encode_path(path)))
+
+    def register_op(
+        self,
+        domain: str,
+        name: str,
+        function: Callable[..., object],
+        *,
+        output_types: Sequence[DTypeLike] = (),
+        pure: bool = False,
+        replaces_builtin: bool = False,
+    ) -> None:
+        """Adds an operator: `function(*input_arrays, **attributes)` returns an array or a tuple.
+
+        Without `output_types`, an output has the type that the model declares for it, or else that
+        of the first input. Only a `pure` operator is ever folded or merged.
+        """
+        if not callable(function):
+            raise TypeError(f"the operator's function must be callable, but is {function!r}")
+        if not isinstance(output_types, list | tuple):
+            raise TypeError("output_types must be a list, with one dtype for each output")
+        self._register(
+            PythonOp(domain, name, function, tuple(output_types), pure, replaces_builtin)
+        )
+
+    def _register(self, entry: bytes | PythonOp) -> None:
+        entries = (*self._custom_ops, entry)
+        _add_custom_ops(_native.Options(), entries)  # so that a mistake is raised where it is made
+        self._custom_ops = entries
+
+
+def _add_custom_ops(native: _native.Options, entries: Sequence[bytes | PythonOp]) -> None:
+    for entry in entries:
+        if isinstance(entry, bytes):
+            native.load_plugin(entry)
+        else:
+            types = list(entry.output_types)
+            native.register_op(
+                entry.domain, entry.name, entry, types, entry.pure, entry.replaces_builtin
+            )
 
 
 def native_options(options: SessionOptions) -> _native.Options:
@@ -52,6 +101,7 @@ def native_options(options: SessionOptions) -> _native.Options:
     native.set_optimized_model_path(encode_path(options.optimized_model_filepath))
     if options.enable_profiling:
         native.enable_profiling()
+    _add_custom_ops(native, options._custom_ops)
     return native
 
 

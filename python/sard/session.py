@@ -51,6 +51,7 @@ class InferenceSession(_native.Session):
         self._profile_prefix = (
             os.fspath(sess_options.profile_file_prefix) if sess_options.enable_profiling else None
         )
+        self._custom_ops = sess_options._custom_ops  # The engine only borrows their functions.
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             super().__init__(path_or_bytes, False, options)
         else:

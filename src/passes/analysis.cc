@@ -201,6 +201,11 @@ void infer_node(Graph& graph, Node& node, PassContext& context, std::span<const 
     if (node.outputs[index] == kAbsent) continue;
     GraphValue& value = graph.value(node.outputs[index]);
     value.info = shapes.outputs[index];
+    if (!value.info.type.defined() && node.signature->output_at(index)->type_text == "open") {
+      // A custom operator may leave the type to the model, or else to its first input.
+      const Type& declared = value.declared.type;
+      value.info.type = declared.defined() && declared.is_tensor() ? declared : shapes.type(0);
+    }
     SARD_REQUIRE(value.info.type.defined(), "the type of output {} cannot be worked out", index);
     node.signature->check_output_type(index, value.info.type);
     name_unknown_dims(value.info, context);

@@ -54,7 +54,7 @@ std::vector<Parameter> parse_parameters(std::string_view list, const OperatorDef
     parameter.optional = strip_suffix(name, "?");
     parameter.name = name;
     parameter.type_text = type;
-    parameter.any = type == "any";
+    parameter.any = type == "any" || type == "open";
     if (parameter.any) continue;
     parameter.sequence = unwrap(type, "seq(");
     parameter.map = unwrap(type, "map(");
@@ -131,6 +131,7 @@ const Parameter* Signature::output_at(size_t index) const { return parameter_at(
 
 void Signature::check_attribute(std::string_view name, std::string_view kind) const {
   if (name == "consumed_inputs") return;  // A hint from opset 1 that never affected results.
+  if (definition.attributes == "...:any") return;  // A custom operator checks its own.
   const auto spec = std::ranges::find(attributes, name, &AttributeSpec::name);
   SARD_REQUIRE(spec != attributes.end(), "attribute '{}' is unknown; the operator takes: {}", name,
                attributes.empty() ? "none" : definition.attributes);

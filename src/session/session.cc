@@ -4,7 +4,6 @@
 #include "base/page_heap.h"
 #include "onnx/model_reader.h"
 #include "onnx/model_writer.h"
-#include "ops/builtin.h"
 #include "passes/pipeline.h"
 #include "runtime/frame_pool.h"
 #include "session/extra_outputs.h"
@@ -52,6 +51,7 @@ struct Session::State {
   std::vector<Port> outputs;
   std::vector<Value> defaults;  // of the inputs; none where there is no default
   Metadata metadata;
+  CustomOperators custom_operators;  // The program refers to their definitions.
   std::unique_ptr<FramePool> frames;
   std::unique_ptr<Profile> profile;
 };
@@ -74,7 +74,9 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   const page_heap::Scope loading;
   try {
     Model model = read();
-    PassContext context = {builtin_registry()};
+    state_->custom_operators = options.custom_operators;
+    const Registry registry = options.custom_operators.apply_to(model);
+    PassContext context = {registry};
     add_extra_outputs(model, options.extra_outputs);
     resolve(model, context);
     if (options.optimization >= OptimizationLevel::kBasic)

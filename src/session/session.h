@@ -9,6 +9,7 @@
 
 #include "base/function_ref.h"
 #include "ir/model.h"
+#include "session/custom_operators.h"
 
 namespace sard {
 
@@ -26,6 +27,7 @@ struct SessionOptions {
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
   std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
   bool profiles = false;
+  CustomOperators custom_operators;
 };
 
 class Session {

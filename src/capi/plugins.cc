@@ -1,0 +1,94 @@
+// Registering custom operators, from a table or from a library.
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "capi/custom_row.h"
+#include "capi/options.h"
+#include "capi/status.h"
+#include "onnx/input_file.h"
+
+using namespace sard;
+using namespace sard::capi;
+
+namespace {
+
+// The fields that have no default.
+constexpr size_t kShortestRow = offsetof(SardOp, create);
+
+// What a shorter row lacks is zero. A longer one is fine for as long as it leaves the rest out.
+SardOp read_row(const SardOpTable& table, size_t index) {
+  const std::span bytes(reinterpret_cast<const char*>(table.ops) + index * table.op_size,
+                        table.op_size);
+  const size_t known = std::min(bytes.size(), sizeof(SardOp));
+  SardOp row = {};
+  std::memcpy(&row, bytes.data(), known);
+  SARD_REQUIRE(row.name != nullptr && *row.name != '\0', ErrorCode::kInvalidArgument,
+               "row {} has no name", index);
+  SARD_REQUIRE(std::ranges::all_of(bytes.subspan(known), [](char byte) { return byte == 0; }),
+               ErrorCode::kUnsupported,
+               "operator '{}' has fields that this version of Sard does not know; upgrade Sard",
+               row.name);
+  return row;
+}
+
+// Adds all of the table or none of it.
+void register_table(SardOptions& options, const SardOpTable& table,
+                    const std::shared_ptr<void>& library) {
+  SARD_REQUIRE(table.abi_version <= SARD_PLUGIN_ABI, ErrorCode::kUnsupported,
+               "the operators were built for plug-in ABI {}, but Sard {} has {}; upgrade Sard, or "
+               "build them with its headers",
+               table.abi_version, sard_version(), SARD_PLUGIN_ABI);
+  SARD_REQUIRE(table.abi_version > 0 && table.op_size >= kShortestRow, ErrorCode::kInvalidArgument,
+               "the table has no valid ABI version and row size; fill it in with SARD_OP_TABLE");
+  if (table.count > 0) required(table.ops, "ops");
+  const std::string_view given = required(table.domain, "domain");
+  const std::string_view domain = given == "ai.onnx" ? "" : given;
+  CustomOperators all = options.session.custom_operators;
+  for (size_t index = 0; index < table.count; ++index) {
+    const SardOp op = read_row(table, index);
+    try {
+      const auto row = std::make_shared<CustomRow>(op, domain, library);
+      all.add({row, row->last_opset, row->replaces_builtin()});
+    } catch (Error& error) {
+      if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidArgument);
+      error.add_context(fmt::format("operator '{}' of domain '{}'", op.name, given));
+      throw;
+    }
+  }
+  options.session.custom_operators = std::move(all);
+}
+
+void load_plugin(SardOptions& options, const std::filesystem::path& path) {
+  // A bare name would send the loader searching the system's folders.
+  void* handle = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  SARD_REQUIRE(handle != nullptr, ErrorCode::kFile, "{}", dlerror());
+  const std::shared_ptr<void> library(handle, dlclose);
+  auto* entry = reinterpret_cast<decltype(&sard_plugin)>(dlsym(handle, "sard_plugin"));
+  SARD_REQUIRE(
+      entry != nullptr, ErrorCode::kInvalidArgument, "{}",
+      dlsym(handle, "RegisterCustomOps") != nullptr
+          ? "it is written against ONNX Runtime's own interface; port it to <sard/plugin.h>, which "
+            "serves both"
+          : "it has no entry point 'sard_plugin'; end its source with SARD_PLUGIN(domain, ops)");
+  register_table(options, *required(entry(), "table"), library);
+}
+
+}  // namespace
+
+SardStatus sard_options_register_ops(SardOptions* options, const SardOpTable* table) {
+  return guarded(
+      [&] { register_table(*required(options, "options"), *required(table, "table"), nullptr); });
+}
+
+SardStatus sard_options_load_plugin(SardOptions* options, const char* path) {
+  return guarded([&] {
+    const onnx::InputFile exists(required(path, "path"));
+    try {
+      load_plugin(*required(options, "options"), path);
+    } catch (Error& error) {
+      error.add_context(fmt::format("cannot load the plug-in '{}'", path));
+      throw;
+    }
+  });
+}

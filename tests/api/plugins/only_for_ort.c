@@ -1,0 +1,1 @@
+void* RegisterCustomOps(void) { return 0; }
