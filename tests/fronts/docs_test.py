@@ -1,0 +1,77 @@
+"""The code in the README and the manual works as it is written."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from frontmodels import affine_case, affine_model, save
+from programs import BUILD, ROOT, run_program
+
+import onnx
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    return found
+
+
+def shell(script):
+    path = os.pathsep.join(
+        [str(BUILD / "cli"), str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
+    return run_program("/bin/sh", "-ec", script, env={**os.environ, "PATH": path}).stdout
+
+
+def compile_and_run(source, language):
+    Path(f"program.{language}").write_text(source)
+    compiler = {"c": "cc -std=c11", "cpp": "c++ -std=c++20"}[language]
+    library = f"-L'{BUILD}/src' -Wl,-rpath,'{BUILD}/src' -lsard"
+    return shell(
+        f"{compiler} -Wall -Werror -I'{ROOT}/include' program.{language} {library}; ./a.out"
+    )
+
+
+@pytest.fixture(autouse=True)
+def folder_with_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    feeds, _ = affine_case()
+    np.save("x.npy", feeds["x"])
+    onnx.save_tensor(onnx.numpy_helper.from_array(feeds["y"]), "y.pb")
+    save(affine_model(), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("page", "result"), [("README.md", "outputs[0]"), ("docs/python.md", "total")]
+)
+def test_python(page, result):
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    assert eval(result, names).tolist() == [[2, 3, 4]] * 2
+
+
+def test_the_command_line():
+    assert "scaled: tensor(float) [8, 3]" in shell(blocks("docs/command-line.md", "sh")[0])
+
+
+@pytest.mark.parametrize("language", ["c", "cpp"])
+def test_c_and_cpp(language):
+    assert compile_and_run(blocks("docs/c-and-cpp.md", language)[0], language) == "2\n6\n12\n"
+
+
+def test_custom_operators(capsys):
+    page = "docs/custom-operators.md"
+    Path("add.c").write_text(blocks(page, "c")[0])
+    assert shell(blocks(page, "sh")[0]).startswith("sum: tensor(float) [3]")
+    exec(blocks(page, "python")[0], {})
+    assert "[5., 7., 9.]" in capsys.readouterr().out
+    compile_and_run(blocks(page, "cpp")[0], "cpp")
+
+
+@pytest.mark.parametrize(("language", "source"), [("cpp", "sign.cc"), ("python", "sign_test.py")])
+def test_the_walk_through_shows_the_real_files(language, source):
+    shown = blocks("docs/adding-an-operator.md", language)[0]
+    assert (ROOT / "src/ops/math" / source).read_text().startswith(shown)
