@@ -31,11 +31,12 @@ Tokenize = Callable[[str], list[int]]
 def load() -> tuple[sard.InferenceSession, Tokenize]:
     try:
         model = hf_hub_download(REPOSITORY, "onnx/model.onnx")
-        tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    except OSError as error:
+        vocabulary = hf_hub_download(REPOSITORY, "tokenizer.json")
+    except Exception as error:  # The hub passes on those of whichever HTTP library it uses.
         print(f"MiniLM cannot be downloaded ({type(error).__name__}).")
         print("A small generated model stands in, which sees only shared words.\n")
         return sard.InferenceSession(stand_in_model()), stand_in_tokenize
+    tokenizer = Tokenizer.from_file(vocabulary)
     tokenizer.padding = None
     compiled = tokenizer.compile()
     return sard.InferenceSession(model), lambda text: compiled.encode(text).ids

@@ -79,7 +79,7 @@ def test_the_tokenizer_agrees_with_hugging_faces(lowercase):
     texts = ["".join(generator.choices("aaabbcccABé   ,!#?\n", k=size % 40)) for size in range(500)]
     texts += ["a" * 100, "a" * 101]
     ids = {token: index for index, token in enumerate(VOCABULARY)}
-    oracle = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, unk_token="[UNK]"))
+    oracle = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, max_input_chars_per_word=100))
     oracle.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
     encode = oracle.compile().encode
     rows = [[3, *encode(text.lower() if lowercase else text).ids[:14], 4] for text in texts]
