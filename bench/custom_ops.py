@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from onnx import TensorProto, helper
 from timing import alternate, cpu_name
 
 import sard
-from onnx import TensorProto, helper
 
 NODES = 1000
 BASELINE = "built-in"

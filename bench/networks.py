@@ -21,10 +21,9 @@ from models import (
     steps,
     tokens,
 )
+from onnx import TensorProto, helper, numpy_helper
 from peak import count_operations, peak_loop
 from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
-
-from onnx import TensorProto, helper, numpy_helper
 
 TOLERANCE = 1e-4
 MATRIX_SIDE = 1024

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-
 from onnx import NodeProto, TensorProto, helper
 
 Array = npt.NDArray[Any]

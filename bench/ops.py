@@ -11,11 +11,11 @@ import sys
 from typing import Any
 
 import numpy as np
+from onnx import helper, numpy_helper
 from op_cases import FAMILIES, Array, Case
 from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
 
 import sard
-from onnx import helper, numpy_helper
 
 MOST_TIMES_ORT = 2.0
 TOLERANCE = 1e-4  # of the largest value

@@ -1,10 +1,9 @@
 """Small models for the tests of the Python package, the command line and the examples."""
 
 import numpy as np
-from opcheck import make_model, node, sample
-
 import onnx
 from onnx import TensorProto, helper
+from opcheck import make_model, node, sample
 
 WEIGHT = np.array([1, 2, 3], np.float32)
 

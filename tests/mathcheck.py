@@ -1,10 +1,9 @@
 """Inputs and checks that the tests of numeric operators share."""
 
 import numpy as np
-from opcheck import NEWEST_OPSET, assert_same, check_op, run_op, sample
-
 import onnx
 from onnx import helper
+from opcheck import NEWEST_OPSET, assert_same, check_op, run_op, sample
 
 BROADCASTS = [
     ((), ()),

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import opcheck
-
 from onnx import helper
 
 ML = "ai.onnx.ml"

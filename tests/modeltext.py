@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnx.parser
 import pytest
 from opcheck import LEVELS, assert_same, load
 
-import onnx
 import sard
 
 TRUE, FALSE = np.array(True), np.array(False)

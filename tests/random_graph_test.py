@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import TensorProto, helper
 from opcheck import LEVELS, assert_same, load, make_model, node, sample
 from tensors import INT64_MAX
-
-from onnx import TensorProto, helper
 
 
 class Value(NamedTuple):

@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnx.parser
 
-import onnx
 import sard
 
 MODEL = """

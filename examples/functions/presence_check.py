@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 from onnxscript import FLOAT, script, values
 from onnxscript import opset18 as op
 
-import onnx
 import sard
 
 

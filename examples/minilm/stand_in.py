@@ -4,7 +4,6 @@ import re
 import zlib
 
 import numpy as np
-
 from onnx import TensorProto, helper, numpy_helper
 
 WORDS = 4096

@@ -1,11 +1,11 @@
 import os
 
 import numpy as np
+import onnx
 import pytest
 from modeltext import floats
 from opcheck import assert_same, make_model, node, sample
 
-import onnx
 import sard
 
 WEIGHTS = floats(1, 2, 3)

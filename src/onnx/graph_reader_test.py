@@ -1,8 +1,8 @@
+import onnx
 import pytest
 from modeltext import TRUE, check_refused, check_runs, floats, parse
 from opcheck import load, sample
 
-import onnx
 import sard
 
 X = floats(1, 2)

@@ -1,9 +1,9 @@
 import numpy as np
+import onnx
 import pytest
 from modeltext import TRUE, check_refused, check_runs, floats, function, parse
 from opcheck import load
 
-import onnx
 import sard
 
 X = floats(1, 2)

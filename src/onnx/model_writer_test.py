@@ -1,9 +1,9 @@
 import numpy as np
+import onnx
 import pytest
 from modeltext import FALSE, TRUE, floats, function, op_types, optimized, parse
 from opcheck import LEVELS, assert_same, load, run_ort
 
-import onnx
 import sard
 
 X = floats(1, -2)

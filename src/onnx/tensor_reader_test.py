@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from modeltext import check_refused, check_runs, floats, optimized
+from onnx import TensorProto, helper, numpy_helper
 from opcheck import ints, load, make_model, node
 
 import sard
-from onnx import TensorProto, helper, numpy_helper
 
 TYPES = [name for name, number in TensorProto.DataType.items() if number != TensorProto.UNDEFINED]
 

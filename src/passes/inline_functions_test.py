@@ -1,9 +1,9 @@
 import numpy as np
+import onnx
 import pytest
 from modeltext import check_refused, check_runs, floats, function, op_types, optimized, parse
 from opcheck import run_reference, sample
 
-import onnx
 import sard
 
 X, BIAS = floats(1, 2, 4), floats(10, 20, 30)

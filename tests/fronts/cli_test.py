@@ -5,6 +5,7 @@ import sys
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from frontmodels import (
     MAP,
@@ -17,12 +18,11 @@ from frontmodels import (
     save,
     tensor_type,
 )
+from onnx import TensorProto, helper, numpy_helper
 from opcheck import assert_same, make_model, node, sample
 from programs import cli, cli_error, cli_json
 
-import onnx
 import sard
-from onnx import TensorProto, helper, numpy_helper
 
 FEEDS, EXPECTED = affine_case()
 

@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from frontmodels import affine_case, affine_model, save
 from programs import BUILD, ROOT, run_program
-
-import onnx
 
 
 def blocks(page, language):

@@ -6,12 +6,12 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from opcheck import assert_same, make_model, node, sample
 
-import onnx
 import sard
-from onnx import TensorProto, helper, numpy_helper
 
 X = sample(2, 3)
 OPSETS = {"": 21, "test": 1}

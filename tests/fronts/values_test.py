@@ -5,10 +5,10 @@ import tracemalloc
 import numpy as np
 import pytest
 from frontmodels import MAP, OPTIONAL, SEQUENCE, echo_model, tensor_type
+from onnx import TensorProto, helper
 from opcheck import assert_same, load, make_model, node, sample
 
 import sard
-from onnx import TensorProto, helper
 
 NUMERIC_TYPES = sorted(
     set(TensorProto.DataType.values()) - {TensorProto.UNDEFINED, TensorProto.STRING}

@@ -5,9 +5,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import pytest
-
 import onnx
+import pytest
 
 BIN = Path(os.environ["SARD_INSTALLED"]) / "bin"
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 from mathcheck import in_doubles, onnx_type, tolerance, types_of
-from opcheck import check_op, check_op_fails, ints, node, sample
-
 from onnx import helper, numpy_helper
+from opcheck import check_op, check_op_fails, ints, node, sample
 
 PREVIEW = {"domain": "ai.onnx.preview", "opset": 1}
 TYPES = types_of("Attention", "T1")

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 from mathcheck import types_of
-from opcheck import check_op, check_op_fails, ints, sample
-
 from onnx import numpy_helper
+from opcheck import check_op, check_op_fails, ints, sample
 
 
 @pytest.mark.parametrize("dtype", types_of("ConstantOfShape", "T2"), ids=str)

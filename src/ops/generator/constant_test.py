@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from opcheck import check_op, check_op_fails, ints, sample
-
 from onnx import helper, numpy_helper
+from opcheck import check_op, check_op_fails, ints, sample
 
 SPARSE = helper.make_sparse_tensor(
     numpy_helper.from_array(np.float32([5, 6])), numpy_helper.from_array(ints(1, 2)), [2, 2]

@@ -4,13 +4,13 @@ from mlcheck import (
     run_on_map,
     strings,
 )
+from onnx import TensorProto
 from opcheck import (
     assert_same,
     ints,
 )
 
 import sard
-from onnx import TensorProto
 
 
 def cast_map(mapping, **attributes):

@@ -6,11 +6,10 @@ from mlcheck import (
     floats,
     strings,
 )
+from onnx import numpy_helper
 from opcheck import (
     ints,
 )
-
-from onnx import numpy_helper
 
 SAMPLES = {
     dtype: np.array([3, 1, 2, 9]).astype(dtype)

@@ -8,6 +8,7 @@ from mlcheck import (
     floats,
     strings,
 )
+from onnx import numpy_helper
 from opcheck import (
     assert_same,
     ints,
@@ -15,8 +16,6 @@ from opcheck import (
     node_model,
     sample,
 )
-
-from onnx import numpy_helper
 
 
 def stumps(prefix, weights, modes=("BRANCH_LEQ",), targets=None, threshold=1.0):

@@ -1,8 +1,7 @@
 import numpy as np
+import onnx
 import pytest
 from opcheck import check_op, check_op_fails, run_reference
-
-import onnx
 
 
 def arguments(bands, length, rate, lower, upper):
