@@ -1,8 +1,10 @@
 // sard bench
 #include <chrono>
+#include <fstream>
 
 #include "input_arguments.h"
 #include "model_arguments.h"
+#include "profile_report.h"
 #include "text.h"
 #include "value_json.h"
 
@@ -33,12 +35,17 @@ class Bench final : public Command {
     inputs_.declare(arguments);
     arguments.push_back({"--seconds S", &seconds_, "How long to measure (default: 2)"});
     arguments.push_back({"--runs N", &runs_, "Measure exactly this many runs instead"});
+    arguments.push_back({"--profile", &profiles_, "Show the time of each operator and node"});
+    arguments.push_back({"--trace FILE", &trace_path_, "Profile, and write a Chrome trace"});
   }
 
   Json execute() override {
     if (!(seconds_ > 0) || runs_ < 0) refuse("--seconds and --runs must be positive");
     const Clock::time_point start = Clock::now();
-    const Session session = model_.load();
+    profiles_ |= !trace_path_.empty();
+    Options options;
+    if (profiles_) options.enable_profiling();
+    const Session session = model_.load(std::move(options));
     Json report = {{"load_ms", milliseconds_since(start)}, {"threads", session.threads()}};
     const std::vector<Value> inputs = inputs_.values(session, true);
     Json& described = report["inputs"] = Json::array();
@@ -48,12 +55,14 @@ class Bench final : public Command {
       described.back().update(to_json(inputs[i], 0));
     }
     report["first_run_ms"] = timed_run(session, inputs);
+    if (profiles_) session.take_profile();  // The first run is not typical.
     const std::vector<double> times = sorted_times(session, inputs);
     report["runs"] = times.size();
     report["min_ms"] = times.front();
     report["median_ms"] = times[times.size() / 2];
     report["p90_ms"] = times[times.size() * 9 / 10];
     report["max_ms"] = times.back();
+    if (profiles_) report["profile"] = profile_of(session, std::ssize(times));
     return report;
   }
 
@@ -72,15 +81,31 @@ class Bench final : public Command {
                              {"90th percentile", duration_text(report["p90_ms"])},
                              {"slowest", duration_text(report["max_ms"])}});
     print_columns(rows);
+    if (profiles_) print_profile(report["profile"]);
   }
 
  private:
+  // With more, the trace of a small model would be too large to open.
+  static constexpr size_t kMaxProfiledRuns = 100;
+
+  Json profile_of(const Session& session, int64_t runs) const {
+    const std::string trace = session.take_profile();
+    if (!trace_path_.empty() && !(std::ofstream(trace_path_) << trace << std::flush))
+      throw Error(SARD_FILE_ERROR, fmt::format("cannot write '{}'", trace_path_));
+    return summarize_profile(trace, runs, session.threads());
+  }
+
   std::vector<double> sorted_times(const Session& session, std::span<const Value> inputs) const {
     std::vector<double> times;
     const Clock::time_point start = Clock::now();
+    const auto wants_more = [&] {
+      if (runs_ > 0) return std::ssize(times) < runs_;
+      return milliseconds_since(start) < seconds_ * 1000 &&
+             !(profiles_ && times.size() >= kMaxProfiledRuns);
+    };
     do {
       times.push_back(timed_run(session, inputs));
-    } while (runs_ > 0 ? std::ssize(times) < runs_ : milliseconds_since(start) < seconds_ * 1000);
+    } while (wants_more());
     std::ranges::sort(times);
     return times;
   }
@@ -89,6 +114,8 @@ class Bench final : public Command {
   InputArguments inputs_;
   double seconds_ = 2;
   int64_t runs_ = 0;
+  bool profiles_ = false;
+  std::string trace_path_;
 };
 
 const Registration<Bench> kBench("bench", "Time a model; inputs that have no file are random");

@@ -235,6 +235,8 @@ SARD_API SardStatus sard_session_run(const SardSession* session, const SardRunOp
 
 // The nodes' times since the last call: a tensor of one string, which is a Chrome trace.
 SARD_API SardStatus sard_session_take_profile(const SardSession* session, SardValue** trace);
+// Measures the most float operations per second that one core can do, which takes a moment.
+SARD_API SardStatus sard_measure_peak(double* operations_per_second);
 
 // Built-in operators ------------------------------------------------------------------------------
 

@@ -5,6 +5,7 @@
 #include "capi/options.h"
 #include "capi/status.h"
 #include "capi/values.h"
+#include "kernels/peak.h"
 
 using namespace sard;
 using namespace sard::capi;
@@ -97,4 +98,9 @@ SardStatus sard_session_take_profile(const SardSession* session, SardValue** tra
   return create(trace, [&] {
     return new_handle(Tensor::scalar(required(session, "session")->session.take_profile()));
   });
+}
+
+SardStatus sard_measure_peak(double* operations_per_second) {
+  return guarded(
+      [&] { *required(operations_per_second, "operations_per_second") = kernels::measure_peak(); });
 }
