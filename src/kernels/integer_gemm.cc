@@ -36,6 +36,24 @@ HWY_INLINE void accumulate(IntVector& sum, IntVector term) {
 #endif
 }
 
+constexpr int64_t kVectorBytes = 4 * kLanes;
+constexpr auto kLeadingOnes = [] {
+  std::array<uint8_t, 2 * kVectorBytes> bytes{};
+  std::fill_n(bytes.begin(), kVectorBytes, 0xFF);
+  return bytes;
+}();
+
+// A vector of bytes, or as many as are available and zeros after.
+HWY_INLINE IntVector load_quads(const uint8_t* bytes, int64_t available) {
+#if SARD_X86_VECTORS
+  if (available >= kVectorBytes)
+    return hn::BitCast(kInts, hn::LoadU(hn::Repartition<uint8_t, IntTag>(), bytes));
+#endif
+  int32_t lanes[kLanes] = {};
+  std::memcpy(lanes, bytes, std::min(available, kVectorBytes));
+  return hn::LoadU(kInts, lanes);
+}
+
 struct IntegerTile {
   const int32_t* a;  // rows of quads; or of their even pairs, and half a stride on, their odd pairs
   int64_t a_stride;
@@ -119,8 +137,7 @@ class RowBlock {
     for (int64_t row = 0; row < rows; ++row) {
       row_zeros_[row] =
           zero_points.rows[(first + row) * zero_points.row_step] + (a.is_signed ? kSignOffset : 0);
-      const int32_t sum =
-          copy_row(a.data + (first + row) * a.row_stride, a.is_signed, a_.data() + row * stride_);
+      const int32_t sum = copy_row(a, first + row, a_.data() + row * stride_);
       row_sums_[row] = static_cast<int32_t>(sum - row_zeros_[row] * b.depth);
     }
   }
@@ -152,19 +169,18 @@ class RowBlock {
 
  private:
   // Pads the row with zeros, and returns the sum of its unsigned bytes.
-  int32_t copy_row(const uint8_t* row, bool is_signed, int32_t* to) const {
-    const IntVector flip = hn::Set(kInts, is_signed ? kTopBits : 0);
-    const int64_t depth = b_.depth;
+  int32_t copy_row(const ByteMatrix& a, int64_t row, int32_t* to) const {
+    const IntVector flip = hn::Set(kInts, a.is_signed ? kTopBits : 0);
+    const uint8_t* from = a.data + row * a.row_stride;
+    const int64_t depth = a.columns;
+    const int64_t readable = (a.rows - 1 - row) * a.row_stride + depth;
     const int64_t odd_pairs = method_ == Method::kQuads ? 0 : stride_ / 2;
     IntVector sums = hn::Zero(kInts);
-    for (int64_t at = 0; at < depth; at += 4 * kLanes, to += kLanes) {
-      if (at + 4 * kLanes > depth) {
-        hn::Store(flip, kInts, to);
-        std::memcpy(to, row + at, depth - at);
-      } else {
-        std::memcpy(to, row + at, 4 * kLanes);
-      }
-      const IntVector quads = hn::Xor(hn::Load(kInts, to), flip);
+    for (int64_t at = 0; at < depth; at += kVectorBytes, to += kLanes) {
+      IntVector quads = hn::Xor(load_quads(from + at, readable - at), flip);
+      if (depth - at < kVectorBytes)
+        quads =
+            hn::And(quads, load_quads(&kLeadingOnes[kVectorBytes - (depth - at)], kVectorBytes));
       sums = hn::Add(sums, multiply_quads(quads, hn::Set(kInts, 0x01010101)));
       if (odd_pairs != 0) hn::Store(unsigned_pairs(quads, 1), kInts, to + odd_pairs);
       hn::Store(odd_pairs != 0 ? unsigned_pairs(quads, 0) : quads, kInts, to);

@@ -22,7 +22,10 @@ class AffineGrid final : public Operator {
 
   void run(RunContext& context) const override {
     dispatch<float, double>(context.input(0).type(), [&]<class T>() {
-      fill(context.input(0).data<T>(), context.output(0).shape(), context.output(0).data<T>());
+      const Shape& shape = context.output(0).shape();
+      const T* theta = context.input(0).data<T>();
+      T* grid = context.output(0).data<T>();
+      shape.back() == 2 ? fill<2>(theta, shape, grid) : fill<3>(theta, shape, grid);
     });
   }
 
@@ -32,24 +35,29 @@ class AffineGrid final : public Operator {
     return size == 1 ? -1 : static_cast<double>(2 * index) / static_cast<double>(size - 1) - 1;
   }
 
-  template <class T>
-  void fill(const T* theta, const Shape& shape, T* grid) const {
-    const int64_t axes = shape.back();
-    const int64_t width = shape[axes];
-    const int64_t height = shape[axes - 1];
-    const int64_t depth = axes == 3 ? shape[1] : 1;
-    const Array<double> across(width);
-    for (int64_t x = 0; x < width; ++x) across[x] = coordinate(x, width);
-    for (int64_t row = 0; row < shape[0] * depth * height; ++row, grid += width * axes) {
+  template <int kAxes, class T>
+  void fill(const T* theta, const Shape& shape, T* __restrict grid) const {
+    const int64_t width = shape[kAxes];
+    const int64_t height = shape[kAxes - 1];
+    const int64_t depth = kAxes == 3 ? shape[1] : 1;
+    const Array<T> coordinates(width);
+    T* across = coordinates.data();
+    for (int64_t x = 0; x < width; ++x) across[x] = static_cast<T>(coordinate(x, width));
+    for (int64_t row = 0; row < shape[0] * depth * height; ++row, grid += width * kAxes) {
       const double y = coordinate(row % height, height);
       const double z = coordinate(row / height % depth, depth);
-      for (int64_t axis = 0; axis < axes; ++axis) {
-        const T* factors = theta + (row / height / depth * axes + axis) * (axes + 1);
-        const double base = factors[1] * y + (axes == 3 ? factors[2] * z : 0) + factors[axes];
-        const double slope = factors[0];
-        for (int64_t x = 0; x < width; ++x) {
-          grid[x * axes + axis] = static_cast<T>(slope * across[x] + base);
-        }
+      std::array<T, kAxes> slopes;
+      std::array<T, kAxes> bases;
+      for (int axis = 0; axis < kAxes; ++axis) {
+        const T* factors = theta + (row / height / depth * kAxes + axis) * (kAxes + 1);
+        slopes[axis] = factors[0];
+        bases[axis] =
+            static_cast<T>(factors[1] * y + (kAxes == 3 ? factors[2] * z : 0) + factors[kAxes]);
+      }
+      for (int64_t x = 0; x < width; ++x) {
+#pragma GCC unroll 3
+        for (int axis = 0; axis < kAxes; ++axis)
+          grid[x * kAxes + axis] = slopes[axis] * across[x] + bases[axis];
       }
     }
   }

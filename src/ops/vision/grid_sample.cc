@@ -35,8 +35,12 @@ struct Axis {
     const auto length = static_cast<G>(size);
     const double x =
         align_corners ? (normalized + 1) / 2 * (length - 1) : ((normalized + 1) * length - 1) / 2;
-    if (x >= 0 && x <= length - 1) return x;
-    if (padding == Padding::kBorder && !(std::abs(normalized) <= 1)) return x > 0 ? length - 1 : 0;
+    return x >= 0 && x <= length - 1 ? x : outer_position(x, std::abs(normalized) <= 1);
+  }
+
+  [[gnu::noinline]] double outer_position(double x, bool within_edge) const {
+    const auto length = static_cast<double>(size);
+    if (padding == Padding::kBorder && !within_edge) return x > 0 ? length - 1 : 0;
     // Brings it within the range of integers. Two periods keep the parity that ties round to.
     if (padding == Padding::kReflection) {
       return std::isfinite(x) ? std::fmod(x, 2 * static_cast<double>(period())) : 0;
@@ -81,7 +85,7 @@ struct Piece {
   int64_t points;  // of a whole image
 
   // The grid lists the innermost axis first.
-  double position(int64_t point, int axis) const {
+  [[gnu::always_inline]] double position(int64_t point, int axis) const {
     const int64_t at = (image * points + first + point + 1) * axes.rank() - 1 - axis;
     return grid.type() == DType::kFloat32 ? axes[axis].position(grid.data<float>()[at])
                                           : axes[axis].position(grid.data<double>()[at]);
@@ -120,10 +124,10 @@ bool add_inner_point(const Axis& down, double y, const Axis& across, double x,
   const auto lower = static_cast<T>(y - static_cast<double>(row));
   const auto right = static_cast<T>(x - static_cast<double>(column));
   const int64_t corner = row * down.stride + column * across.stride;
-  sampler.add(corner, (1 - lower) * (1 - right));
-  sampler.add(corner + across.stride, (1 - lower) * right);
-  sampler.add(corner + down.stride, lower * (1 - right));
-  sampler.add(corner + down.stride + across.stride, lower * right);
+  sampler.add_four({{{corner, (1 - lower) * (1 - right)},
+                     {corner + across.stride, (1 - lower) * right},
+                     {corner + down.stride, lower * (1 - right)},
+                     {corner + down.stride + across.stride, lower * right}}});
   return true;
 }
 

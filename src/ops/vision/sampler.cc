@@ -47,7 +47,9 @@ template <class T>
 void Sampler<T>::flush() {
   int64_t channel = 0;
   for (; channel + 4 <= layout_.channels; channel += 4) sum_channels<4>(channel);
-  for (; channel < layout_.channels; ++channel) sum_channels<1>(channel);
+  if (layout_.channels - channel == 3) sum_channels<3>(channel);
+  if (layout_.channels - channel == 2) sum_channels<2>(channel);
+  if (layout_.channels - channel == 1) sum_channels<1>(channel);
   layout_.output += point_count_ * layout_.output_point_stride;
   tap_count_ = point_count_ = 0;
   resumed_ = false;

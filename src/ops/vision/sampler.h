@@ -51,6 +51,14 @@ class Sampler {
     taps_[tap_count_++] = {offset, weight};
   }
 
+  void add_four(const std::array<Tap<T>, 4>& taps) {
+    if (tap_count_ + 4 > kMaxTaps) make_room();
+#pragma GCC unroll 4
+    for (int index = 0; index < 4; ++index)
+      taps_[tap_count_ + index] = {taps[index].offset, taps[index].weight};
+    tap_count_ += 4;
+  }
+
   // Adds every combination of one tap from each axis.
   void add_combinations(std::span<const AxisTaps<T>> axes, T weight = 1, int64_t offset = 0);
 
