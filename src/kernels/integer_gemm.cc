@@ -76,6 +76,7 @@ HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
     for (int vector = 0; vector < kTileVectors; ++vector) sums[row][vector] = hn::Zero(kInts);
   }
   const int32_t* b = tile.b;
+#pragma GCC unroll 2
   for (int64_t at = 0, end = tile.quads; at < end;
        ++at, b += (kMethod == Method::kUnpacked ? 2 : 1) * kPanelWidth) {
     SARD_UNROLL
@@ -155,15 +156,18 @@ class RowBlock {
                   hn::Set(kInts, b_.offset));
       int32_t* strip = sums + lane;
       IntVector shift = hn::Zero(kInts);
-      if (!hn::AllTrue(kInts, hn::Eq(zeros, shift)))
-        subtract_products(strip, row_sums_.data(), zeros);
+      const bool symmetric = hn::AllTrue(kInts, hn::Eq(zeros, shift));
+      const int32_t* row_sums = row_sums_.data();
       if (zero_points_.row_step == 0) {
         shift = hn::Mul(column_sums, hn::Set(kInts, -row_zeros_[0]));
       } else {
         subtract_products(strip, row_zeros_.data(), column_sums);
       }
-      write_strip(output, {first_, rows_, column, b_.columns - column}, shift,
-                  [=](int64_t row) HWY_ATTR { return hn::Load(kInts, strip + row * kPanelWidth); });
+      write_strip(
+          output, {first_, rows_, column, b_.columns - column}, shift, [=](int64_t row) HWY_ATTR {
+            const IntVector sum = hn::Load(kInts, strip + row * kPanelWidth);
+            return symmetric ? sum : hn::Sub(sum, hn::Mul(zeros, hn::Set(kInts, row_sums[row])));
+          });
     }
   }
 
