@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import onnxruntime
@@ -23,9 +24,10 @@ from models import (
 )
 from onnx import TensorProto, helper, numpy_helper
 from peak import count_operations, peak_loop
-from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
+from timing import SETTLE_SECONDS, cpu_name, load_ort, load_sard, take_turns
 
 TOLERANCE = 1e-4
+ROUND_SECONDS = 0.05
 MATRIX_SIDE = 1024
 
 
@@ -33,7 +35,7 @@ MATRIX_SIDE = 1024
 class Workload:
     title: str
     model: Callable[[], Path | bytes]
-    feeds: Callable[[], Feeds]
+    feeds: Callable[[], Feeds | list[Feeds]]  # A list is a series of calls.
 
 
 def square(seed: int) -> np.typing.NDArray[np.float32]:
@@ -50,7 +52,7 @@ def product_model() -> bytes:
     return bytes(model.SerializeToString())
 
 
-def network(title: str, name: str, feeds: Callable[[], Feeds] = images) -> Workload:
+def network(title: str, name: str, feeds: Callable[[], Feeds | list[Feeds]] = images) -> Workload:
     return Workload(title, functools.partial(model_path, name), feeds)
 
 
@@ -61,6 +63,9 @@ WORKLOADS = [
     network("EfficientNet-B0", "efficientnet-b0"),
     network("MiniLM, 128 tokens", "minilm", lambda: tokens(128)),
     network("MiniLM, 16 tokens", "minilm", lambda: tokens(16)),
+    network(
+        "MiniLM, 8 to 64 tokens in turn", "minilm", lambda: [tokens(n) for n in range(8, 65, 7)]
+    ),
     network("ViT-base", "vit-base"),
     network("SSDLite, with its NonMaxSuppression", "ssdlite", lambda: images(side=320)),
     network("GPT-2, a prompt of 128 tokens", "gpt2", lambda: gpt2_step(128, 0)),
@@ -72,54 +77,88 @@ WORKLOADS = [
 ]
 
 
-def measure(workload: Workload, threads: int, rounds: int) -> bool:
-    """Prints the workload's row, and says whether the engines agree."""
-    model, feeds = workload.model(), workload.feeds()
-    operations = count_operations(model, feeds)
+# These are measured only when a filter is given.
+BATCHES = [
+    network("batch 16: ResNet-50", "resnet-50", lambda: images(16)),
+    network("batch 16: MobileNetV2", "mobilenet-v2", lambda: images(16)),
+    network("batch 16: EfficientNet-B0", "efficientnet-b0", lambda: images(16)),
+    network("batch 16: MiniLM, 128 tokens", "minilm", lambda: tokens(*[128] * 16)),
+]
+
+COLUMNS = ["work", "threads", "Sard, ms", "ORT, ms", "speed-up", "Sard, of peak", "ORT, of peak"]
+COLUMNS += ["peak, GFLOP/s", "difference"]
+OPENVINO_COLUMNS = ["OpenVINO, ms", "speed-up"]
+
+
+def load_openvino(model: Path | bytes, threads: int, calls: list[Feeds]) -> Callable[[], object]:
+    """OpenVINO held to fp32, and told the shapes where they never change."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It reports usage.
+    import openvino
+
+    core = openvino.Core()
+    graph = core.read_model(model)
+    if len(calls) == 1:
+        graph.reshape({name: list(array.shape) for name, array in calls[0].items()})
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    request = core.compile_model(graph, "CPU", settings).create_infer_request()
+    return lambda: [request.infer(feeds, share_inputs=True) for feeds in calls]
+
+
+def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) -> bool:
+    """Prints the workload's row, and says whether Sard agrees with ORT."""
+    model, given = workload.model(), workload.feeds()
+    calls = given if isinstance(given, list) else [given]
+    operations = sum(count_operations(model, feeds) for feeds in calls)
     ours, theirs = load_sard(model, threads), load_ort(model, threads)
+    error = max(relative_error(ours.run(None, feeds), theirs.run(None, feeds)) for feeds in calls)
     loop, loop_operations = peak_loop()
-    error = relative_error(ours.run(None, feeds), theirs.run(None, feeds))
-    seconds = alternate(
-        {
-            "sard": lambda: ours.run(None, feeds),
-            "ort": lambda: theirs.run(None, feeds),
-            "peak": loop,
-        },
-        rounds,
-        settle_seconds=SETTLE_SECONDS if threads > 1 else 0,
-    )
-    peak = threads * loop_operations / seconds["peak"]
-    cells = [
-        workload.title,
-        str(threads),
-        *(f"{seconds[engine] * 1e3:.2f}" for engine in ("sard", "ort")),
-        f"{seconds['ort'] / seconds['sard']:.2f}",
-        *(f"{operations / seconds[engine] / peak:.0%}" for engine in ("sard", "ort")),
-        f"{peak / 1e9:.0f}",
-        f"{error:.0e}",
-    ]
+    contenders: dict[str, Callable[[], object]] = {
+        "sard": lambda: [ours.run(None, feeds) for feeds in calls],
+        "ort": lambda: [theirs.run(None, feeds) for feeds in calls],
+        "peak": loop,
+    }
+    if with_openvino:
+        contenders["openvino"] = load_openvino(model, threads, calls)
+    times = take_turns(contenders, rounds, ROUND_SECONDS, SETTLE_SECONDS if threads > 1 else 0)
+    peak = threads * loop_operations / min(times["peak"])
+
+    def milliseconds(engine: str) -> str:
+        return f"{median(times[engine]) / len(calls) * 1e3:.2f}"
+
+    def speed_up(peer: str) -> str:
+        return f"{median(np.divide(times[peer], times['sard'])):.2f}"
+
+    cells = [workload.title, str(threads), milliseconds("sard"), milliseconds("ort")]
+    cells.append(speed_up("ort"))
+    cells += [f"{operations / min(times[engine]) / peak:.0%}" for engine in ("sard", "ort")]
+    cells += [f"{peak / 1e9:.0f}", f"{error:.0e}"]
+    cells += [milliseconds("openvino"), speed_up("openvino")] if with_openvino else []
     print(f"| {' | '.join(cells)} |", flush=True)
     return error <= TOLERANCE
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression for the titles")
+    parser.add_argument("filter", nargs="?", default="^(?!batch)", help="a pattern for the titles")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=15)
-    arguments = parser.parse_args()
-    chosen = [work for work in WORKLOADS if re.search(arguments.filter, work.title, re.IGNORECASE)]
+    parser.add_argument("--openvino", action="store_true", help="time OpenVINO too")
+    options = parser.parse_args()
+    chosen = [work for work in WORKLOADS + BATCHES if re.search(options.filter, work.title, re.I)]
     for workload in chosen:
         workload.model()  # Downloads and exports come before any timing.
+    columns = COLUMNS + OPENVINO_COLUMNS * options.openvino
     print(f"{cpu_name()}, ONNX Runtime {onnxruntime.__version__}\n")
-    print(
-        "| work | threads | Sard, ms | ORT, ms | speed-up | Sard, of peak | ORT, of peak ", end=""
-    )
-    print("| peak, GFLOP/s | difference |\n| --- |" + " ---: |" * 8)
-    agreed = [measure(work, n, arguments.rounds) for work in chosen for n in arguments.threads]
+    print(f"| {' | '.join(columns)} |\n| --- |" + " ---: |" * (len(columns) - 1))
+    agreed = [
+        measure(workload, threads, options.rounds, options.openvino)
+        for workload in chosen
+        for threads in options.threads
+    ]
     if not all(agreed):
         print(f"Some outputs differ by more than {TOLERANCE} of the largest.", file=sys.stderr)
-    return 0 if all(agreed) else 1
+    return 0 if agreed and all(agreed) else 1
 
 
 if __name__ == "__main__":

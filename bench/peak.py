@@ -14,6 +14,26 @@ from models import Feeds
 
 STEPS = 2_000_000
 
+Shape = list[int]
+
+
+def _product(inputs: list[Shape], output: Shape) -> int:
+    return math.prod(output) * inputs[0][-1]
+
+
+def _recurrence(inputs: list[Shape], _: Shape) -> int:
+    return math.prod(inputs[0][:2]) * (math.prod(inputs[1]) + math.prod(inputs[2]))
+
+
+MULTIPLY_ADDS: dict[str, Callable[[list[Shape], Shape], int]] = {
+    "Conv": lambda inputs, output: math.prod(output) * math.prod(inputs[1][1:]),
+    "ConvTranspose": lambda inputs, _: math.prod(inputs[0]) * math.prod(inputs[1][1:]),
+    "Gemm": _product,
+    "MatMul": _product,
+    "GRU": _recurrence,
+    "LSTM": _recurrence,
+}
+
 
 @functools.cache
 def peak_loop() -> tuple[Callable[[], int], int]:
@@ -46,10 +66,9 @@ def count_operations(model: Path | bytes, feeds: Feeds) -> int:
         events = json.loads(Path(session.end_profiling()).read_text())
     total = 0
     for node in (event["args"] for event in events if event["cat"] == "Node"):
-        if node["op_name"] not in ("Conv", "Gemm", "MatMul"):
+        if node["op_name"] not in MULTIPLY_ADDS:
             continue
         inputs = [shape for entry in node["input_type_shape"] for shape in entry.values()]
         (output,) = node["output_type_shape"][0].values()
-        depth = math.prod(inputs[1][1:]) if node["op_name"] == "Conv" else inputs[0][-1]
-        total += 2 * math.prod(output) * depth
+        total += 2 * MULTIPLY_ADDS[node["op_name"]](inputs, output)
     return total

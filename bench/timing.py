@@ -21,7 +21,18 @@ def alternate(
     round_seconds: float = 0.1,
     settle_seconds: float = 0.0,
 ) -> dict[str, float]:
-    """Seconds per call for each contender: the median of its rounds.
+    """Seconds per call for each contender: the median of its rounds."""
+    samples = take_turns(calls, rounds, round_seconds, settle_seconds)
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def take_turns(
+    calls: Mapping[str, Callable[[], object]],
+    rounds: int,
+    round_seconds: float,
+    settle_seconds: float,
+) -> dict[str, list[float]]:
+    """Seconds per call for each contender, in each round.
 
     A round is one call that warms the caches, and then as many as fit in `round_seconds`. Pass
     SETTLE_SECONDS when the contenders use more than one thread.
@@ -33,7 +44,7 @@ def alternate(
             time.sleep(settle_seconds)
             call()
             samples[name].append(_seconds_for(call, repeats[name]) / repeats[name])
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return samples
 
 
 def _seconds_for(call: Callable[[], object], repeats: int) -> float:

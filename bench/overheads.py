@@ -1,0 +1,82 @@
+"""What is not arithmetic, beside ONNX Runtime: calls, tiny nodes, loading and memory."""
+
+import functools
+import multiprocessing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx.parser
+from models import Feeds, images, model_path, tokens
+from timing import alternate, cpu_name, load_ort, load_sard
+
+LOADERS: dict[str, Callable[[Path | bytes], Any]] = {"sard": load_sard, "ort": load_ort}
+MEGABYTE = 1e6
+
+
+def chain(length: int) -> bytes:
+    """Nodes on four floats each, of which every other one cannot join a fused sweep."""
+    steps = ["Add({}, x)", "Softmax({})"]
+    names = ["x", *(f"v{index}" for index in range(1, length)), "y"]
+    nodes = " ".join(f"{names[i + 1]} = {steps[i % 2].format(names[i])}" for i in range(length))
+    text = f'<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) {{ {nodes} }}'
+    return bytes(onnx.parser.parse_model(text).SerializeToString())
+
+
+def print_times(title: str, calls: dict[str, Callable[[], object]]) -> None:
+    ours, theirs = alternate(calls).values()
+    unit, scale = ("ms", 1e3) if ours > 1e-3 else ("us", 1e6)
+    print(f"| {title}, {unit} | {ours * scale:.1f} | {theirs * scale:.1f} | {theirs / ours:.1f} |")
+
+
+def time_chain(title: str, length: int) -> None:
+    feeds = {"x": np.arange(4, dtype=np.float32)}
+    calls: dict[str, Any] = {
+        engine: functools.partial(load(chain(length)).run, None, feeds)
+        for engine, load in LOADERS.items()
+    }
+    np.testing.assert_allclose(calls["sard"]()[0], calls["ort"]()[0], rtol=1e-4)
+    print_times(title, calls)
+
+
+def load_and_run(engine: str, path: Path, feeds: Feeds | None) -> None:
+    session = LOADERS[engine](path)
+    if feeds is not None:
+        session.run(None, feeds)
+
+
+def resident_bytes(field: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
+
+
+def memory_growth(engine: str, path: Path, feeds: Feeds) -> int:
+    """How far a load and a run raise the process's peak, once the engine has been imported."""
+    LOADERS[engine](chain(1))
+    before = resident_bytes("VmRSS")
+    load_and_run(engine, path, feeds)
+    return resident_bytes("VmHWM") - before
+
+
+def print_memory(title: str, path: Path, feeds: Feeds) -> None:
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        ours, theirs = (pool.apply(memory_growth, (e, path, feeds)) / MEGABYTE for e in LOADERS)
+    title = f"peak memory of {title}, a file of {path.stat().st_size / MEGABYTE:.0f} MB"
+    print(f"| {title} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |")
+
+
+def main() -> None:
+    resnet, minilm = model_path("resnet-50"), model_path("minilm")
+    print(f"{cpu_name()}; one thread\n")
+    print("| work | Sard | ORT | ORT / Sard |\n| --- | ---: | ---: | ---: |")
+    time_chain("one tiny node from Python", 1)
+    time_chain("a chain of 1,000 tiny nodes", 1000)
+    for title, feeds in [("loading ResNet-50", None), ("the same, to its first result", images())]:
+        print_times(title, {e: functools.partial(load_and_run, e, resnet, feeds) for e in LOADERS})
+    print_memory("ResNet-50", resnet, images())
+    print_memory("MiniLM", minilm, tokens(128))
+
+
+if __name__ == "__main__":
+    main()
