@@ -62,7 +62,7 @@ if(SARD_IMAGE_MODULE)
 endif()
 
 if(SARD_BUILD_TESTS)
-  add_executable(sard_tests ${test_sources})
+  add_executable(sard_tests ${test_sources} ${CMAKE_CURRENT_BINARY_DIR}/version.cc)
   target_link_libraries(sard_tests PRIVATE sard_engine sard_kernels GTest::gtest_main)
   target_precompile_headers(sard_tests PRIVATE ${standard_headers} <random> <gtest/gtest.h>)
   # Optimizing GoogleTest's macros takes longer than the tests do.
