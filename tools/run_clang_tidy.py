@@ -22,8 +22,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BATCH_SIZE = 48
 # One instruction set stands for all of them.
 EXTRA_FLAGS = ("-w", "-ferror-limit=0", "-DHWY_COMPILE_ONLY_STATIC")
-# clang-tidy refuses to run without a check, and this one costs nothing.
-PARSE_ONLY = "--checks=-*,bugprone-macro-parentheses"
+CLASH = re.compile(
+    r"^(\S+?):\d+:\d+: error: .*(?:redefin|redeclar|ambiguous|conflict|differ)", re.M
+)
 
 
 @dataclass(frozen=True)
@@ -58,41 +59,39 @@ def batches(build: Path, selection: str) -> list[Batch]:
     return sorted(found, key=lambda batch: -len(batch.sources))
 
 
-def invoke(clang_tidy: str, batch: Batch, *options: str) -> subprocess.CompletedProcess[str]:
+def invoke(clang_tidy: str, batch: Batch) -> subprocess.CompletedProcess[str]:
     with tempfile.NamedTemporaryFile("w", suffix=batch.sources[0].suffix) as unity:
         unity.writelines(f'#include "{source}"\n' for source in batch.sources)
         unity.flush()
-        command = [clang_tidy, "--quiet", f"--config-file={ROOT}/.clang-tidy", *options]
+        command = [clang_tidy, "--quiet", f"--config-file={ROOT}/.clang-tidy"]
         command += [f"--header-filter=^{re.escape(str(ROOT))}/", unity.name]
         command += ["--", *batch.flags, *EXTRA_FLAGS]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def findings(clang_tidy: str, batch: Batch) -> str:
-    """What clang-tidy says of the batch; empty if all is well."""
+def check(clang_tidy: str, batch: Batch) -> bool:
+    """Prints the findings, and says whether there were none."""
     sources = batch.sources
-    if len(sources) > 1:
-        output = invoke(clang_tidy, batch, PARSE_ONLY).stdout
-        broken = re.findall(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-", output, re.MULTILINE)
-        if broken:
-            apart = [source for source in sources[1:] if str(source) in broken]
-            apart = apart or sources[len(sources) // 2 :]
-            parts = [source for source in sources if source not in apart], apart
-            return "".join(findings(clang_tidy, Batch(batch.flags, part)) for part in parts)
     result = invoke(clang_tidy, batch)
-    if result.returncode == 0:
-        return ""
-    return result.stdout or f"clang-tidy failed on {sources[0]} or its batch:\n{result.stderr}"
+    if len(sources) > 1 and (clashing := CLASH.findall(result.stdout)):
+        apart = [source for source in sources[1:] if str(source) in clashing]
+        apart = apart or sources[len(sources) // 2 :]
+        rest = [source for source in sources if source not in apart]
+        return check(clang_tidy, Batch(batch.flags, rest)) & check(
+            clang_tidy, Batch(batch.flags, apart)
+        )
+    if result.returncode != 0:
+        print(result.stdout or f"{sources[0]} and its batch:\n{result.stderr}", flush=True)
+    return result.returncode == 0
 
 
 def main() -> int:
     clang_tidy, build, *selection = sys.argv[1:]
     work = batches(Path(build).resolve(), "".join(selection))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        report = "".join(pool.map(lambda batch: findings(clang_tidy, batch), work))
-    print(report, end="")
+        clean = list(pool.map(lambda batch: check(clang_tidy, batch), work))
     print(f"clang-tidy checked {sum(len(batch.sources) for batch in work)} sources")
-    return 1 if report or not work else 0
+    return 0 if clean and all(clean) else 1
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ std::u32string to_utf32(std::string_view text) {
     uint32_t point = lead & (0x7FU >> ones);
     for (int taken = 1; taken < ones && i < text.size(); ++taken)
       point = point << 6 | (text[i++] & 0x3F);
-    points += point;
+    points += static_cast<char32_t>(point);
     if (point < 0x110000) append_utf8(encoded_again, point);
   }
   SARD_REQUIRE(encoded_again == text && !text.ends_with('\0'), ErrorCode::kInvalidArgument,
