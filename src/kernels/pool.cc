@@ -15,7 +15,8 @@ namespace {
 template <class Combine>
 HWY_INLINE void pool_line(const WindowAxis along, int64_t channels, const float* input,
                           float* output, Combine combine) {
-  const int64_t step = along.dilation * channels;
+  // A dilation past the input's end leaves one tap, and its product could overflow.
+  const int64_t step = std::min(along.dilation, along.input) * channels;
   for (int64_t position = 0; position < along.output; ++position, output += channels) {
     const int64_t first = along.taps_below(position, 0);
     const int64_t taps = along.taps_below(position, along.input) - first;

@@ -49,11 +49,20 @@ bool bypass_after_linear(Graph& graph, const Node& reshape) {
   const bool transposed = linear->attributes.get_flag("transposed");
   const int64_t depth = weights[transposed ? 1 : 0];
   const int64_t columns = weights[transposed ? 0 : 1];
+  // Rows of the wrong length must still be refused, and a reshape could cut them to fit.
+  const std::optional<Dims>& source = graph.value(linear->input(0)).info.shape;
+  if (!source || source->empty() || !source->back().is(depth)) return false;
   const std::optional<Dims> target = symbolic_elements(graph, reshape.input(1));
   const auto copies_axis = [](Dim dim) { return dim.is(0); };
   if (!target || target->empty() || !target->back().is(columns) || depth == 0 ||
       std::ranges::any_of(*target, copies_axis)) {
     return false;
+  }
+  // A size that comes from data may be 0 too, and would there copy the axis that is about to
+  // change.
+  if (source->rank() < target->rank()) {
+    const Dim facing = (*target)[source->rank() - 1];
+    if (!facing.known() && !facing.is_symbol()) return false;
   }
   Tensor change = Tensor::zeros(DType::kInt64, {target->rank()});
   change.elements<int64_t>().back() = depth - columns;

@@ -270,7 +270,7 @@ class LayoutChooser {
     const Dim channels = (*graph_.value(node.output(0)).info.shape)[1];
     const std::optional<ChannelAffine> affine =
         channels.known() ? normalization_affine(graph_, node, channels.value()) : std::nullopt;
-    if (!affine) return false;
+    if (!affine || !is_finite(*affine)) return false;
     const auto constant = [&](const Array<double>& values) {
       Tensor floats(DType::kFloat32, {values.size()});
       std::ranges::copy(values, floats.data<float>());

@@ -62,6 +62,12 @@ def test_a_reduction_that_drops_axes(axes, transposes):
     assert g.check(g.ReduceMean(features(g), axes, keepdims=0))["Transpose"] == transposes
 
 
+def test_a_normalization_without_variance_keeps_its_infinities():
+    g = Builder()
+    y = g.BatchNormalization(features(g), *STATISTICS[:3], np.zeros(4, np.float32), epsilon=0.0)
+    assert g.check(y)["BatchNormalization"] == 1
+
+
 def test_a_model_that_is_channels_last_itself_needs_no_transposes():
     g = Builder()
     x = g.Transpose(g.input(sample(2, 5, 6, CHANNELS)), perm=[0, 3, 1, 2])

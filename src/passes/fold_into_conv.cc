@@ -1,7 +1,6 @@
 #include "passes/fold_into_conv.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "passes/patterns.h"
 #include "passes/rewrite.h"
@@ -52,8 +51,7 @@ NodeId fold_consumer(Graph& graph, NodeId id) {
   }
   const Node& consumer = graph.node(graph.value(conv.output(0)).uses[0].node);
   const std::optional<ChannelAffine> affine = affine_of(graph, consumer, conv.output(0), *weights);
-  if (!affine || !std::ranges::all_of(affine->scales, [](double x) { return std::isfinite(x); }))
-    return kNoNode;
+  if (!affine || !is_finite(*affine)) return kNoNode;
   Tensor new_bias(DType::kFloat32, {weights->dim(0)});
   for (int64_t channel = 0; channel < new_bias.size(); ++channel) {
     const double old = bias != nullptr ? bias->data<float>()[channel] : 0;

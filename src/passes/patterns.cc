@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "passes/rewrite.h"
@@ -83,6 +84,11 @@ bool lies_along(const Tensor* constant, int64_t count, int trailing, int max_ran
   return constant != nullptr && constant->type() == DType::kFloat32 && constant->size() == count &&
          constant->rank() > trailing && constant->rank() <= max_rank &&
          constant->dim(constant->rank() - 1 - trailing) == count;
+}
+
+bool is_finite(const ChannelAffine& affine) {
+  const auto fits = [](double term) { return std::abs(term) <= std::numeric_limits<float>::max(); };
+  return std::ranges::all_of(affine.scales, fits) && std::ranges::all_of(affine.shifts, fits);
 }
 
 std::optional<ChannelAffine> normalization_affine(const Graph& graph, const Node& node,

@@ -50,6 +50,9 @@ struct ChannelAffine {
   Array<double> shifts;
 };
 
+// Infinite terms would cancel to NaN once they are spread over a sum.
+bool is_finite(const ChannelAffine& affine);
+
 // What a BatchNormalization with constant statistics does outside training.
 std::optional<ChannelAffine> normalization_affine(const Graph& graph, const Node& node,
                                                   int64_t channels);

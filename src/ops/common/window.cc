@@ -26,6 +26,12 @@ WindowAttributes::AutoPad parse_auto_pad(const Attributes& attributes) {
       "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
+// Kernels may work out the positions of a few more outputs than there are.
+kernels::WindowAxis with_room_to_overshoot(const kernels::WindowAxis& axis) {
+  checked_add(checked_mul(checked_add(axis.output, 16), axis.stride), window_extent(axis));
+  return axis;
+}
+
 }  // namespace
 
 int64_t window_extent(const kernels::WindowAxis& axis) {
@@ -74,7 +80,7 @@ kernels::WindowAxis WindowAttributes::resolve_axis(int axis, int rank, int64_t i
         std::max<int64_t>(0, checked_add((along.output - 1) * along.stride, extent) - input);
     along.pad_begin = auto_pad_ == AutoPad::kSameUpper ? total / 2 : total - total / 2;
     along.pad_end = total - along.pad_begin;
-    return along;
+    return with_room_to_overshoot(along);
   }
   const int64_t padded = checked_add(input, checked_add(along.pad_begin, along.pad_end));
   const int64_t slack = checked_add(padded - extent, along.stride);
@@ -87,9 +93,7 @@ kernels::WindowAxis WindowAttributes::resolve_axis(int axis, int rank, int64_t i
   if (rounds_up && along.output > 0 &&
       checked_mul(along.output - 1, along.stride) >= input + along.pad_begin)
     --along.output;
-  // Kernels may work out the positions of a few more outputs than there are.
-  checked_add(checked_mul(checked_add(along.output, 16), along.stride), extent);
-  return along;
+  return with_room_to_overshoot(along);
 }
 
 Dims WindowAttributes::output_dims(const Dims& input, const Dims& kernel) const {

@@ -40,7 +40,11 @@ class Conv final : public Operator {
         w->dim(0) % groups_ != 0) {
       return;
     }
-    window_.check(w->rank() - 2, to_dims(w->shape().from(2)));
+    try {
+      window_.check(w->rank() - 2, to_dims(w->shape().from(2)));
+    } catch (const Error&) {
+      return;  // The shape rule reports it, if the node is ever reached.
+    }
     packed_ = rearrange(*w, context.constant(kExpansionInput),
                         context.constant(kExpansionInput + 1), true);
     context.release(1);

@@ -61,6 +61,8 @@ def test_an_input_without_elements_gives_the_bias(x, w):
         ([(1, 3), (2, 3)], {}, "spatial"),
         ([(1, 3, 2, 2), (2, 3, 5, 5)], {}, "does not fit"),
         ([(1, 3, 4, 4), (2, 3, 1, 1)], {"strides": [0, 1]}, "strides"),
+        ([(1, 1, 4), (1, 1, 3)], {"strides": [2**62]}, "overflow"),
+        ([(1, 1, 4), (1, 1, 3)], {"strides": [2**62], "auto_pad": "SAME_UPPER"}, "overflow"),
         ([(1, 3, 4, 4), (2, 3, 1, 1)], {"pads": [1, 1]}, "pads"),
         ([(1, 3, 4, 4), (2, 3, 1, 1)], {"kernel_shape": [2, 2]}, "kernel_shape"),
     ],

@@ -97,7 +97,7 @@ class IntegerMatMul final : public Operator {
 
   void pack(PackContext& context) override {
     const Tensor* b = context.constant(b_.data);
-    if (b == nullptr || b->rank() != 2 || has_float8_) return;
+    if (b == nullptr || b->rank() != 2 || b->size() == 0 || has_float8_) return;
     packed_ = kernels::pack_bytes(byte_matrix(*b, 0, b->dim(0), b->dim(1)));
     kernels::tame_weights(*packed_);
     context.release(b_.data);

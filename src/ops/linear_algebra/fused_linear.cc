@@ -16,10 +16,10 @@ class Linear final : public Operator {
   }
 
   void pack(PackContext& context) override {
-    if (const Tensor* weights = context.constant(1)) {
-      packed_ = kernels::PackedMatrix(view_of(*weights));
-      context.release(1);
-    }
+    const Tensor* weights = context.constant(1);
+    if (weights == nullptr || weights->size() == 0) return;
+    packed_ = kernels::PackedMatrix(view_of(*weights));
+    context.release(1);
   }
 
   void prepare(PrepareContext& context) const override {

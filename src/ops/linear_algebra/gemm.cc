@@ -26,7 +26,7 @@ class Gemm final : public Operator {
 
   void pack(PackContext& context) override {
     const Tensor* b = context.constant(1);
-    if (b == nullptr || b->type() != DType::kFloat32) return;
+    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
     const auto view = kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1));
     packed_ = kernels::PackedMatrix(transposes_b_ ? view.transposed() : view);
     context.release(1);

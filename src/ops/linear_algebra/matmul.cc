@@ -11,7 +11,7 @@ class MatMul final : public Operator {
 
   void pack(PackContext& context) override {
     const Tensor* b = context.constant(1);
-    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2) return;
+    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
     packed_ =
         kernels::PackedMatrix(kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1)));
     context.release(1);

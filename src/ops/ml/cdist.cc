@@ -20,7 +20,7 @@ class CDist final : public Operator {
 
   void pack(PackContext& context) override {
     const Tensor* b = context.constant(1);
-    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2) return;
+    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
     points_ = points_of(*b);
     context.release(1);
   }

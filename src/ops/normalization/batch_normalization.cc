@@ -53,6 +53,7 @@ class BatchNormalization final : public Operator {
     if (channels == 0) return;
     const int64_t pixels = product(x.shape(), 1, x.rank()) / channels;
     if (trains_) train(context, x.data<T>(), pixels, mean, variance);
+    if (x.size() == 0) return;
     const Array<T> centers(channels);
     const Array<T> factors(channels);
     for (int64_t channel = 0; channel < channels; ++channel) {
@@ -83,7 +84,7 @@ class BatchNormalization final : public Operator {
     const int64_t channels = mean.size();
     const auto average = [&](const auto& term) {
       Tensor averages = Tensor::zeros(DType::kFloat64, mean.shape());
-      for (int64_t plane = 0; plane < batch * channels; ++plane) {
+      for (int64_t plane = 0; pixels > 0 && plane < batch * channels; ++plane) {
         double& sum = averages.data<double>()[plane % channels];
         for (const T value : std::span(x + plane * pixels, pixels))
           sum += term(value, plane % channels);

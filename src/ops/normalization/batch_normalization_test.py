@@ -44,6 +44,13 @@ def test_training():
     check_op("BatchNormalization", inputs, expected + own, {"momentum": 0.75}, opset=9)
 
 
+def test_training_on_many_empty_images_ends():
+    x = np.zeros((2**50, 3, 0), np.float32)
+    undefined = np.full(3, np.nan, np.float32)
+    attributes = {"training_mode": 1}
+    check_op("BatchNormalization", [x, *statistics(3)], [x, undefined, undefined], attributes)
+
+
 def test_refusals():
     check_op_fails("BatchNormalization", [sample(2, 4), *statistics(3)], r"shape \[4\]")
     check_op_fails("BatchNormalization", [sample(2, 3), *statistics(3)], "training", outputs=3)
