@@ -36,23 +36,26 @@ void pairwise_loop(const kernels::BlockOperand* operands, void* output, int64_t 
   }
 }
 
-// The loop for two operands of one of `kTypes`. `Function` has a call operator for each, and may
-// have:
+// The loop for two operands of type T. `Function` has a call operator for them, and may have:
 //   static constexpr kernels::Binary kKernel;  // does the same for floats
 //   static constexpr bool kIgnoresSign;        // unsigned integers can stand in for signed ones
+template <class Function, class T>
+kernels::BlockLoop loop_for_type() {
+  constexpr bool kHasKernel = requires { Function::kKernel; };
+  constexpr bool kIgnoresSign = requires { Function::kIgnoresSign; };
+  if constexpr (std::is_same_v<T, float> && kHasKernel) {
+    return kernels::binary_loop(Function::kKernel);
+  } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T> && kIgnoresSign) {
+    return pairwise_loop<Function, std::make_unsigned_t<T>>;
+  } else {
+    return pairwise_loop<Function, T>;
+  }
+}
+
 template <class Function, const TypeSet& kTypes>
 kernels::BlockLoop choose_pairwise_loop(DType type) {
-  return select_for_type<kTypes, kernels::BlockLoop>(type, []<class T>() -> kernels::BlockLoop {
-    constexpr bool kHasKernel = requires { Function::kKernel; };
-    constexpr bool kIgnoresSign = requires { Function::kIgnoresSign; };
-    if constexpr (std::is_same_v<T, float> && kHasKernel) {
-      return kernels::binary_loop(Function::kKernel);
-    } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T> && kIgnoresSign) {
-      return pairwise_loop<Function, std::make_unsigned_t<T>>;
-    } else {
-      return pairwise_loop<Function, T>;
-    }
-  });
+  return select_for_type<kTypes, kernels::BlockLoop>(
+      type, []<class T>() { return loop_for_type<Function, T>(); });
 }
 
 class BinaryOperator : public Operator {
