@@ -53,6 +53,7 @@ int64_t packed_size(int64_t depth, int64_t columns) {
 }
 
 Panels pack_panels(const MatrixView& matrix, float* destination, Threads threads) {
+  if (matrix.rows == 0) return {destination, 0, matrix.columns};
   const int64_t width = gemm_panel_width();
   const auto pack = SARD_DISPATCH(pack_panel);
   threads.for_range(ceil_div(matrix.columns, width), rows_per_task(matrix.rows * width),

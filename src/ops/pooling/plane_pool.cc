@@ -22,32 +22,55 @@ struct Sum {
   static T combine(T sum, T x) { return sum + x; }
 };
 
-// [input, inner] becomes [output, inner].
-template <class Fold, class T>
-void fold_rows(const WindowAxis along, int64_t inner, const T* __restrict x, T* __restrict y) {
-  for (int64_t position = 0; position < along.output; ++position, y += inner) {
-    std::fill_n(y, inner, Fold::kIdentity);
-    const int64_t end = along.taps_below(position, along.input);
-    for (int64_t tap = along.taps_below(position, 0); tap < end; ++tap) {
-      const T* row = x + along.source(position, tap) * inner;
-      for (int64_t index = 0; index < inner; ++index)
-        y[index] = Fold::combine(y[index], row[index]);
-    }
+// y[i] is the fold of x[i * kStride + tap * step]. Constant sizes let the compiler use vectors.
+template <class Fold, int kStride, class T>
+void fold_taps(const T* __restrict x, int64_t taps, int64_t step, T* __restrict y, int64_t count) {
+  // Adding to the identity would only cost time, but a maximum needs it to pass over NaN.
+  const auto first = [=](int64_t index) {
+    const T value = x[index * kStride];
+    return Fold::kIdentity == 0 ? value : Fold::combine(Fold::kIdentity, value);
+  };
+  const auto with = [=](T result, int64_t index, int64_t tap) {
+    return Fold::combine(result, x[index * kStride + tap * step]);
+  };
+  if (taps >= 3) {
+    for (int64_t index = 0; index < count; ++index)
+      y[index] = with(with(first(index), index, 1), index, 2);
+  } else if (taps == 2) {
+    for (int64_t index = 0; index < count; ++index) y[index] = with(first(index), index, 1);
+  } else {
+    for (int64_t index = 0; index < count; ++index)
+      y[index] = taps == 1 ? first(index) : Fold::kIdentity;
+  }
+  for (int64_t tap = 3; tap < taps; ++tap) {
+    for (int64_t index = 0; index < count; ++index) y[index] = with(y[index], index, tap);
   }
 }
 
-// [lines, input] becomes [lines, output]. A constant stride lets the compiler use vectors.
-template <class Fold, int kStride, class T>
-void fold_lines(const WindowAxis along, int64_t lines, const T* __restrict x, T* __restrict y) {
-  std::fill_n(y, lines * along.output, Fold::kIdentity);
-  for (int64_t tap = 0; tap < along.kernel; ++tap) {
-    const int64_t first = along.positions_below(tap, 0);
-    const int64_t count = along.positions_below(tap, along.input) - first;
-    for (int64_t line = 0; line < lines && count > 0; ++line) {
-      const T* from = x + line * along.input + along.source(first, tap);
-      T* to = y + line * along.output + first;
-      for (int64_t index = 0; index < count; ++index)
-        to[index] = Fold::combine(to[index], from[index * kStride]);
+// [outer, input, inner] becomes [outer, output, inner].
+template <class Fold, class T>
+void fold_axis(const WindowAxis along, int64_t outer, int64_t inner, const T* x, T* y) {
+  // Neighbouring positions whose taps are all inside make one run, where the strides allow that.
+  const bool joins = along.stride == 1 || (along.stride == 2 && inner == 1);
+  const int64_t begin = along.positions_below(0, 0);
+  const int64_t end = joins ? along.positions_below(along.kernel - 1, along.input) : begin;
+  for (int64_t position = 0, count = 1; position < along.output; position += count) {
+    count = position == begin ? std::max<int64_t>(1, end - begin) : 1;
+    const int64_t first = along.taps_below(position, 0);
+    const int64_t taps = along.taps_below(position, along.input) - first;
+    const int64_t step = taps > 1 ? along.dilation * inner : 0;
+    const int64_t source = taps > 0 ? along.source(position, first) : 0;
+    for (int64_t slab = 0; slab < outer; ++slab) {
+      const T* from = x + (slab * along.input + source) * inner;
+      T* to = y + (slab * along.output + position) * inner;
+      if (count * inner == 1) {
+        *to = Fold::kIdentity;
+        for (int64_t tap = 0; tap < taps; ++tap) *to = Fold::combine(*to, from[tap * step]);
+      } else if (count > 1 && along.stride == 2) {
+        fold_taps<Fold, 2>(from, taps, step, to, count);
+      } else {
+        fold_taps<Fold, 1>(from, taps, step, to, count * inner);
+      }
     }
   }
 }
@@ -59,14 +82,7 @@ void fold_plane(const Window& window, const T* x, T* y, T* spare, T* other_spare
     const WindowAxis& along = window[axis];
     const int64_t inner = input_pixels(window.from(axis + 1));
     T* to = axis == window.rank() - 1 ? y : spare;
-    if (inner == 1 && along.stride <= 2 && along.kernel <= along.output) {
-      (along.stride == 1 ? fold_lines<Fold, 1, T> : fold_lines<Fold, 2, T>)(along, outer, x, to);
-    } else {
-      for (int64_t slab = 0; slab < outer; ++slab) {
-        fold_rows<Fold>(along, inner, x + slab * along.input * inner,
-                        to + slab * along.output * inner);
-      }
-    }
+    fold_axis<Fold>(along, outer, inner, x, to);
     outer *= along.output;
     x = to;
     std::swap(spare, other_spare);
@@ -92,6 +108,22 @@ void max_plane_with_indices(const Window& window, const T* x, T* y, int64_t* ind
     y += along.output;
     indices += along.output;
   }
+}
+
+// For each output pixel, one over the number of its taps, which is a product over the axes.
+template <class T>
+Array<T> reciprocal_counts(const Window& window, kernels::Pooling pooling) {
+  const Array<T> factors(output_pixels(window));
+  factors[0] = 1;
+  int64_t inner = 1;
+  for (int axis = window.rank() - 1; axis >= 0; inner *= window[axis--].output) {
+    for (int64_t position = window[axis].output - 1; position >= 0; --position) {
+      const auto taps = static_cast<T>(averaged_taps(pooling, window[axis], position));
+      std::transform(factors.data(), factors.data() + inner, factors.data() + position * inner,
+                     [share = taps > 0 ? 1 / taps : 0](T factor) { return factor * share; });
+    }
+  }
+  return factors;
 }
 
 int64_t column_major_index(const Window& window, int64_t index) {
@@ -139,15 +171,7 @@ void PlanePool::maximum(RunContext& context) const {
 
 void PlanePool::average(RunContext& context, kernels::Pooling pooling) const {
   dispatch<float, double>(context.input(0).type(), [&]<class T>() {
-    const Array<T> factors(output_pixels(window_));
-    Shape position = Shape::filled(window_.rank(), 0);
-    for (T& factor : factors) {
-      T taps = 1;
-      for (int axis = 0; axis < window_.rank(); ++axis)
-        taps *= static_cast<T>(averaged_taps(pooling, window_[axis], position[axis]));
-      factor = taps > 0 ? 1 / taps : 0;
-      advance_position(window_, position);
-    }
+    const Array<T> factors = reciprocal_counts<T>(window_, pooling);
     for_each_plane<T>(context, [&](const T* x, T* y, T* spare, T* other_spare) {
       fold_plane<Sum<T>>(window_, x, y, spare, other_spare);
       std::transform(factors.begin(), factors.end(), y, y, std::multiplies());

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "ops/quantization/gguf_codebooks.h"
 #include "tensor/narrow_floats.h"
 
 namespace sard::ops {
@@ -204,17 +205,114 @@ void nvfp4(Bytes block, float* y) {
   }
 }
 
+// The formats with codebooks have 32 runs of eight values.
+uint32_t field(Bytes bytes, int first_bit, int bits) {
+  uint32_t value = 0;
+  for (int byte = (first_bit + bits - 1) / 8; byte >= first_bit / 8; --byte)
+    value = value << 8 | bytes[byte];
+  return value >> first_bit % 8 & ((1U << bits) - 1);
+}
+
+// Seven signs, and an eighth that makes the number of negative values even.
+uint32_t with_parity(uint32_t signs) { return signs | (std::popcount(signs) & 1U) << 7; }
+
+template <size_t kLevels>
+void write_row(const Codebook<kLevels>& book, uint32_t entry, int count, float scale,
+               uint32_t signs, float shift, float* y) {
+  for (size_t digits = book.entries[entry]; count > 0; --count, digits /= kLevels, signs >>= 1) {
+    const float value = scale * (book.levels[digits % kLevels] + shift);
+    *y++ = (signs & 1U) != 0 ? -value : value;
+  }
+}
+
+float odd_multiple(float scale, uint32_t code) { return scale * static_cast<float>(2 * code + 1); }
+
+void iq1_s(Bytes block, float* y) {
+  const float scale = half_at(block);
+  for (int run = 0; run < 32; ++run, y += 8) {
+    const int group = run / 4 * 16;
+    const uint32_t entry = block[2 + run] | field(block + 34, group + run % 4 * 3, 3) << 8;
+    write_row(kIq1SCodebook, entry, 8, odd_multiple(scale, field(block + 34, group + 12, 3)), 0,
+              field(block + 34, group + 15, 1) != 0 ? -0.125F : 0.125F, y);
+  }
+}
+
+// The block's scale is spread over the top four bits of four words.
+void iq1_m(Bytes block, float* y) {
+  const auto part = [&](int low, int high) {
+    return static_cast<uint8_t>(block[low] >> 4 | (block[high] & 0xF0));
+  };
+  const float scale = half_at(std::array{part(49, 51), part(53, 55)}.data());
+  for (int run = 0; run < 32; ++run, y += 8) {
+    const uint32_t entry = block[run] | field(block + 32, run * 4, 3) << 8;
+    write_row(kIq1SCodebook, entry, 8,
+              odd_multiple(scale, field(block + 48, run / 8 * 16 + run / 2 % 4 * 3, 3)), 0,
+              field(block + 32, run * 4 + 3, 1) != 0 ? -0.125F : 0.125F, y);
+  }
+}
+
+void iq2_xxs(Bytes block, float* y) {
+  const float scale = half_at(block) / 8;
+  for (int run = 0; run < 32; ++run, y += 8) {
+    const int group = run / 4 * 64;
+    write_row(kIq2XxsCodebook, field(block + 2, group + run % 4 * 8, 8), 8,
+              odd_multiple(scale, field(block + 2, group + 60, 4)),
+              with_parity(field(block + 2, group + 32 + run % 4 * 7, 7)), 0, y);
+  }
+}
+
+void iq2_xs(Bytes block, float* y) {
+  const float scale = half_at(block) / 8;
+  for (int run = 0; run < 32; ++run, y += 8) {
+    write_row(kIq2XsCodebook, field(block + 2, run * 16, 9), 8,
+              odd_multiple(scale, field(block + 66, run / 2 * 4, 4)),
+              with_parity(field(block + 2, run * 16 + 9, 7)), 0, y);
+  }
+}
+
+void iq2_s(Bytes block, float* y) {
+  const float scale = half_at(block) / 8;
+  for (int run = 0; run < 32; ++run, y += 8) {
+    write_row(kIq2SCodebook, block[2 + run] | field(block + 66, run * 2, 2) << 8, 8,
+              odd_multiple(scale, field(block + 74, run / 2 * 4, 4)), block[34 + run], 0, y);
+  }
+}
+
+// In the last two, a run is two rows of four.
+void iq3_xxs(Bytes block, float* y) {
+  const float scale = half_at(block) / 4;
+  for (int row = 0; row < 64; ++row, y += 4) {
+    const int group = row / 8 * 32;
+    const uint32_t signs = with_parity(field(block + 66, group + row / 2 % 4 * 7, 7));
+    write_row(kIq3XxsCodebook, block[2 + row], 4,
+              odd_multiple(scale, field(block + 66, group + 28, 4)), signs >> row % 2 * 4, 0, y);
+  }
+}
+
+void iq3_s(Bytes block, float* y) {
+  const float scale = half_at(block);
+  for (int row = 0; row < 64; ++row, y += 4) {
+    write_row(kIq3SCodebook, block[2 + row] | field(block + 66, row, 1) << 8, 4,
+              odd_multiple(scale, field(block + 106, row / 8 * 4, 4)),
+              field(block + 74, row * 4, 4), 0, y);
+  }
+}
+
 constexpr BlockFormat kFormats[] = {
-    {"gguf:q1_0", 128, 18, q1_0},    {"gguf:q2_0", 64, 18, q2_0},
-    {"gguf:q4_0", 32, 18, q4_0},     {"gguf:q4_1", 32, 20, q4_1},
-    {"gguf:q5_0", 32, 22, q5_0},     {"gguf:q5_1", 32, 24, q5_1},
-    {"gguf:q8_0", 32, 34, q8_0},     {"gguf:q8_1", 32, 36, q8_1},
-    {"gguf:q2_k", 256, 84, q2_k},    {"gguf:q3_k", 256, 110, q3_k},
-    {"gguf:q4_k", 256, 144, q4_k},   {"gguf:q5_k", 256, 176, q5_k},
-    {"gguf:q6_k", 256, 210, q6_k},   {"gguf:q8_k", 256, 292, q8_k},
-    {"gguf:iq4_nl", 32, 18, iq4_nl}, {"gguf:iq4_xs", 256, 136, iq4_xs},
-    {"gguf:tq1_0", 256, 54, tq1_0},  {"gguf:tq2_0", 256, 66, tq2_0},
-    {"gguf:mxfp4", 32, 17, mxfp4},   {"gguf:nvfp4", 64, 36, nvfp4},
+    {"gguf:q1_0", 128, 18, q1_0},       {"gguf:q2_0", 64, 18, q2_0},
+    {"gguf:q4_0", 32, 18, q4_0},        {"gguf:q4_1", 32, 20, q4_1},
+    {"gguf:q5_0", 32, 22, q5_0},        {"gguf:q5_1", 32, 24, q5_1},
+    {"gguf:q8_0", 32, 34, q8_0},        {"gguf:q8_1", 32, 36, q8_1},
+    {"gguf:q2_k", 256, 84, q2_k},       {"gguf:q3_k", 256, 110, q3_k},
+    {"gguf:q4_k", 256, 144, q4_k},      {"gguf:q5_k", 256, 176, q5_k},
+    {"gguf:q6_k", 256, 210, q6_k},      {"gguf:q8_k", 256, 292, q8_k},
+    {"gguf:iq4_nl", 32, 18, iq4_nl},    {"gguf:iq4_xs", 256, 136, iq4_xs},
+    {"gguf:tq1_0", 256, 54, tq1_0},     {"gguf:tq2_0", 256, 66, tq2_0},
+    {"gguf:mxfp4", 32, 17, mxfp4},      {"gguf:nvfp4", 64, 36, nvfp4},
+    {"gguf:iq1_s", 256, 50, iq1_s},     {"gguf:iq1_m", 256, 56, iq1_m},
+    {"gguf:iq2_xxs", 256, 66, iq2_xxs}, {"gguf:iq2_xs", 256, 74, iq2_xs},
+    {"gguf:iq2_s", 256, 82, iq2_s},     {"gguf:iq3_xxs", 256, 98, iq3_xxs},
+    {"gguf:iq3_s", 256, 110, iq3_s},
 };
 
 }  // namespace
