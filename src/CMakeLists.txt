@@ -43,6 +43,7 @@ target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero $
 if(SARD_TEXT_LIBRARIES)
   target_link_libraries(sard_engine PRIVATE sard::re2 sard::utf8proc)
 endif()
+set_target_properties(sard_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_precompile_headers(sard_engine PRIVATE ${standard_headers})
 # At -O2, GCC vectorizes only loops that need no remainder.
 target_compile_options(sard_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -44,13 +44,20 @@ def preprocessor_flags(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """The build compiles each family of operators through one generated file."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', unit.read_text())]
+
+
 def batches(build: Path, selection: str) -> list[Batch]:
     groups: dict[tuple[str, ...], set[Path]] = defaultdict(set)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        foreign = source.is_relative_to(build) or "site-packages" in source.parts
-        if source.is_relative_to(ROOT) and not foreign and selection in str(source):
-            groups[preprocessor_flags(entry["command"])].add(source)
+        for source in sources_in(Path(entry["file"])):
+            foreign = source.is_relative_to(build) or "site-packages" in source.parts
+            if source.is_relative_to(ROOT) and not foreign and selection in str(source):
+                groups[preprocessor_flags(entry["command"])].add(source)
     found = [
         Batch(flags, sorted(sources)[first : first + BATCH_SIZE])
         for flags, sources in groups.items()
