@@ -1,10 +1,9 @@
 import json
 
+import onnx
 import pytest
 from opcheck import make_model, node, sample
 from programs import cli, cli_error, cli_json
-
-import onnx
 
 
 @pytest.fixture
