@@ -7,7 +7,8 @@
 #include <sard/sard.hpp>
 #include <tuple>
 
-namespace sard::inline v1 {
+namespace sard {
+inline namespace v1 {
 
 template <>
 inline constexpr SardType kTypeOf<SardString> = SARD_STRING;
@@ -165,4 +166,5 @@ void register_op(Options& options, const std::string& domain, const std::string&
   options.register_ops(table, std::move(kept));
 }
 
-}  // namespace sard::inline v1
+}  // namespace v1
+}  // namespace sard

@@ -16,7 +16,8 @@
 #include <vector>
 
 // The inline namespace keeps these names apart from the engine's own in a static link.
-namespace sard::inline v1 {
+namespace sard {
+inline namespace v1 {
 
 class Error : public std::runtime_error {
  public:
@@ -391,4 +392,5 @@ class Session : public ModelInfo {
   std::unique_ptr<SardSession, Releaser> handle_;
 };
 
-}  // namespace sard::inline v1
+}  // namespace v1
+}  // namespace sard
