@@ -124,6 +124,11 @@ SARD_API const SardValue* sard_sequence_item(const SardValue* sequence, size_t i
 SARD_API const SardValue* sard_map_keys(const SardValue* map);
 SARD_API const SardValue* sard_map_values(const SardValue* map);
 
+// A classifier's sequence of maps as a table, which is far quicker to read than its items: the keys
+// that all the maps share, and a matrix with a row per map. NULL for a sequence of another origin.
+SARD_API const SardValue* sard_sequence_map_keys(const SardValue* sequence);
+SARD_API const SardValue* sard_sequence_map_rows(const SardValue* sequence);
+
 // Describing a model ------------------------------------------------------------------------------
 
 typedef struct SardModelInfo SardModelInfo;

@@ -121,6 +121,9 @@ class ValueRef {
 
   size_t item_count() const { return sard_sequence_size(handle_); }
   ValueRef item(size_t index) const { return ValueRef(sard_sequence_item(handle_, index)); }
+  // Without a handle, unless this is a classifier's sequence of maps.
+  ValueRef shared_map_keys() const { return ValueRef(sard_sequence_map_keys(handle_)); }
+  ValueRef map_rows() const { return ValueRef(sard_sequence_map_rows(handle_)); }
   ValueRef map_keys() const { return ValueRef(sard_map_keys(handle_)); }
   ValueRef map_values() const { return ValueRef(sard_map_values(handle_)); }
 

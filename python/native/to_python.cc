@@ -38,57 +38,43 @@ nb::object element_list(ValueRef tensor) {
   return checked(PyArray_ToList(as_array(tensor_array(tensor))));
 }
 
+void set_item(nb::handle dict, nb::handle key, nb::handle value) {
+  if (PyDict_SetItem(dict.ptr(), key.ptr(), value.ptr()) < 0) throw nb::python_error();
+}
+
+nb::object map_dict(ValueRef map) {
+  nb::dict dict;
+  const nb::object keys = element_list(map.map_keys());
+  const nb::object values = element_list(map.map_values());
+  for (size_t i = 0; i < nb::len(keys); ++i) set_item(dict, keys[i], values[i]);
+  return dict;
+}
+
 // A classifier's maps all have the same keys. Their objects and hash table are made once, and each
 // dict starts as a copy.
-class DictMaker {
- public:
-  nb::object make(ValueRef map) {
-    use_keys(map.map_keys());
-    nb::object dict = checked(PyDict_Copy(blank_.ptr()));
-    const ValueRef values = map.map_values();
-    if (values.type() == SARD_FLOAT) {
-      const auto* numbers = static_cast<const float*>(sard_tensor_data(values.handle()));
-      for (size_t i = 0; i < keys_.size(); ++i) {
-        set(dict, keys_[i], checked(PyFloat_FromDouble(numbers[i])));
-      }
-    } else {
-      const nb::object items = element_list(values);
-      for (size_t i = 0; i < keys_.size(); ++i) set(dict, keys_[i], items[i]);
+void fill_with_dicts(nb::handle list, ValueRef sequence) {
+  const nb::object keys = element_list(sequence.shared_map_keys());
+  const nb::dict blank;
+  for (const nb::handle key : keys) set_item(blank, key, nb::none());
+  const float* score = sequence.map_rows().elements<const float>().data();
+  for (Py_ssize_t row = 0; row < PyList_GET_SIZE(list.ptr()); ++row) {
+    nb::object dict = checked(PyDict_Copy(blank.ptr()));
+    for (Py_ssize_t column = 0; column < PyList_GET_SIZE(keys.ptr()); ++column) {
+      set_item(dict, PyList_GET_ITEM(keys.ptr(), column), checked(PyFloat_FromDouble(*score++)));
     }
-    return dict;
+    PyList_SET_ITEM(list.ptr(), row, dict.release().ptr());
   }
-
- private:
-  static void set(nb::handle dict, nb::handle key, nb::handle value) {
-    if (PyDict_SetItem(dict.ptr(), key.ptr(), value.ptr()) < 0) throw nb::python_error();
-  }
-
-  void use_keys(ValueRef keys) {
-    const void* address = sard_tensor_data(keys.handle());
-    if (address == nullptr) address = sard_tensor_string(keys.handle(), 0, nullptr);
-    if (blank_.is_valid() && address == address_ && keys.size() == keys_.size()) return;
-    address_ = address;
-    blank_ = nb::dict();
-    keys_.clear();
-    for (const nb::handle key : element_list(keys)) {
-      keys_.push_back(nb::borrow(key));
-      set(blank_, key, nb::none());
-    }
-  }
-
-  const void* address_ = nullptr;
-  std::vector<nb::object> keys_;
-  nb::object blank_;
-};
+}
 
 nb::object item_list(ValueRef sequence) {
   const auto count = static_cast<Py_ssize_t>(sequence.item_count());
   nb::object list = checked(PyList_New(count));
-  DictMaker dicts;
+  if (sequence.map_rows().type() == SARD_FLOAT) {
+    fill_with_dicts(list, sequence);
+    return list;
+  }
   for (Py_ssize_t i = 0; i < count; ++i) {
-    const ValueRef item = sequence.item(i);
-    nb::object converted = item.kind() == SARD_MAP ? dicts.make(item) : to_python(item);
-    PyList_SET_ITEM(list.ptr(), i, converted.release().ptr());
+    PyList_SET_ITEM(list.ptr(), i, to_python(sequence.item(i)).release().ptr());
   }
   return list;
 }
@@ -104,7 +90,7 @@ nb::object to_python(ValueRef value) {
   switch (value.kind()) {
     case SARD_TENSOR: return tensor_array(value);
     case SARD_SEQUENCE: return item_list(value);
-    case SARD_MAP: return DictMaker().make(value);
+    case SARD_MAP: return map_dict(value);
     default: return nb::none();
   }
 }

@@ -166,20 +166,36 @@ const char* sard_tensor_string(const SardValue* tensor, size_t index, size_t* le
 SardStatus sard_tensor_set_string(SardValue* tensor, size_t index, const char* text,
                                   size_t length) {
   return guarded([&] {
-    SARD_REQUIRE(sard_tensor_string(tensor, index, nullptr) != nullptr, ErrorCode::kInvalidArgument,
-                 "{} has no string at index {}", to_string(required_tensor(tensor, "tensor")),
-                 index);
+    const Tensor* found = tensor_of(tensor);
+    SARD_REQUIRE(found != nullptr && found->type() == DType::kString &&
+                     index < static_cast<size_t>(found->size()),
+                 ErrorCode::kInvalidArgument, "{} has no string at index {}",
+                 to_string(required_tensor(tensor, "tensor")), index);
     unwrap(tensor)->tensor().data<std::string>()[index].assign(
         length > 0 ? required(text, "text") : "", length);
   });
 }
 
 size_t sard_sequence_size(const SardValue* sequence) {
-  return sard_value_kind(sequence) == SARD_SEQUENCE ? unwrap(sequence)->items().size() : 0;
+  return sard_value_kind(sequence) == SARD_SEQUENCE ? unwrap(sequence)->item_count() : 0;
 }
 
 const SardValue* sard_sequence_item(const SardValue* sequence, size_t index) {
-  return index < sard_sequence_size(sequence) ? wrap(&unwrap(sequence)->items()[index]) : nullptr;
+  const SardValue* item = nullptr;
+  if (index < sard_sequence_size(sequence)) {
+    guarded([&] { item = wrap(&unwrap(sequence)->items()[index]); });
+  }
+  return item;
+}
+
+const SardValue* sard_sequence_map_keys(const SardValue* sequence) {
+  if (sequence == nullptr || unwrap(sequence)->keys_and_rows().empty()) return nullptr;
+  return wrap(&unwrap(sequence)->keys_and_rows().front());
+}
+
+const SardValue* sard_sequence_map_rows(const SardValue* sequence) {
+  if (sard_sequence_map_keys(sequence) == nullptr) return nullptr;
+  return wrap(&unwrap(sequence)->keys_and_rows().back());
 }
 
 const SardValue* sard_map_keys(const SardValue* map) {

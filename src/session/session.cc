@@ -33,8 +33,8 @@ void complete_outputs(Model& model) {
 void make_exclusive(Value& value) {
   if (value.is_tensor()) {
     if (!value.tensor().is_sole_owner()) value = value.tensor().clone();
-  } else if (value.kind() == Value::Kind::kSequence && !value.items().empty() &&
-             value.items()[0].is_tensor()) {
+  } else if (value.kind() == Value::Kind::kSequence && value.keys_and_rows().empty() &&
+             !value.items().empty() && value.items()[0].is_tensor()) {
     std::vector<Value> items(value.items().begin(), value.items().end());
     value = Value();
     for (Value& item : items) make_exclusive(item);

@@ -17,13 +17,9 @@ class ZipMap final : public Operator {
   // The maps share one copy of the keys, and one of the scores.
   void run(RunContext& context) const override {
     check(to_dims(context.input(0).shape()));
-    const Tensor scores = context.input(0).clone();
-    std::vector<Value> maps;
-    maps.reserve(scores.size() / keys_.size());
-    for (int64_t first = 0; first < scores.size(); first += keys_.size()) {
-      maps.push_back(Value::map(keys_, scores.part(first, keys_.shape())));
-    }
-    context.set_output(0, Value::sequence(std::move(maps)));
+    Tensor scores = context.input(0).clone();
+    scores.describe(scores.type(), {scores.size() / keys_.size(), keys_.size()});
+    context.set_output(0, Value::map_rows(keys_, std::move(scores)));
   }
 
  private:
