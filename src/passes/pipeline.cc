@@ -26,6 +26,7 @@
 #include "passes/resolve_optionals.h"
 #include "passes/rewrite.h"
 #include "passes/simplify_captures.h"
+#include "passes/sparse_features.h"
 
 namespace sard {
 namespace {
@@ -49,6 +50,7 @@ constexpr Pass kPasses[] = {
     {Stage::kSimplify, "drop_zero_addends", drop_zero_addends},
     {Stage::kSimplify, "merge_transposes", merge_transposes},
     {Stage::kSimplify, "fold_into_conv", fold_into_conv},
+    {Stage::kLower, "sparse_features", sparse_features},
     {Stage::kLower, "fuse_softmax", fuse_softmax},
     {Stage::kLower, "fuse_activations", fuse_activations},
     {Stage::kLower, "fuse_normalizations", fuse_normalizations},
