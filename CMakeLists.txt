@@ -16,6 +16,7 @@ if(SARD_BUILD_TESTS)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(tables)
 add_subdirectory(cli)
 if(SARD_BUILD_TESTS)
   add_subdirectory(examples)

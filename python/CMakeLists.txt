@@ -9,7 +9,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/sard)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(sard_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(sard_python PRIVATE sard sard_warnings Python::NumPy)
+target_link_libraries(sard_python PRIVATE sard sard_tables sard_warnings Python::NumPy)
 set_target_properties(sard_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 

@@ -11,7 +11,7 @@ LAYERS = (
 )
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone.
-FRONTS = ("include", "python", "cli", "examples")
+FRONTS = ("include", "tables", "python", "cli", "examples")
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"](\w+)/([^">]+)[">]', re.MULTILINE)
 

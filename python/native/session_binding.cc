@@ -3,6 +3,7 @@
 #include <array>
 
 #include "from_python.h"
+#include "table_binding.h"
 #include "to_python.h"
 
 namespace sard::python {
@@ -150,6 +151,14 @@ void bind_session(nb::module_& module) {
            "Returns the named outputs, or all of them for None. Safe from many threads at once.")
       .def("_take_profile",
            [](const NativeSession& self) { return to_python(self.session().take_profile()); })
+      .def("_plan_table",
+           [](const NativeSession& self, nb::handle header, nb::handle listed) {
+             return plan_table(self.session(), header, listed);
+           })
+      .def("_run_table",
+           [](const NativeSession& self, const nb::dict& feeds, nb::handle wanted, int64_t rows) {
+             return run_table(self.session(), feeds, wanted, rows);
+           })
       .def("_inputs", [](const NativeSession& self) { return port_list(self.session().inputs()); })
       .def("_outputs",
            [](const NativeSession& self) { return port_list(self.session().outputs()); })

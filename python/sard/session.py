@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sard import _native
+from sard import _native, tables
 from sard.options import Path, SessionOptions, encode_path, native_options
 
 Provider = str | tuple[str, Mapping[str, object]]
@@ -56,6 +56,21 @@ class InferenceSession(_native.Session):
             super().__init__(path_or_bytes, False, options)
         else:
             super().__init__(encode_path(path_or_bytes), True, options)
+
+    def run_table(
+        self,
+        table: object,
+        *,
+        columns: Sequence[object] | None = None,
+        outputs: Sequence[str] | None = None,
+    ) -> dict[str, tables.Array]:
+        """Runs on a pandas or Arrow table or a dict of columns, and returns a dict of columns.
+
+        Inputs of one column each are matched by name. A model with one matrix input takes all the
+        columns in order. `columns` instead lists the columns that fill the inputs, in turn.
+        `outputs` names the model's outputs to return.
+        """
+        return tables.run_table(self, table, columns, outputs)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs, without the initializers that a feed may override."""

@@ -1,0 +1,39 @@
+// Writes CSV that appears whole or not at all.
+#pragma once
+
+#include <cstdio>
+
+#include <sard/sard.hpp>
+
+namespace sard::tables {
+
+class CsvOutput {
+ public:
+  // An empty path is standard output.
+  explicit CsvOutput(const std::filesystem::path& destination);
+
+  // Text that a spreadsheet would run as a formula gets an apostrophe in front.
+  void add_text(std::string_view text);
+  // NaN is an empty cell.
+  void add_element(ValueRef tensor, size_t index);
+  void end_row();
+
+  // Until now the rows are in a file without a name, which no failure or signal can leave behind.
+  void publish();
+
+ private:
+  using File = detail::Owned<std::FILE, std::fclose>;
+
+  bool replaces_file() const;
+  void start_cell();
+  void flush();
+  void copy_spool(std::FILE* to);
+
+  std::filesystem::path destination_;
+  File spool_;
+  std::string pending_;
+  size_t row_start_ = 0;
+  bool row_has_cell_ = false;
+};
+
+}  // namespace sard::tables

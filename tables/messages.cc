@@ -1,0 +1,30 @@
+#include "tables/messages.h"
+
+#include <cerrno>
+#include <system_error>
+
+namespace sard::tables {
+
+void fail_file(std::string_view verb, const std::filesystem::path& path) {
+  const std::string reason = std::generic_category().message(errno);
+  throw Error(SARD_FILE_ERROR, fmt::format("cannot {} {}: {}", verb, path.string(), reason));
+}
+
+std::string quote(std::string_view text) {
+  size_t shown = 60;
+  if (text.size() <= shown) return fmt::format("'{}'", text);
+  while (shown > 0 && (text[shown] & 0xC0) == 0x80) --shown;
+  return fmt::format("'{}...'", text.substr(0, shown));
+}
+
+std::string quote_all(std::span<const std::string> texts) {
+  constexpr size_t kMostShown = 20;
+  std::string list;
+  for (const std::string& text : texts.first(std::min(texts.size(), kMostShown))) {
+    list += (list.empty() ? "" : ", ") + quote(text);
+  }
+  if (texts.size() > kMostShown) list += fmt::format(" and {} more", texts.size() - kMostShown);
+  return list.empty() ? "none" : list;
+}
+
+}  // namespace sard::tables

@@ -1,0 +1,155 @@
+#include "tables/score_file.h"
+
+#include "tables/csv_output.h"
+#include "tables/csv_rows.h"
+#include "tables/messages.h"
+#include "tables/row_batch.h"
+#include "tables/table_outputs.h"
+
+namespace sard::tables {
+namespace {
+
+struct Scores {
+  std::vector<Value> outputs;
+  std::vector<OutputBlock> blocks;  // into the outputs
+};
+
+bool same_row(const OutputBlock& left, const OutputBlock& right, int64_t row) {
+  const size_t count = left.names.size();
+  if (right.names.size() != count) return false;
+  if (left.tensor.type() != SARD_STRING) {
+    const size_t bytes = count * sard_type_size(left.tensor.type());
+    return std::ranges::equal(left.tensor.bytes().subspan(row * bytes, bytes),
+                              right.tensor.bytes().subspan(row * bytes, bytes));
+  }
+  for (size_t at = row * count; at < (row + 1) * count; ++at) {
+    if (left.tensor.string(at) != right.tensor.string(at)) return false;
+  }
+  return true;
+}
+
+class FileScorer {
+ public:
+  FileScorer(const Session& session, const ScoreOptions& options, CsvOutput& output)
+      : session_(session),
+        options_(options),
+        output_(output),
+        rows_(session, options),
+        batch_(session, rows_.layout(), options, rows_.sample()) {}
+
+  ScoreReport run(Progress& progress) {
+    while (const Record* record = rows_.next()) {
+      batch_.add(*record);
+      if (!batch_.is_full()) continue;
+      write_batch();
+      progress.show(report_.rows, rows_.fraction());
+    }
+    if (batch_.size() > 0) write_batch();
+    if (report_.rows == 0) refuse("there are no rows below the header");
+    report_.notes = rows_.notes();
+    return report_;
+  }
+
+ private:
+  Scores score(bool tidied) const {
+    Scores scores;
+    try {
+      scores.outputs = session_.run(batch_.inputs(0, batch_.size(), tidied));
+    } catch (const Error& error) {
+      if (error.status() == SARD_FAILED) blame_a_row(tidied);
+      throw;
+    }
+    scores.blocks =
+        output_blocks(session_, scores.outputs, options_.outputs, batch_.size(), "--outputs");
+    return scores;
+  }
+
+  void blame_a_row(bool tidied) const {
+    for (int64_t row = 0; row < batch_.size(); ++row) {
+      try {
+        session_.run(batch_.inputs(row, 1, tidied));
+      } catch (const Error& error) {
+        throw Error(error.status(), fmt::format("line {}: {}", batch_.line(row), error.what()));
+      }
+    }
+  }
+
+  // Some models were trained on " Private", and others on "Private". Only a difference in the
+  // results makes that a question.
+  void require_tidying_harmless(const Scores& scores) const {
+    if (batch_.untidy_cells().empty()) return;
+    const Scores bare = score(true);
+    for (const RowBatch::UntidyCell& cell : batch_.untidy_cells()) {
+      for (size_t block = 0; block < scores.blocks.size(); ++block) {
+        if (same_row(scores.blocks[block], bare.blocks[block], cell.row)) continue;
+        refuse(
+            "{}: the outer spaces or separate accents of text such as {} change the result; "
+            "choose --text tidy or --text keep",
+            cell.place, cell.text);
+      }
+    }
+  }
+
+  void write_header(const Scores& scores) {
+    std::vector<std::string> names;
+    for (const size_t column : rows_.layout().kept) {
+      names.emplace_back(trimmed(rows_.layout().names[column]));
+    }
+    for (const OutputBlock& block : scores.blocks) {
+      names.insert(names.end(), block.names.begin(), block.names.end());
+    }
+    if (report_.rows > 0) {
+      if (names != report_.columns) refuse("the model's columns change at line {}", batch_.line(0));
+      return;
+    }
+    for (const std::string& name : names) output_.add_text(name);
+    output_.end_row();
+    report_.columns = std::move(names);
+  }
+
+  void write_batch() {
+    const Scores scores = score(false);
+    require_tidying_harmless(scores);
+    write_header(scores);
+    for (int64_t row = 0; row < batch_.size(); ++row) {
+      for (const std::string& cell : batch_.kept_cells(row)) output_.add_text(cell);
+      for (const OutputBlock& block : scores.blocks) {
+        const size_t count = block.names.size();
+        for (size_t at = 0; at < count; ++at) output_.add_element(block.tensor, row * count + at);
+      }
+      output_.end_row();
+    }
+    report_.rows += batch_.size();
+    batch_.clear();
+  }
+
+  const Session& session_;
+  const ScoreOptions& options_;
+  CsvOutput& output_;
+  CsvRows rows_;
+  RowBatch batch_;
+  ScoreReport report_;
+};
+
+}  // namespace
+
+ScoreReport score_file(const Session& session, const ScoreOptions& options, Progress& progress) {
+  std::error_code either_is_missing;
+  if (std::filesystem::equivalent(options.data, options.destination, either_is_missing)) {
+    refuse("the results would overwrite {}; write them to another file", options.data.string());
+  }
+  CsvOutput output(options.destination);
+  ScoreReport report;
+  try {
+    report = FileScorer(session, options, output).run(progress);
+  } catch (const Error& error) {
+    if (error.status() == SARD_FILE_ERROR) throw;
+    const std::string name = options.data == "-" ? "standard input" : options.data.string();
+    throw Error(error.status(), fmt::format("{}: {}", name, error.what()));
+  }
+  progress.erase();
+  output.publish();
+  return report;
+}
+
+}  // namespace sard::tables

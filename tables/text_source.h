@@ -1,0 +1,47 @@
+// A file's text as UTF-8, piece by piece.
+#pragma once
+
+#include <iconv.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include <sard/sard.hpp>
+
+namespace sard::tables {
+
+class TextSource {
+ public:
+  // The path "-" is standard input. Without an `encoding`, a byte-order mark names it. Failing
+  // that, it is UTF-16 if every other byte is zero, and otherwise UTF-8, or Windows-1252 if its
+  // first character beyond ASCII is not UTF-8.
+  TextSource(const std::filesystem::path& path, const std::string& encoding);
+
+  // Appends more text, and returns false at the end. Text that cannot be decoded ends it early.
+  bool read(std::string& text);
+
+  // Why the text ended early, if it did.
+  const std::optional<std::string>& fault() const { return fault_; }
+  bool assumed_windows() const { return assumed_windows_; }
+  // How much of the file has been read, if its size is known.
+  std::optional<double> fraction() const;
+
+ private:
+  bool fill();
+  void use_encoding(const std::string& name);
+
+  std::filesystem::path path_;
+  detail::Owned<std::FILE, std::fclose> file_;
+  detail::Owned<void, iconv_close> converter_;
+  std::string encoding_;
+  std::string bytes_;  // not yet decoded
+  std::optional<std::string> fault_;
+  uintmax_t size_ = 0;
+  uintmax_t position_ = 0;
+  bool may_be_windows_ = false;
+  bool assumed_windows_ = false;
+};
+
+}  // namespace sard::tables
