@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -161,7 +162,7 @@ def model_path(train: Callable[[], Workload]) -> Path:
     """The model's file, after training it if it is not cached."""
     path = CACHE / f"{train.__name__}.onnx"
     if not path.exists():
-        print(f"training {train.__name__}", flush=True)
+        print(f"training {train.__name__}", file=sys.stderr)
         workload = train()
         CACHE.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".pickle").write_bytes(pickle.dumps((workload.estimator, workload.feeds)))

@@ -1,9 +1,8 @@
 """Small models whose results can be worked out by hand."""
 
 from mlcheck import ML
-from opcheck import make_model, node
-
 from onnx import TensorProto, helper
+from opcheck import make_model, node
 
 FLOAT, INT64, STRING = TensorProto.FLOAT, TensorProto.INT64, TensorProto.STRING
 

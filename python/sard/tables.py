@@ -73,7 +73,7 @@ def _columns_of(table: Any) -> tuple[list[str], list[Any]]:
 
 def _as_array(column: Any) -> Array:
     """Missing values become None or NaN."""
-    if isinstance(column, np.ma.MaskedArray) or getattr(column, "null_count", 0):
+    if isinstance(column, np.ma.MaskedArray) or getattr(column, "null_count", 0) > 0:
         column = column.tolist() if hasattr(column, "tolist") else column.to_pylist()
     # NumPy would turn a list's numbers into text or floats if it held one of those.
     array = np.asarray(column, object if isinstance(column, list | tuple) else None)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from mlcheck import ML, floats, strings
+from onnx import TensorProto, helper
 from opcheck import LEVELS, assert_same, ints, load, make_model, node, sample
 
 import sard
-from onnx import TensorProto, helper
 
 WORDS = [f"w{number}" for number in range(100)]
 WIDTH = len(WORDS)

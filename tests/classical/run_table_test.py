@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from onnx import TensorProto
 from opcheck import load, node
 from tablemodels import FLOAT, INT64, STRING, echo, echo_matrix, echo_one, passengers, with_inputs
 
 import sard
-from onnx import TensorProto
 
 TABLE = {"id": [1, 2], "home.dest": ["Köln", None], "1st class": [1, 0], "Age": [20.5, None]}
 

@@ -5,11 +5,10 @@ import os
 import pty
 import subprocess
 
+import onnx
 import pytest
 from programs import BUILD, cli
 from tablemodels import FLOAT, INT64, STRING, echo, echo_matrix, echo_one, passengers
-
-import onnx
 
 CLEAN = "id,age,1st class,home.dest\n7,20.5,1,Köln\n8,,0,Rome\n9,1250,0,Oslo\n"
 SCORES = "label,score_no,score_yes\nyes,-130.5,130.5\nyes,-150,150\nyes,-1250,1250\n"
