@@ -1,7 +1,8 @@
 """Runs clang-tidy on every source in the build, in batches.
 
 Most of clang-tidy's time goes to the standard headers, so sources that have the same flags are
-included in one file. Those whose private names clash there go into a further batch.
+included in one file. Those that fail to compile there, as when private names clash, go into a
+further batch.
 
 usage: run_clang_tidy.py CLANG_TIDY BUILD_FOLDER [PART_OF_A_PATH]
 """
@@ -22,9 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BATCH_SIZE = 48
 # One instruction set stands for all of them.
 EXTRA_FLAGS = ("-w", "-ferror-limit=0", "-DHWY_COMPILE_ONLY_STATIC")
-CLASH = re.compile(
-    r"^(\S+?):\d+:\d+: error: .*(?:redefin|redeclar|ambiguous|conflict|differ)", re.M
-)
+COMPILE_ERROR = re.compile(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -80,9 +79,8 @@ def check(clang_tidy: str, batch: Batch) -> bool:
     """Prints the findings, and says whether there were none."""
     sources = batch.sources
     result = invoke(clang_tidy, batch)
-    if len(sources) > 1 and (clashing := CLASH.findall(result.stdout)):
-        apart = [source for source in sources[1:] if str(source) in clashing]
-        apart = apart or sources[len(sources) // 2 :]
+    broken = COMPILE_ERROR.findall(result.stdout)
+    if apart := [source for source in sources[1:] if str(source) in broken]:
         rest = [source for source in sources if source not in apart]
         return check(clang_tidy, Batch(batch.flags, rest)) & check(
             clang_tidy, Batch(batch.flags, apart)
