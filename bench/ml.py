@@ -153,7 +153,8 @@ def measure_scoring() -> None:
         for repeats in (10, 100):
             with data.open("w") as file:
                 file.writelines([header, *[body] * repeats])
-            run = footprint("run", program, "score", model, data, "-o", output, "--threads", 1)
+            options = ["-o", output, "--threads", 1, "--columns", header.strip()]
+            run = footprint("run", program, "score", model, data, *options)
             sizes = [f"{repeats * len(features):,}", f"{data.stat().st_size / 1e6:.0f}"]
             rows.append([*sizes, f"{run['seconds']:.2f}", f"{run['peak']:.0f}"])
     print_table(["`sard score`, rows", "file, MB", "seconds", "MB at the peak"], rows)
