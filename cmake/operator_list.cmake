@@ -8,10 +8,6 @@ function(sard_generate_operator_list output)
     cmake_path(REPLACE_EXTENSION source .h OUTPUT_VARIABLE header)
     if(source MATCHES "/src/ops/[^/]+/[^/]+$" AND NOT EXISTS ${header})
       cmake_path(GET source STEM stem)
-      # Each operator file has a namespace of its own, so a family can be compiled as one.
-      cmake_path(GET source PARENT_PATH folder)
-      cmake_path(GET folder FILENAME family)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${family})
       string(APPEND declarations
         "namespace ops::${stem}_op { std::span<const OperatorDef> definitions(); }\n")
       string(APPEND functions "      ops::${stem}_op::definitions,\n")

@@ -29,3 +29,19 @@ add_library(sard_warnings INTERFACE)
 target_compile_options(sard_warnings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
   $<$<BOOL:${SARD_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# Compiles each folder of a target's sources as one unit, since most of a file's time goes to the
+# headers that they share. Private names must therefore differ within a folder.
+function(sard_compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    if(group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes the sources that such a unit includes for headers.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()

@@ -43,7 +43,7 @@ target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero $
 if(SARD_TEXT_LIBRARIES)
   target_link_libraries(sard_engine PRIVATE sard::re2 sard::utf8proc)
 endif()
-set_target_properties(sard_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+sard_compile_by_folder(sard_engine)
 target_precompile_headers(sard_engine PRIVATE ${standard_headers})
 # At -O2, GCC vectorizes only loops that need no remainder.
 target_compile_options(sard_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
@@ -66,6 +66,7 @@ if(SARD_BUILD_TESTS)
   add_executable(sard_tests ${test_sources} ${CMAKE_CURRENT_BINARY_DIR}/version.cc)
   target_link_libraries(sard_tests PRIVATE sard_engine sard_kernels GTest::gtest_main)
   target_precompile_headers(sard_tests PRIVATE ${standard_headers} <random> <gtest/gtest.h>)
+  sard_compile_by_folder(sard_tests)
   # Optimizing GoogleTest's macros takes longer than the tests do.
   target_compile_options(sard_tests PRIVATE -O1)
   add_test(NAME engine COMMAND sard_tests)

@@ -10,6 +10,8 @@
 
 namespace sard::tables {
 
+inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
 // An empty cell, or a word such as NA.
 bool is_missing(std::string_view cell);
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "tables/cell_numbers.h"
 #include "tables/messages.h"
 
 #ifdef SARD_HAS_UTF8PROC
@@ -10,8 +11,6 @@
 
 namespace sard::tables {
 namespace {
-
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 
 // Any character beyond ASCII counts as a letter.
 bool is_alphanumeric(char byte) {

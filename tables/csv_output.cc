@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kPieceBytes = 64 << 10;
+constexpr size_t kBufferBytes = 64 << 10;
 
 bool could_be_formula(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
@@ -71,7 +71,7 @@ void CsvOutput::add_element(ValueRef tensor, size_t index) {
 void CsvOutput::end_row() {
   if (pending_.size() == row_start_) pending_ += "\"\"";  // Readers skip an empty line.
   pending_ += '\n';
-  if (pending_.size() >= kPieceBytes) flush();
+  if (pending_.size() >= kBufferBytes) flush();
   row_start_ = pending_.size();
   row_has_cell_ = false;
 }
@@ -88,7 +88,7 @@ void CsvOutput::copy_spool(std::FILE* to) {
   const fs::path name = destination_.empty() ? "the results" : destination_;
   if (to == nullptr) fail_file("write", name);
   std::rewind(spool_.get());
-  std::string piece(kPieceBytes, 0);
+  std::string piece(kBufferBytes, 0);
   while (const size_t count = std::fread(piece.data(), 1, piece.size(), spool_.get())) {
     if (std::fwrite(piece.data(), 1, count, to) != count) fail_file("write", name);
   }

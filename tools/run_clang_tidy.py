@@ -44,7 +44,7 @@ def preprocessor_flags(command: str) -> tuple[str, ...]:
 
 
 def sources_in(unit: Path) -> list[Path]:
-    """The build compiles each family of operators through one generated file."""
+    """The build compiles most folders through one generated file."""
     if unit.parent.name != "Unity":
         return [unit]
     return [Path(name) for name in re.findall(r'#include "(.+)"', unit.read_text())]

@@ -1,5 +1,7 @@
 #include "passes/derivatives.h"
 
+#include "passes/patterns.h"
+
 #include <algorithm>
 #include <numbers>
 #include <numeric>
@@ -7,7 +9,6 @@
 namespace sard {
 namespace {
 
-constexpr int kFirstOpsetWithNumpyBroadcast = 7;
 constexpr int kFirstOpsetWithSoftmaxAlongAxis = 13;
 
 // One application of the chain rule: `g` is the gradient of output `y`, and that of input `x` is

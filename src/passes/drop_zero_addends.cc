@@ -1,11 +1,10 @@
 #include "passes/drop_zero_addends.h"
 
+#include "passes/patterns.h"
 #include "passes/rewrite.h"
 
 namespace sard {
 namespace {
-
-constexpr int kFirstOpsetWithNumpyBroadcast = 7;
 
 // Adding +0 turns -0 into +0, so it may be dropped only after an operator that never gives -0.
 bool is_never_negative_zero(const Graph& graph, ValueId id) {
@@ -42,7 +41,7 @@ bool drop_zero_addends(Graph& graph, PassContext& /*context*/) {
   bool changed = false;
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     const Node& node = graph.node(id);
-    if (!node.is("Add") || node.opset < kFirstOpsetWithNumpyBroadcast) continue;
+    if (!node.is("Add") || !broadcasts_like_numpy(node)) continue;
     for (size_t side = 0; side < 2; ++side) {
       const Tensor* addend = graph.constant(node.input(side));
       const ValueId other = node.input(1 - side);

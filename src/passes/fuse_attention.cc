@@ -19,12 +19,12 @@ ValueId peel_scales(const Graph& graph, ValueId id, float& scale) {
   return id;
 }
 
-struct Operand {
+struct TransposedValue {
   ValueId value;
   Ints perm;
 };
 
-Operand peel_transpose(const Graph& graph, ValueId id, int rank, bool keeps_last_axis) {
+TransposedValue peel_transpose(const Graph& graph, ValueId id, int rank, bool keeps_last_axis) {
   const Node* transpose = producer_of(graph, id, "Transpose");
   const auto perm = transpose != nullptr ? permutation_of(graph, *transpose) : std::nullopt;
   if (!perm || (keeps_last_axis && perm->back() != rank - 1))
@@ -90,10 +90,10 @@ bool fuse_at_softmax(Graph& graph, const Node& softmax) {
     const ValueId scaled = peel_scales(graph, scores.product->input(side), scores.scale);
     return peel_transpose(graph, scaled, rank, side == 0);
   };
-  const Operand query = factor(0);
-  const Operand key = factor(1);
-  const Operand value = peel_transpose(graph, mix->input(1), rank, false);
-  Operand output = {mix->output(0), identity_permutation(rank)};
+  const TransposedValue query = factor(0);
+  const TransposedValue key = factor(1);
+  const TransposedValue value = peel_transpose(graph, mix->input(1), rank, false);
+  TransposedValue output = {mix->output(0), identity_permutation(rank)};
   if (const Node* transpose = only_consumer(graph, output.value, "Transpose")) {
     const std::optional<Ints> perm = permutation_of(graph, *transpose);
     if (perm && perm->back() == rank - 1) output = {transpose->output(0), *perm};

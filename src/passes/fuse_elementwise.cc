@@ -16,7 +16,7 @@ using kernels::Unary;
 using ops::ElementwiseFunction;
 
 // Each input of a chain is a stream through the cache.
-constexpr size_t kMostSteps = 24;
+constexpr size_t kLongestChain = 24;
 
 constexpr std::pair<std::string_view, ElementwiseFunction> kFunctions[] = {
     {"Abs", Unary::kAbs},       {"Add", Binary::kAdd},
@@ -97,7 +97,7 @@ std::vector<Group> find_groups(const Graph& graph) {
     const GraphValue& result = graph.value(node.output(0));
     int group = result.uses.empty() || result.output_uses > 0 ? -1 : group_of[result.uses[0].node];
     const bool joins =
-        group >= 0 && groups[group].size() < kMostSteps &&
+        group >= 0 && groups[group].size() < kLongestChain &&
         std::ranges::all_of(result.uses, [&](Use use) { return group_of[use.node] == group; }) &&
         !is_broadcast_into(result, graph.value(groups[group][0].node->output(0)));
     if (!joins) {

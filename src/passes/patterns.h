@@ -28,7 +28,10 @@ std::optional<float> scalar_beside(const Graph& graph, ValueId id, ValueId partn
 bool is_about(double constant, double number);
 
 // Before opset 7, arithmetic broadcasts by other rules, which no pass allows for.
-inline bool broadcasts_like_numpy(const Node& node) { return node.opset >= 7; }
+inline constexpr int kFirstOpsetWithNumpyBroadcast = 7;
+inline bool broadcasts_like_numpy(const Node& node) {
+  return node.opset >= kFirstOpsetWithNumpyBroadcast;
+}
 
 // A Transpose's order of axes, each in [0, rank); nothing if it is unknown or wrong.
 std::optional<Ints> permutation_of(const Graph& graph, const Node& transpose);
