@@ -208,11 +208,11 @@ Kernel::Kernel(Stage stage, const CustomRow& row, const CustomAttributes& attrib
     : SardKernel{&Host::kTable, nullptr, row.op.context},
       stage_(stage),
       row_(row),
+      inputs_(row.inputs.addressable(input_count)),
+      outputs_(row.outputs.addressable(output_count)),
       attributes_(attributes),
       input_count_(input_count),
-      output_count_(output_count),
-      inputs_(row.inputs.addressable(input_count)),
-      outputs_(row.outputs.addressable(output_count)) {}
+      output_count_(output_count) {}
 
 void Kernel::set_input(size_t index, const Tensor& tensor) {
   SardView& view = inputs_[index] = view_of(tensor);
@@ -227,19 +227,19 @@ void Kernel::record(std::exception_ptr error) {
   if (!failed_.exchange(true)) error_ = std::move(error);
 }
 
-void Kernel::require_stage(Stage stage, std::string_view helper) const {
+inline void Kernel::require_stage(Stage stage, std::string_view helper) const {
   constexpr std::string_view kNames[] = {"create", "shape", "compute"};
   SARD_REQUIRE(stage_ == stage, "{} belongs in the {} function, but was called from {}", helper,
                kNames[static_cast<int>(stage)], kNames[static_cast<int>(stage_)]);
 }
 
-Kernel::Output& Kernel::output_at(size_t index) {
+inline Kernel::Output& Kernel::output_at(size_t index) {
   SARD_REQUIRE(index < outputs_.size(), "output {} is out of range: there are {}", index,
                outputs_.size());
   return outputs_[index];
 }
 
-Kernel::Output& Kernel::claim_output(size_t index) {
+inline Kernel::Output& Kernel::claim_output(size_t index) {
   Output& output = output_at(index);
   SARD_REQUIRE(!std::exchange(output.produced, true), "output {} was {} twice", index,
                stage_ == Stage::kShape ? "given a shape" : "produced");
@@ -252,11 +252,13 @@ void* Kernel::produce(size_t index, const int64_t* dims, size_t rank) {
   const std::span<const int64_t> wanted(rank > 0 ? required(dims, "dims") : dims, rank);
   if (!output.present) return scratch(product(output_shape(index, wanted)), kWidestElement);
   Tensor& tensor = *output.tensor;
-  if (row_.op.shape == nullptr) {
+  const bool same_shape = std::ranges::equal(wanted, tensor.shape(), std::equal_to());
+  if (same_shape && output.spare_elements != nullptr) {
+    tensor.point_to(output.spare_elements);
+  } else if (row_.op.shape == nullptr) {
     allocate(index, wanted);
   } else {
-    SARD_REQUIRE(std::ranges::equal(wanted, tensor.shape()),
-                 "output {} has shape {}, but the shape rule gave {}", index,
+    SARD_REQUIRE(same_shape, "output {} has shape {}, but the shape rule gave {}", index,
                  output_shape(index, wanted), tensor.shape());
   }
   if (tensor.size() == 0) return nothing;
@@ -266,17 +268,17 @@ void* Kernel::produce(size_t index, const int64_t* dims, size_t rank) {
   return output.strings;
 }
 
+// Kept elements are lent, like those in the arena, so that nothing counts their owners.
 void Kernel::allocate(size_t index, std::span<const int64_t> dims) {
   Output& output = outputs_[index];
   Tensor& tensor = *output.tensor;
-  if (std::ranges::equal(dims, tensor.shape()) && output.spare.is_sole_owner() &&
-      output.spare.size() == tensor.size()) {
-    tensor.share_data(output.spare);
-    return;
-  }
   tensor = Tensor(output.type, output_shape(index, dims));
   const bool keep = output.type != DType::kString && tensor.byte_size() <= kLargestSpareBytes;
   output.spare = keep ? tensor : Tensor();
+  output.spare_elements = output.spare.bytes();
+  if (!keep) return;
+  tensor.release_data();
+  tensor.point_to(output.spare_elements);
 }
 
 void* Kernel::scratch(size_t count, size_t item_size) {

@@ -32,12 +32,13 @@ class Kernel : public SardKernel {
 
   struct Output {
     DType type = DType::kUndefined;
-    Tensor* tensor = nullptr;  // In `compute` only, and null where the node leaves the output out.
     bool present = false;
     bool produced = false;
-    Shape dims;                     // from the shape rule
-    SardString* strings = nullptr;  // until they are copied into the tensor
-    Tensor spare;                   // the last call's elements, if they are few
+    Tensor* tensor = nullptr;  // In `compute` only, and null where the node leaves the output out.
+    SardString* strings = nullptr;        // until they are copied into the tensor
+    std::byte* spare_elements = nullptr;  // set if `spare` fits the tensor's shape
+    Tensor spare;                         // the last call's elements, if they are few
+    Shape dims;                           // from the shape rule
   };
 
   Kernel(Stage stage, const CustomRow& row, const CustomAttributes& attributes, size_t input_count,
@@ -62,18 +63,19 @@ class Kernel : public SardKernel {
   void allocate(size_t index, std::span<const int64_t> dims);
   void* scratch(size_t count, size_t item_size);
 
+  // What every call touches comes first, and so shares cache lines.
   Stage stage_;
+  std::atomic<bool> failed_ = false;
   const CustomRow& row_;
+  std::vector<SardView> inputs_;
+  std::vector<Output> outputs_;
+  std::vector<Buffer> scratch_;
   const CustomAttributes& attributes_;
   size_t input_count_;
   size_t output_count_;
-  std::vector<SardView> inputs_;
-  std::vector<Output> outputs_;
   Threads threads_;
-  std::atomic<bool> failed_ = false;
-  std::mutex mutex_;  // for the rest, which parallel tasks add to
   std::exception_ptr error_;
-  std::vector<Buffer> scratch_;
+  std::mutex mutex_;  // for `scratch_` and `error_`, which parallel tasks add to
 };
 
 }  // namespace sard::capi

@@ -6,8 +6,6 @@
 namespace sard::kernels {
 namespace {
 
-constexpr int64_t kLineFloats = 16;
-
 class ExpandedConvolution final : public Convolution {
  public:
   ExpandedConvolution(const Expansion& expansion, const Filter& filter)

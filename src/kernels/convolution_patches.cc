@@ -78,7 +78,7 @@ class PatchConvolution final : public Convolution {
   }
 
   int64_t block_floats(const BlockSchedule& blocks) const {
-    return round_up(checked_mul(blocks.block_size(), depth_), kBufferAlignment / kFloatBytes);
+    return round_up(checked_mul(blocks.block_size(), depth_), kLineFloats);
   }
 
   void gather(const ConvolutionCall& call, int64_t group, int64_t first, int64_t last,

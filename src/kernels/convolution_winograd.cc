@@ -15,7 +15,6 @@ namespace {
 constexpr int kSide = 6;
 constexpr int kOutputSide = 4;
 constexpr int kPoints = kSide * kSide;
-constexpr int64_t kLineFloats = 16;
 
 // The three transforms along one axis, at the points 0, 1, -1, 2, -2 and infinity.
 template <class In, class Out>

@@ -9,6 +9,8 @@
 
 namespace sard::kernels {
 
+inline constexpr int64_t kLineFloats = kBufferAlignment / sizeof(float);  // in a line of the cache
+
 // Element (row, column) is data[row * row_stride + column * column_stride].
 struct MatrixView {
   const float* data = nullptr;

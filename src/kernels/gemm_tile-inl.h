@@ -6,13 +6,13 @@
 #define SARD_KERNELS_GEMM_TILE_INL_H
 #endif
 
+#include "kernels/gemm.h"
 #include "kernels/gemm_shape-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
 inline constexpr int kDepthUnroll = 8;
-inline constexpr int64_t kLineFloats = 16;
 // Enough that two strips, between them, touch every line of the next block.
 inline constexpr int kPrefetchesPerUnroll =
     std::max<int>(1, kDepthUnroll* kPanelWidth / kLineFloats / 2);
