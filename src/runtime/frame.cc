@@ -99,6 +99,7 @@ void Frame::execute(const SegmentState& state, StepObserver* observer) {
       } else {
         perform(*action, observer);
       }
+      if (!action->releases.empty()) release(action->releases);
     }
   } catch (Error& error) {
     explain(error, action->step);
@@ -127,7 +128,6 @@ void Frame::perform(const Action& action, StepObserver* observer) {
       if (observer != nullptr) observer->step_ran(step, call, start, Clock::now());
     }
   }
-  release(step.releases);
 }
 
 void Frame::release(std::span<const SlotId> slots) {

@@ -49,7 +49,8 @@ class Frame {
     const Operator* op;
     Call* call;
     int32_t step;
-    bool is_plain;  // nothing to allocate before it or release after it
+    bool is_plain;  // just runs, with nothing to allocate or share first
+    std::span<const SlotId> releases;
   };
 
   struct SegmentState {

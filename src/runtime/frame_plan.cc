@@ -46,13 +46,14 @@ void Frame::plan(const Segment& segment, SegmentState& state) {
       if (step.kind != StepKind::kDynamic) refresh(index);
       if (step.kind == StepKind::kCached) continue;
       place(index);
-      const bool is_plain =
-          step.releases.empty() && std::ranges::all_of(step.outputs, [&](SlotId slot) {
-            return slot == kAbsent || program_.slots[slot].storage == Storage::kArena;
-          });
-      if (is_plain && (step.is_view || !steps_[index].has_work)) continue;
-      state.actions.push_back(
-          {step.op.get(), &steps_[index].call, static_cast<int32_t>(index), is_plain});
+      const bool is_placed = std::ranges::all_of(step.outputs, [&](SlotId slot) {
+        return slot == kAbsent || program_.slots[slot].storage == Storage::kArena;
+      });
+      const bool runs = !step.is_view && steps_[index].has_work;
+      if (is_placed && !runs && step.releases.empty()) continue;
+      const bool is_plain = runs && (is_placed || step.kind == StepKind::kDynamic);
+      state.actions.push_back({step.op.get(), &steps_[index].call, static_cast<int32_t>(index),
+                               is_plain, step.releases});
     }
   } catch (Error& error) {
     explain(error, index);
