@@ -70,6 +70,10 @@ std::optional<std::vector<Value>> evaluate(const Graph& graph, const Node& node)
   if ((row.traits & kDynamicOutputs) != 0) {
     RunContext context(call);
     node.op->run(context);
+    // An output may be borrowed from the operator's state, which ends with the call.
+    for (Value* output : output_operands) {
+      if (output != nullptr) *output = output->retained();
+    }
     return is_too_large() ? std::nullopt : std::optional(std::move(outputs));
   }
   infer_outputs(*node.op, call);
