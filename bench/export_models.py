@@ -62,10 +62,6 @@ def export_detector(path: str) -> None:
         weights_backbone=None, num_classes=21, detections_per_img=20
     )
     seeded(lambda: Wrapper(network, lambda x: network.head([*network.backbone(x).values()])), 320)
-    # Like a trained head, this one is sure of few boxes, so that no two scores nearly tie.
-    for layer in network.head.classification_head.module_list:
-        layer[-1].weight.data *= 4
-        layer[-1].bias.data[::21] = 12
     torch.onnx.export(
         Wrapper(network, lambda image: tuple(network(image)[0].values())).eval(),
         (torch.randn(1, 3, 320, 320),),
