@@ -71,6 +71,17 @@ std::vector<Isa> supported_isas() {
 
 Isa active_isa() { return chosen_isa(); }
 
+#if defined(__x86_64__)
+bool has_byte_dot() { return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni"); }
+
+bool has_bfloat16_dot() {
+  return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16");
+}
+#else
+bool has_byte_dot() { return false; }
+bool has_bfloat16_dot() { return false; }
+#endif
+
 void set_active_isa_for_testing(Isa isa) { chosen_isa() = isa; }
 
 const CacheSizes& cache_sizes() {

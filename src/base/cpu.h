@@ -17,6 +17,10 @@ std::vector<Isa> supported_isas();
 // The highest supported set, or the lower one that SARD_ISA names. Throws if SARD_ISA is wrong.
 Isa active_isa();
 
+// Whether the active set is AVX-512 with its dot products of bytes (VNNI), or of bfloat16.
+bool has_byte_dot();
+bool has_bfloat16_dot();
+
 // Weights that were packed for another set must not be used afterwards.
 void set_active_isa_for_testing(Isa isa);
 
