@@ -13,6 +13,10 @@ void ModelArguments::declare(Arguments& arguments) {
         &optimization_,
         "How far to rewrite the graph (default: all)",
         {"none", "basic", "all"}},
+       {"--precision",
+        &precision_,
+        "Of float products, where the hardware has it (default: fp32)",
+        {"fp32", "bf16", "fp16"}},
        {"--disable-pass NAME", &disabled_passes_, "Switch one rewrite off"},
        {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"},
        {"--plugin LIBRARY", &plugins_, "Load custom operators"}});
@@ -22,6 +26,8 @@ Session ModelArguments::load(Options options) const {
   options.set_threads(static_cast<int>(std::clamp<int64_t>(threads_, INT_MIN, INT_MAX)));
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
+  if (precision_ == "bf16") options.set_precision(SARD_PRECISION_BF16);
+  if (precision_ == "fp16") options.set_precision(SARD_PRECISION_FP16);
   for (const std::string& name : disabled_passes_) options.disable_pass(name);
   for (const std::string& path : plugins_) options.load_plugin(path);
   options.set_optimized_model_path(optimized_path_);

@@ -15,6 +15,7 @@ class ModelArguments {
   std::string path_;
   int64_t threads_ = 0;
   std::string optimization_ = "all";
+  std::string precision_ = "fp32";
   std::vector<std::string> disabled_passes_;
   std::string optimized_path_;
   std::vector<std::string> plugins_;

@@ -197,10 +197,20 @@ enum {
   SARD_OPTIMIZE_ALL = 2     // the default
 };
 
+// The type in which float products are computed. Hardware that lacks it runs in fp32. Inputs and
+// outputs keep their types.
+typedef int32_t SardPrecision;
+enum {
+  SARD_PRECISION_FP32 = 0,  // the default
+  SARD_PRECISION_BF16 = 1,  // for CPUs that have bfloat16 products
+  SARD_PRECISION_FP16 = 2   // for a GPU
+};
+
 SARD_API SardStatus sard_options_create(SardOptions** options);
 SARD_API void sard_options_release(SardOptions* options);
 SARD_API SardStatus sard_options_set_threads(SardOptions* options, int threads);  // 0: all cores
 SARD_API SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level);
+SARD_API SardStatus sard_options_set_precision(SardOptions* options, SardPrecision precision);
 SARD_API SardStatus sard_options_disable_pass(SardOptions* options, const char* name);
 // Where a model that is given as bytes has its external data.
 SARD_API SardStatus sard_options_set_data_folder(SardOptions* options, const char* folder);

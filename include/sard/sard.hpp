@@ -288,6 +288,9 @@ class Options {
   Options& set_optimization(SardOptimization level) {
     return set(sard_options_set_optimization, level);
   }
+  Options& set_precision(SardPrecision precision) {
+    return set(sard_options_set_precision, precision);
+  }
   Options& disable_pass(const std::string& name) {
     return set(sard_options_disable_pass, name.c_str());
   }

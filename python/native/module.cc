@@ -52,6 +52,7 @@ void bind_options(nb::module_& module) {
       .def(nb::init<>())
       .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
       .def("set_optimization", [](Options& options, int level) { options.set_optimization(level); })
+      .def("set_precision", [](Options& options, int number) { options.set_precision(number); })
       .def("disable_pass", set_text<&Options::disable_pass>)
       .def("set_data_folder", set_text<&Options::set_data_folder>)
       .def("set_optimized_model_path", set_text<&Options::set_optimized_model_path>)

@@ -12,6 +12,7 @@ from sard.custom_ops import PythonOp
 from sard.errors import InvalidArgument
 
 Path = str | os.PathLike[str]
+PRECISIONS = ("fp32", "bf16", "fp16")  # in the order of SardPrecision
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -31,6 +32,8 @@ class SessionOptions:
     intra_op_num_threads: int = 0
     """0 uses every available core."""
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    precision: str = "fp32"
+    """Of float products: "fp32", "bf16" or "fp16". Hardware that lacks it runs in fp32."""
     disabled_passes: list[str] = field(default_factory=list)
     external_data_folder: Path = ""
     """Where a model that is given as bytes has its external data."""
@@ -93,6 +96,9 @@ def native_options(options: SessionOptions) -> _native.Options:
     native.set_threads(options.intra_op_num_threads)
     level = GraphOptimizationLevel(options.graph_optimization_level)
     native.set_optimization(int(min(level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED)))
+    if options.precision not in PRECISIONS:
+        raise InvalidArgument(f"precision is {options.precision!r}, but must be in {PRECISIONS}")
+    native.set_precision(PRECISIONS.index(options.precision))
     for name in _names(options.disabled_passes, "disabled_passes"):
         native.disable_pass(name)
     for name in _names(options.extra_outputs, "extra_outputs"):

@@ -6,6 +6,8 @@ using namespace sard;
 using namespace sard::capi;
 
 static_assert(static_cast<SardOptimization>(OptimizationLevel::kAll) == SARD_OPTIMIZE_ALL);
+static_assert(static_cast<SardPrecision>(Precision::kBfloat16) == SARD_PRECISION_BF16);
+static_assert(static_cast<SardPrecision>(Precision::kFloat16) == SARD_PRECISION_FP16);
 
 namespace {
 
@@ -32,6 +34,14 @@ SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization 
     SARD_REQUIRE(level >= SARD_OPTIMIZE_NONE && level <= SARD_OPTIMIZE_ALL,
                  ErrorCode::kInvalidArgument, "{} is not an optimization level", level);
     settings(options).optimization = static_cast<OptimizationLevel>(level);
+  });
+}
+
+SardStatus sard_options_set_precision(SardOptions* options, SardPrecision precision) {
+  return guarded([&] {
+    SARD_REQUIRE(precision >= SARD_PRECISION_FP32 && precision <= SARD_PRECISION_FP16,
+                 ErrorCode::kInvalidArgument, "{} is not a precision", precision);
+    settings(options).precision = static_cast<Precision>(precision);
   });
 }
 

@@ -8,8 +8,12 @@
 
 namespace sard {
 
+// The narrowest type in which float products may be computed. Hardware that lacks it uses float.
+enum class Precision { kFloat, kBfloat16, kFloat16 };
+
 struct PassContext {
   const Registry& registry;
+  Precision precision = Precision::kFloat;
   int64_t next_symbol = 0;
 };
 

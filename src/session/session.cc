@@ -76,7 +76,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     Model model = read();
     state_->custom_operators = options.custom_operators;
     const Registry registry = options.custom_operators.apply_to(model);
-    PassContext context = {registry};
+    PassContext context = {registry, options.precision};
     add_extra_outputs(model, options.extra_outputs);
     resolve(model, context);
     if (options.optimization >= OptimizationLevel::kBasic)

@@ -9,6 +9,7 @@
 
 #include "base/function_ref.h"
 #include "ir/model.h"
+#include "passes/pass.h"
 #include "session/custom_operators.h"
 
 namespace sard {
@@ -22,6 +23,7 @@ enum class OptimizationLevel {
 struct SessionOptions {
   int threads = 0;  // 0: every available core
   OptimizationLevel optimization = OptimizationLevel::kAll;
+  Precision precision = Precision::kFloat;
   std::vector<std::string> disabled_passes;
   std::filesystem::path external_data_folder;  // for a model given as bytes
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered

@@ -56,6 +56,7 @@ def test_usage_errors_have_their_own_status(model):
     assert "MODEL" in cli("run", status=2).stderr
     assert "--fast" in cli("run", model, "--fast", status=2).stderr
     assert "most" in cli("run", model, "--optimize", "most", status=2).stderr
+    assert "bf16" in cli("run", model, "--precision", "int8", status=2).stderr
 
 
 def test_python_starts_it_too():

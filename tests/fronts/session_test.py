@@ -104,6 +104,20 @@ def test_every_level_and_thread_count(level, threads):
     assert_same(load(affine_model(), level, threads).run(None, feeds), expected)
 
 
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_every_precision_loads_on_any_hardware(precision):
+    options = sard.SessionOptions(precision=precision)
+    session = sard.InferenceSession(affine_model().SerializeToString(), options)
+    feeds, expected = affine_case()
+    assert_same(session.run(None, feeds), expected)
+
+
+def test_an_unknown_precision_is_refused():
+    options = sard.SessionOptions(precision="int8")
+    with pytest.raises(sard.InvalidArgument, match="'int8'.*'bf16'"):
+        sard.InferenceSession(affine_model().SerializeToString(), options)
+
+
 def test_extra_outputs_follow_the_models_own():
     options = sard.SessionOptions(extra_outputs=["scaled"])
     session = sard.InferenceSession(affine_model().SerializeToString(), options)
