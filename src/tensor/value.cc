@@ -22,6 +22,7 @@ struct Value::Storage {
   Buffer allowance;  // stands for the slots in the budget, where a loop decides their number
   std::vector<Value> row_maps;
   std::once_flag row_maps_made;
+  std::shared_ptr<const DeviceData> device_data;
 };
 
 Value Value::sequence(std::vector<Value> items) {
@@ -83,6 +84,18 @@ Value Value::map_rows(Tensor keys, Tensor rows) {
   return value;
 }
 
+Value Value::on_device(DType type, const Shape& shape, std::shared_ptr<const DeviceData> data) {
+  Value value = sequence({});
+  value.kind_ = Kind::kDeviceTensor;
+  value.tensor_.describe(type, shape);
+  value.storage_->device_data = std::move(data);
+  return value;
+}
+
+const DeviceData* Value::device_data() const {
+  return kind_ == Kind::kDeviceTensor ? storage_->device_data.get() : nullptr;
+}
+
 const Value* Value::row_maps() const {
   std::call_once(storage_->row_maps_made, [&] {
     const Tensor& keys = first_item_[0].tensor_;
@@ -114,6 +127,8 @@ std::string to_string(const Value& value) {
     case Value::Kind::kSequence: return fmt::format("a sequence of {} items", value.item_count());
     case Value::Kind::kMap:
       return fmt::format("a map from {} to {}", value.map_keys().type(), value.map_values().type());
+    case Value::Kind::kDeviceTensor:
+      return fmt::format("{} on {}", to_string(value.tensor()), value.device_data()->device());
     default: return "an empty optional";
   }
 }

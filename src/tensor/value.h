@@ -33,10 +33,18 @@ struct ValueInfo {
   std::optional<Dims> shape;  // of a tensor, when its rank is known
 };
 
+// Elements that lie in a device's memory, where only that device's operators can read them.
+class DeviceData {
+ public:
+  virtual ~DeviceData() = default;
+  virtual Tensor download() const = 0;
+  virtual std::string_view device() const = 0;  // "vulkan:0"
+};
+
 // An optional that holds something is simply that thing; an empty one is kNone.
 class Value {
  public:
-  enum class Kind : uint8_t { kNone, kTensor, kSequence, kMap };
+  enum class Kind : uint8_t { kNone, kTensor, kSequence, kMap, kDeviceTensor };
 
   Value() = default;
   Value(Tensor tensor) : tensor_(std::move(tensor)), kind_(Kind::kTensor) {}
@@ -46,6 +54,9 @@ class Value {
   // A sequence of maps from `keys` to each row of a matrix; both own their data. The maps are made
   // only if `items` is called, as they cost more than most classifiers do.
   static Value map_rows(Tensor keys, Tensor rows);
+
+  // Its `tensor()` has the type and the shape, and no elements.
+  static Value on_device(DType type, const Shape& shape, std::shared_ptr<const DeviceData> data);
 
   Kind kind() const { return kind_; }
   bool is_none() const { return kind_ == Kind::kNone; }
@@ -62,6 +73,8 @@ class Value {
   std::span<const Value> keys_and_rows() const { return {first_item_, is_map_rows_ ? 2U : 0U}; }
   const Tensor& map_keys() const { return first_item_[0].tensor_; }
   const Tensor& map_values() const { return first_item_[1].tensor_; }
+
+  const DeviceData* device_data() const;  // null unless it is a kDeviceTensor
 
   // A sequence with one more item, which it retains. Takes constant time when amortized.
   Value appended(const Value& item) const;
