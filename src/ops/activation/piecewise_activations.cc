@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ops/activation/activation_attributes.h"
 #include "ops/common/unary_operator.h"
 #include "tensor/convert.h"
 
@@ -26,14 +27,12 @@ struct LeakyRelu {
   float alpha;
 };
 
-struct ThresholdedRelu {
-  explicit ThresholdedRelu(const NodeInfo& node) : alpha(node.attributes.get_float("alpha", 1)) {}
+struct ThresholdedRelu : ThresholdedReluAttributes {
+  using ThresholdedReluAttributes::ThresholdedReluAttributes;
   template <class T>
   T operator()(T x) const {
     return x > alpha ? x : 0;
   }
-
-  float alpha;
 };
 
 struct HardSigmoid {
@@ -52,10 +51,8 @@ struct HardSwish {
   double operator()(double x) const { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
 };
 
-struct Shrink {
-  explicit Shrink(const NodeInfo& node)
-      : bias(node.attributes.get_float("bias", 0)),
-        lambda(node.attributes.get_float("lambd", 0.5F)) {}
+struct Shrink : ShrinkAttributes {
+  using ShrinkAttributes::ShrinkAttributes;
   template <class T>
   T operator()(T x) const {
     const auto value = static_cast<double>(x);
@@ -67,9 +64,6 @@ struct Shrink {
     }
     return convert_number<T>(value + shift);
   }
-
-  float bias;
-  float lambda;
 };
 
 constexpr TypeSet kReluTypes = kFloatTypes | kSignedTypes;

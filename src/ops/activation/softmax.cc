@@ -3,8 +3,8 @@
 
 #include <utility>
 
+#include "ops/activation/activation_attributes.h"
 #include "ops/common/arithmetic.h"
-#include "ops/common/lines.h"
 #include "registry/operator.h"
 
 namespace sard::ops::softmax_op {
@@ -44,21 +44,16 @@ void softmax_line(const double* x, double* y, int64_t length, int64_t stride, bo
 
 class Softmax final : public Operator {
  public:
-  Softmax(const NodeInfo& node, Kind kind)
-      : kind_(kind),
-        flattens_(node.opset < 13),
-        axis_(node.attributes.get_int("axis", flattens_ ? 1 : -1)) {}
+  Softmax(const NodeInfo& node, Kind kind) : kind_(kind), attributes_(node) {}
 
   void infer(ShapeContext& context) const override {
     const Dims shape = context.shape(0);
-    normalize_axis(axis_, shape.rank());
+    attributes_.axis(shape.rank());
     context.set_shape(0, shape);
   }
 
   void prepare(PrepareContext& context) const override {
-    const Shape& shape = context.input(0).shape();
-    const int axis = normalize_axis(axis_, shape.rank());
-    context.state<Lines>() = Lines::along(shape, axis, flattens_ ? shape.rank() : axis + 1);
+    context.state<Lines>() = attributes_.lines(context.input(0).shape());
   }
 
   void run(RunContext& context) const override {
@@ -101,8 +96,7 @@ class Softmax final : public Operator {
   }
 
   Kind kind_;
-  bool flattens_;  // Before opset 13, every axis from `axis` on belongs to the line.
-  int64_t axis_;
+  SoftmaxAttributes attributes_;
 };
 
 template <Kind kKind>

@@ -143,6 +143,12 @@ void StridedCopy::plan(DType type, std::span<const Axis> axes, int64_t from_offs
   tiles_per_task_ = kCopyTaskBytes / (piece_.major.size * piece_.minor.size * piece_.run_bytes);
 }
 
+std::vector<StridedCopy::Axis> StridedCopy::byte_axes() const {
+  std::vector<Axis> axes(loops_.begin(), loops_.begin() + loop_count_ - 3);
+  axes.insert(axes.end(), {whole_.major, whole_.minor, {whole_.run_bytes, 1, 1}});
+  return axes;
+}
+
 // Takes the tile's axes out of the loops, and cuts a large tile into pieces of about one task.
 void StridedCopy::choose_tile(DType type) {
   const auto take_innermost = [&] {

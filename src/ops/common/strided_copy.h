@@ -3,6 +3,7 @@
 
 #include <array>
 #include <span>
+#include <vector>
 
 #include "registry/operator.h"
 
@@ -32,6 +33,10 @@ class StridedCopy {
   void plan_transpose(DType type, const Shape& shape, std::span<const int64_t> order);
 
   void run(const void* from, void* to, Threads threads) const;
+
+  // The planned copy, for another device to do. Here, strides and offsets count bytes.
+  std::vector<Axis> byte_axes() const;
+  int64_t from_byte_offset() const { return from_offset_; }
 
   // The innermost work, with strides in bytes: major by minor runs of contiguous bytes.
   struct Tile {

@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "ops/common/integer_list.h"
-#include "ops/image/resampler.h"
-#include "registry/operator.h"
+#include "ops/image/resizing_operator.h"
 #include "tensor/convert.h"
 
 namespace sard::ops::resize_op {
@@ -68,7 +67,7 @@ int64_t scaled_length(const ResizedAxis& axis) {
   return whole_length(length < 0x1p22 ? static_cast<float>(length) : length);
 }
 
-class Resize final : public Operator {
+class Resize final : public ResizingOperator {
  public:
   explicit Resize(const NodeInfo& node)
       : options_(parse_sampling(node)),
@@ -107,18 +106,24 @@ class Resize final : public Operator {
     context.set_shape(0, shape);
   }
 
-  void prepare(PrepareContext& context) const override {
-    const Tensor& input = context.input(kData);
-    SARD_REQUIRE(input.size() > 0, "an empty input cannot be resized to shape {}",
-                 context.output(0).shape());
+  const SamplingOptions& sampling() const override { return options_; }
+
+  ResizedAxes resized_axes(const CallView& context) const override {
     const IntegerList given = given_list(context, kSizes);
     Shape sizes;
     for (int64_t index = 0; index < given.size(); ++index) sizes.push_back(given[index]);
     const Tensor& scales =
         context.has_input(scales_input_) ? context.input(scales_input_) : scales_;
-    const ResizedAxes axes =
-        resolve(to_dims(input.shape()), scales, sizes, crops() ? &context.input(kRegion) : nullptr);
-    context.state<Resampler>().plan(input.type(), axes, options_, context.threads().count());
+    return resolve(to_dims(context.input(kData).shape()), scales, sizes,
+                   crops() ? &context.input(kRegion) : nullptr);
+  }
+
+  void prepare(PrepareContext& context) const override {
+    const Tensor& input = context.input(kData);
+    SARD_REQUIRE(input.size() > 0, "an empty input cannot be resized to shape {}",
+                 context.output(0).shape());
+    context.state<Resampler>().plan(input.type(), resized_axes(context), options_,
+                                    context.threads().count());
   }
 
   void run(RunContext& context) const override {

@@ -1,3 +1,4 @@
+#include "ops/indexing/gather_attributes.h"
 #include "ops/indexing/indices.h"
 #include "registry/operator.h"
 
@@ -5,7 +6,7 @@ namespace sard::ops::gather_op {
 
 class Gather final : public Operator {
  public:
-  explicit Gather(const NodeInfo& node) : axis_(node.attributes.get_int("axis", 0)) {}
+  explicit Gather(const NodeInfo& node) : axis_(gathered_axis(node)) {}
 
   void infer(ShapeContext& context) const override {
     const Dims data = context.shape(0);

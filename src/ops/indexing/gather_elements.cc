@@ -1,4 +1,5 @@
 #include "ops/common/element_width.h"
+#include "ops/indexing/gather_attributes.h"
 #include "ops/indexing/indices.h"
 #include "registry/operator.h"
 
@@ -18,7 +19,7 @@ void gather_run(const T* data, const Index* indices, const IndexRun run, T* outp
 
 class GatherElements final : public Operator {
  public:
-  explicit GatherElements(const NodeInfo& node) : axis_(node.attributes.get_int("axis", 0)) {}
+  explicit GatherElements(const NodeInfo& node) : axis_(gathered_axis(node)) {}
 
   void infer(ShapeContext& context) const override {
     const Dims indices = context.shape(1);

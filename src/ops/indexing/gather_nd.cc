@@ -1,3 +1,4 @@
+#include "ops/indexing/gather_attributes.h"
 #include "ops/indexing/indices.h"
 #include "registry/operator.h"
 
@@ -5,7 +6,7 @@ namespace sard::ops::gather_nd_op {
 
 class GatherNd final : public Operator {
  public:
-  explicit GatherNd(const NodeInfo& node) : batch_axes_(node.attributes.get_int("batch_dims", 0)) {}
+  explicit GatherNd(const NodeInfo& node) : batch_axes_(gather_batch_axes(node)) {}
 
   void infer(ShapeContext& context) const override {
     context.set_shape(0, selected_by_tuples(context.shape(0), context.shape(1), batch_axes_));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/logic/infinity_attributes.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
@@ -13,11 +14,9 @@ class FloatClass final : public Operator {
  public:
   explicit FloatClass(const NodeInfo& node) : finds_nan_(node.definition.name == "IsNaN") {
     using Limits = std::numeric_limits<float>;
-    const auto sought = [&](std::string_view flag, float infinity) {
-      return node.attributes.get_flag(flag, true) ? infinity : Limits::quiet_NaN();
-    };
-    positive_ = sought("detect_positive", Limits::infinity());
-    negative_ = sought("detect_negative", -Limits::infinity());
+    const InfinityAttributes attributes(node);
+    positive_ = attributes.finds_positive ? Limits::infinity() : Limits::quiet_NaN();
+    negative_ = attributes.finds_negative ? -Limits::infinity() : Limits::quiet_NaN();
   }
 
   void infer(ShapeContext& context) const override { context.set_shape(0, context.shape(0)); }

@@ -1,3 +1,4 @@
+#include "ops/movement/movement_attributes.h"
 #include "ops/movement/pieces.h"
 #include "registry/operator.h"
 
@@ -5,9 +6,7 @@ namespace sard::ops::concat_op {
 
 class Concat final : public Operator {
  public:
-  explicit Concat(const NodeInfo& node)
-      : axis_(node.opset < 4 ? node.attributes.get_int("axis", 1)
-                             : node.attributes.get_int("axis")) {}
+  explicit Concat(const NodeInfo& node) : axis_(concat_axis(node)) {}
 
   void infer(ShapeContext& context) const override {
     size_t first = 0;

@@ -1,21 +1,13 @@
-#include "ops/common/integer_list.h"
-#include "ops/movement/padding.h"
+#include "ops/movement/movement_attributes.h"
 #include "registry/operator.h"
 
 namespace sard::ops::pad_op {
 
-enum Input : size_t { kData, kPads, kValue, kAxes };
+using enum PadAttributes::Input;
 
 class Pad final : public Operator {
  public:
-  explicit Pad(const NodeInfo& node)
-      : mode_(node.attributes.get_choice<PadMode>("mode", {"constant", "reflect", "edge", "wrap"})),
-        pads_(node.attributes.get_ints(node.opset < 2 ? "paddings" : "pads")) {
-    if (!node.attributes.has("value")) return;
-    const float value = node.attributes.get_float("value");
-    value_ = node.input_type(kData) == DType::kFloat64 ? Tensor::scalar<double>(value)
-                                                       : Tensor::scalar(value);
-  }
+  explicit Pad(const NodeInfo& node) : attributes_(node) {}
 
   void infer(ShapeContext& context) const override {
     Dims shape = context.shape(kData);
@@ -26,8 +18,8 @@ class Pad final : public Operator {
     }
     const std::optional<IntegerList> listed = known_list(context, kAxes);
     if (!listed) return context.set_shape(0, Dims::filled(shape.rank(), Dim()));
-    const Shape axes = padded_axes(context.has_input(kAxes), *listed, shape.rank());
-    const std::optional<IntegerList> pads = known_list(context, kPads, pads_);
+    const Shape axes = PadAttributes::padded_axes(context.has_input(kAxes), *listed, shape.rank());
+    const std::optional<IntegerList> pads = known_list(context, kPads, attributes_.pads);
     SARD_REQUIRE(!pads || pads->size() == int64_t{2} * axes.rank(),
                  "pads must have 2 entries for each of {} axes, but has {}", axes.rank(),
                  pads->size());
@@ -41,29 +33,18 @@ class Pad final : public Operator {
   }
 
   void prepare(PrepareContext& context) const override {
-    const Tensor& data = context.input(kData);
-    const Shape axes =
-        padded_axes(context.has_input(kAxes), given_list(context, kAxes), data.rank());
-    const IntegerList pads = given_list(context, kPads, pads_);
-    Shape before = Shape::filled(data.rank(), 0);
-    for (int index = 0; index < axes.rank(); ++index) before[axes[index]] = pads[index];
-    context.state<Padding>().plan(data.shape(), context.output(0).shape(), before, mode_);
+    context.state<Padding>().plan(context.input(kData).shape(), context.output(0).shape(),
+                                  attributes_.before(context), attributes_.mode);
   }
 
   void run(RunContext& context) const override {
-    const Tensor& value = context.has_input(kValue) ? context.input(kValue) : value_;
+    const Tensor& value = context.has_input(kValue) ? context.input(kValue) : attributes_.value;
     context.state<Padding>().run(context.input(kData), value.size() > 0 ? value.bytes() : nullptr,
                                  context.output(0), context.threads());
   }
 
  private:
-  static Shape padded_axes(bool given, IntegerList listed, int rank) {
-    return given ? distinct_axes(listed, rank) : all_axes(rank);
-  }
-
-  PadMode mode_;
-  Ints pads_;
-  Tensor value_;
+  PadAttributes attributes_;
 };
 
 SARD_OPERATORS({.name = "Pad",

@@ -5,9 +5,7 @@
 #include "ops/common/element_width.h"
 
 namespace sard::ops {
-namespace {
 
-// The position in [0, length) that a position outside it repeats.
 int64_t repeated_position(PadMode mode, int64_t position, int64_t length) {
   if (mode == PadMode::kEdge || length == 1) return position < 0 ? 0 : length - 1;
   const int64_t period = mode == PadMode::kWrap ? length : 2 * (length - 1);
@@ -15,8 +13,6 @@ int64_t repeated_position(PadMode mode, int64_t position, int64_t length) {
   if (position < 0) position += period;
   return position < length ? position : period - position;
 }
-
-}  // namespace
 
 void Padding::plan(const Shape& input, const Shape& output, const Shape& before, PadMode mode) {
   const Shape from_strides = contiguous_strides(input);

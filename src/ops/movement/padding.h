@@ -8,6 +8,9 @@ namespace sard::ops {
 
 enum class PadMode { kConstant, kReflect, kEdge, kWrap };
 
+// The position in [0, length) that a position outside it repeats.
+int64_t repeated_position(PadMode mode, int64_t position, int64_t length);
+
 class Padding {
  public:
   // `before` is what each axis gains at its start; a negative amount crops. Cropping comes first.

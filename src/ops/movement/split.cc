@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/common/integer_list.h"
+#include "ops/movement/movement_attributes.h"
 #include "ops/movement/pieces.h"
 #include "registry/operator.h"
 
@@ -9,7 +10,7 @@ namespace sard::ops::split_op {
 class Split final : public Operator {
  public:
   explicit Split(const NodeInfo& node)
-      : axis_(node.attributes.get_int("axis", 0)),
+      : axis_(split_axis(node)),
         lengths_(node.attributes.get_ints("split")),
         parts_(node.attributes.get_int("num_outputs", node.output_count)),
         last_may_be_shorter_(node.attributes.has("num_outputs")) {

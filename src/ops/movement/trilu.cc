@@ -1,13 +1,14 @@
 #include <algorithm>
 
 #include "ops/common/element_width.h"
+#include "ops/movement/movement_attributes.h"
 #include "registry/operator.h"
 
 namespace sard::ops::trilu_op {
 
 class Trilu final : public Operator {
  public:
-  explicit Trilu(const NodeInfo& node) : upper_(node.attributes.get_flag("upper", true)) {}
+  explicit Trilu(const NodeInfo& node) : upper_(keeps_upper_triangle(node)) {}
 
   void infer(ShapeContext& context) const override {
     const Dims input = context.shape(0);

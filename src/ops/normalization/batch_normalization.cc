@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/normalization/normalization_attributes.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
@@ -8,13 +9,10 @@ namespace sard::ops::batch_normalization_op {
 class BatchNormalization final : public Operator {
  public:
   explicit BatchNormalization(const NodeInfo& node)
-      : epsilon_(node.attributes.get_float("epsilon", 1e-5F)),
+      : attributes_(node),
         momentum_(node.attributes.get_float("momentum", 0.9F)),
-        per_channel_(node.attributes.get_flag("spatial", true)),
-        // Before opset 14 the outputs tell the mode; exporters left `is_test` unset.
-        trains_(node.opset >= 14 ? node.attributes.get_flag("training_mode")
-                                 : node.output_count > 1 && !node.attributes.get_flag("is_test")) {
-    SARD_REQUIRE(trains_ || node.output_count == 1,
+        per_channel_(node.attributes.get_flag("spatial", true)) {
+    SARD_REQUIRE(attributes_.trains || node.output_count == 1,
                  "the node has {} outputs, but outside training there is only Y",
                  node.output_count);
   }
@@ -52,14 +50,15 @@ class BatchNormalization final : public Operator {
     const int64_t channels = scale.size();
     if (channels == 0) return;
     const int64_t pixels = product(x.shape(), 1, x.rank()) / channels;
-    if (trains_) train(context, x.data<T>(), pixels, mean, variance);
+    if (attributes_.trains) train(context, x.data<T>(), pixels, mean, variance);
     if (x.size() == 0) return;
     const Array<T> centers(channels);
     const Array<T> factors(channels);
     for (int64_t channel = 0; channel < channels; ++channel) {
       centers[channel] = static_cast<T>(mean.data<double>()[channel]);
-      factors[channel] = static_cast<T>(scale.data<double>()[channel] /
-                                        std::sqrt(variance.data<double>()[channel] + epsilon_));
+      factors[channel] =
+          static_cast<T>(scale.data<double>()[channel] /
+                         std::sqrt(variance.data<double>()[channel] + attributes_.epsilon));
     }
     T* y = context.output(0).data<T>();
     context.threads().for_range(
@@ -113,10 +112,9 @@ class BatchNormalization final : public Operator {
     }
   }
 
-  double epsilon_;
+  BatchNormalizationAttributes attributes_;
   double momentum_;
   bool per_channel_;
-  bool trains_;
 };
 
 SARD_OPERATORS({.name = "BatchNormalization",

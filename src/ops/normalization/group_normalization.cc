@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/normalize.h"
+#include "ops/normalization/normalization_attributes.h"
 #include "registry/operator.h"
 
 namespace sard::ops::group_normalization_op {
@@ -26,25 +27,20 @@ DoubleMoments moments(const double* input, int64_t count) {
 
 class GroupNormalization final : public Operator {
  public:
-  explicit GroupNormalization(const NodeInfo& node)
-      : epsilon_(node.attributes.get_float("epsilon", 1e-5F)) {
-    if (node.definition.name == "InstanceNormalization") return;
-    groups_ = node.attributes.get_int("num_groups");
-    SARD_REQUIRE(groups_ > 0, "num_groups must be positive, but is {}", groups_);
-    parameters_per_group_ = node.opset < 21;
-  }
+  explicit GroupNormalization(const NodeInfo& node) : attributes_(node) {}
 
   void infer(ShapeContext& context) const override {
     const Dims shape = context.shape(0);
     context.set_shape(0, shape);
     SARD_REQUIRE(shape.rank() >= 2, "the input must have a batch axis and a channel axis");
-    SARD_REQUIRE(groups_ == 0 || !shape[1].known() || shape[1].value() % groups_ == 0,
-                 "{} channels do not divide into {} groups", shape[1], groups_);
-    const Dim length = parameters_per_group_ ? Dim(groups_) : shape[1];
+    SARD_REQUIRE(
+        attributes_.groups == 0 || !shape[1].known() || shape[1].value() % attributes_.groups == 0,
+        "{} channels do not divide into {} groups", shape[1], attributes_.groups);
+    const Dim length = attributes_.parameters_per_group ? Dim(attributes_.groups) : shape[1];
     for (const size_t index : {1, 2}) {
       SARD_REQUIRE(context.shape(index, 1, "scale and bias")[0].may_be(length),
                    "scale and bias must have one element per {}",
-                   parameters_per_group_ ? "group" : "channel");
+                   attributes_.parameters_per_group ? "group" : "channel");
     }
   }
 
@@ -56,7 +52,7 @@ class GroupNormalization final : public Operator {
   template <class T>
   void normalize(RunContext& context) const {
     const Tensor& input = context.input(0);
-    const int64_t groups = groups_ > 0 ? groups_ : input.dim(1);
+    const int64_t groups = attributes_.groups > 0 ? attributes_.groups : input.dim(1);
     const int64_t channels = input.dim(1) / groups;
     const int64_t plane = input.size() / input.dim(0) / input.dim(1);
     const int64_t size = channels * plane;
@@ -68,10 +64,11 @@ class GroupNormalization final : public Operator {
             const T* x = input.data<T>() + row * size;
             T* y = context.output(0).data<T>() + row * size;
             const auto [mean, variance] = moments(x, size);
-            const T inverse_deviation = 1 / std::sqrt(variance + epsilon_);
+            const T inverse_deviation = 1 / std::sqrt(variance + attributes_.epsilon);
             const int64_t group = row % groups;
             for (int64_t channel = 0; channel < channels; ++channel, x += plane, y += plane) {
-              const int64_t parameter = parameters_per_group_ ? group : group * channels + channel;
+              const int64_t parameter =
+                  attributes_.parameters_per_group ? group : group * channels + channel;
               const T factor = scale[parameter] * inverse_deviation;
               const T shift = bias[parameter];
               for (int64_t at = 0; at < plane; ++at) y[at] = (x[at] - mean) * factor + shift;
@@ -80,9 +77,7 @@ class GroupNormalization final : public Operator {
         });
   }
 
-  float epsilon_;
-  int64_t groups_ = 0;  // 0 for as many as there are channels
-  bool parameters_per_group_ = false;
+  GroupNormalizationAttributes attributes_;
 };
 
 SARD_OPERATORS({.name = "InstanceNormalization",

@@ -6,6 +6,7 @@
 #include "kernels/normalize.h"
 #include "ops/common/binary_operator.h"
 #include "ops/common/lines.h"
+#include "ops/normalization/normalization_attributes.h"
 #include "tensor/convert.h"
 
 namespace sard::ops::layer_normalization_op {
@@ -31,10 +32,7 @@ void normalize_doubles(const kernels::RowNormalization& normalization, bool cent
 class Normalization final : public Operator {
  public:
   explicit Normalization(const NodeInfo& node)
-      : centered_(node.definition.name == "LayerNormalization"),
-        axis_(node.attributes.get_int("axis", -1)),
-        epsilon_(node.attributes.get_float("epsilon", 1e-5F)),
-        stash_type_(node.attributes.get_dtype("stash_type", DType::kFloat32)) {}
+      : attributes_(node), stash_type_(node.attributes.get_dtype("stash_type", DType::kFloat32)) {}
 
   void infer(ShapeContext& context) const override {
     context.set_type(1, {stash_type_});
@@ -45,7 +43,7 @@ class Normalization final : public Operator {
       if (!context.has_input(index) || !context.has_shape(index)) continue;
       require_broadcastable(context.shape(index), shape, index == 1 ? "the scale" : "the bias");
     }
-    std::fill(shape.begin() + normalize_axis(axis_, shape.rank()), shape.end(), Dim(1));
+    std::fill(shape.begin() + normalize_axis(attributes_.axis, shape.rank()), shape.end(), Dim(1));
     context.set_shape(1, shape);
     context.set_shape(2, shape);
   }
@@ -53,7 +51,7 @@ class Normalization final : public Operator {
   void prepare(PrepareContext& context) const override {
     auto& state = context.state<State>();
     const Tensor& x = context.input(0);
-    const int axis = normalize_axis(axis_, x.rank());
+    const int axis = normalize_axis(attributes_.axis, x.rank());
     state.lines = Lines::along(x.shape(), axis, x.rank());
     state.affine_in_kernel = x.type() == DType::kFloat32;
     for (const size_t index : {1, 2}) {
@@ -105,17 +103,19 @@ class Normalization final : public Operator {
       return context.has_output(index) ? context.scratch(state.statistics[index - 1]) + row
                                        : nullptr;
     };
-    const auto kernel = centered_ ? kernels::layer_normalize_rows : kernels::rms_normalize_rows;
+    const auto kernel =
+        attributes_.centered ? kernels::layer_normalize_rows : kernels::rms_normalize_rows;
     context.threads().for_range(
         state.lines.outer, rows_per_task(2 * columns), [&](int64_t first, int64_t last) {
-          const kernels::RowNormalization normalization = {
-              epsilon_, operand(1), operand(2), statistic(1, first), statistic(2, first)};
+          const kernels::RowNormalization normalization = {attributes_.epsilon, operand(1),
+                                                           operand(2), statistic(1, first),
+                                                           statistic(2, first)};
           const int64_t start = first * columns;
           if (x.type() == DType::kFloat32) {
             kernel(normalization, x.data<float>() + start, y.data<float>() + start, last - first,
                    columns);
           } else {
-            normalize_doubles(normalization, centered_, x.data<double>() + start,
+            normalize_doubles(normalization, attributes_.centered, x.data<double>() + start,
                               y.data<double>() + start, last - first, columns);
           }
         });
@@ -133,9 +133,7 @@ class Normalization final : public Operator {
     if (context.has_input(2)) apply(2, kernels::Binary::kAdd, pairwise_loop<std::plus<>, double>);
   }
 
-  bool centered_;
-  int64_t axis_;
-  float epsilon_;
+  LayerNormalizationAttributes attributes_;
   DType stash_type_;
 };
 

@@ -5,7 +5,7 @@
 
 #include "kernels/reduce.h"
 #include "ops/common/arithmetic.h"
-#include "ops/common/lines.h"
+#include "ops/reduce/reduce_attributes.h"
 #include "registry/operator.h"
 
 namespace sard::ops::arg_extreme_op {
@@ -15,26 +15,24 @@ constexpr int64_t kStrip = 256;
 class ArgExtreme final : public Operator {
  public:
   explicit ArgExtreme(const NodeInfo& node)
-      : largest_(node.definition.name == "ArgMax"),
-        takes_last_(node.attributes.get_flag("select_last_index")),
+      : attributes_(node),
         keeps_axis_(node.attributes.get_flag("keepdims", true)),
-        axis_(node.attributes.get_int("axis", 0)),
         search_(select_for_type<kNumberTypes, Search>(
             node.input_type(0), []<class T>() { return &ArgExtreme::search<T>; })) {}
 
   void infer(ShapeContext& context) const override {
     Dims shape = context.shape(0);
-    const int axis = normalize_axis(axis_, shape.rank());
+    const int axis = normalize_axis(attributes_.axis, shape.rank());
     const bool empty_lines = shape[axis].is(0);
     shape[axis] = 1;
     SARD_REQUIRE(!empty_lines || product(shape).may_be(0), "axis {} has no elements to choose from",
-                 axis_);
+                 attributes_.axis);
     if (!keeps_axis_) shape.erase(axis);
     context.set_shape(0, shape);
   }
 
   void prepare(PrepareContext& context) const override {
-    context.state<Lines>() = Lines::along(context.input(0).shape(), axis_);
+    context.state<Lines>() = Lines::along(context.input(0).shape(), attributes_.axis);
   }
 
   void run(RunContext& context) const override {
@@ -62,8 +60,8 @@ class ArgExtreme final : public Operator {
       std::array<float, kStrip> extremes;
       const float* start = x + first * lines.length;
       kernels::fold_rows(fold(), start, extremes.data(), last - first, lines.length);
-      kernels::find_in_rows(start, extremes.data(), takes_last_, indices + first, last - first,
-                            lines.length);
+      kernels::find_in_rows(start, extremes.data(), attributes_.takes_last, indices + first,
+                            last - first, lines.length);
     });
   }
 
@@ -74,8 +72,8 @@ class ArgExtreme final : public Operator {
     if constexpr (std::is_same_v<T, float>) {
       std::array<float, kStrip> extremes;
       kernels::fold_columns(fold(), x, extremes.data(), lines.length, columns, lines.inner);
-      kernels::find_in_columns(x, extremes.data(), takes_last_, indices, lines.length, columns,
-                               lines.inner);
+      kernels::find_in_columns(x, extremes.data(), attributes_.takes_last, indices, lines.length,
+                               columns, lines.inner);
     } else {
       for (int64_t column = 0; column < columns; ++column) {
         indices[column] = search_line(x + column, lines.length, lines.inner);
@@ -85,12 +83,12 @@ class ArgExtreme final : public Operator {
 
   template <class T>
   int64_t search_line(const T* x, int64_t length, int64_t stride) const {
-    const int64_t step = takes_last_ ? -1 : 1;
-    int64_t best = takes_last_ ? length - 1 : 0;
+    const int64_t step = attributes_.takes_last ? -1 : 1;
+    int64_t best = attributes_.takes_last ? length - 1 : 0;
     T extreme = x[best * stride];
     for (int64_t row = best + step; row >= 0 && row < length && !std::isnan(extreme); row += step) {
       const T value = x[row * stride];
-      if (largest_ ? value <= extreme : value >= extreme) continue;
+      if (attributes_.largest ? value <= extreme : value >= extreme) continue;
       best = row;
       extreme = value;
     }
@@ -98,13 +96,11 @@ class ArgExtreme final : public Operator {
   }
 
   kernels::Fold fold() const {
-    return largest_ ? kernels::Fold::kMaximum : kernels::Fold::kMinimum;
+    return attributes_.largest ? kernels::Fold::kMaximum : kernels::Fold::kMinimum;
   }
 
-  bool largest_;
-  bool takes_last_;
+  ArgExtremeAttributes attributes_;
   bool keeps_axis_;
-  int64_t axis_;
   Search search_;
 };
 

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ops/common/arithmetic.h"
-#include "ops/common/lines.h"
+#include "ops/reduce/reduce_attributes.h"
 #include "registry/operator.h"
 
 namespace sard::ops::cumulative_op {
@@ -36,23 +36,19 @@ template <class Step, const TypeSet& kTypes>
 class Cumulative final : public Operator {
  public:
   explicit Cumulative(const NodeInfo& node)
-      : axis_(node.attributes.get_int("axis", 0)),
-        exclusive_(node.attributes.get_flag("exclusive")),
-        reverse_(node.attributes.get_flag("reverse")),
-        run_(select_for_type<kTypes, Run>(node.input_type(0),
-                                          []<class T>() { return &Cumulative::run_as<T>; })) {}
+      : attributes_(node), run_(select_for_type<kTypes, Run>(node.input_type(0), []<class T>() {
+          return &Cumulative::run_as<T>;
+        })) {}
 
   void infer(ShapeContext& context) const override {
     const Dims shape = context.shape(0);
     context.set_shape(0, shape);
-    normalize_axis(context.has_input(1) ? to_integer(context.value(1), "axis") : axis_,
+    normalize_axis(context.has_input(1) ? to_integer(context.value(1), "axis") : attributes_.axis,
                    shape.rank());
   }
 
   void prepare(PrepareContext& context) const override {
-    context.state<Lines>() =
-        Lines::along(context.input(0).shape(),
-                     context.has_input(1) ? to_integer(context.input(1), "axis") : axis_);
+    context.state<Lines>() = attributes_.lines(context);
   }
 
   void run(RunContext& context) const override { (this->*run_)(context); }
@@ -64,8 +60,8 @@ class Cumulative final : public Operator {
   template <class T>
   void run_as(RunContext& context) const {
     const auto& lines = context.state<Lines>();
-    const int64_t step = reverse_ ? -lines.inner : lines.inner;
-    const int64_t first = reverse_ ? (lines.length - 1) * lines.inner : 0;
+    const int64_t step = attributes_.reverse ? -lines.inner : lines.inner;
+    const int64_t first = attributes_.reverse ? (lines.length - 1) * lines.inner : 0;
     lines.for_each_strip(context.threads(), kStrip,
                          [&](int64_t matrix, int64_t column, int64_t columns) {
                            const int64_t start = lines.offset(matrix, column) + first;
@@ -78,7 +74,7 @@ class Cumulative final : public Operator {
   void scan(const T* x, T* y, int64_t length, int64_t step, int64_t columns) const {
     constexpr auto kStart = Step::template kStart<T>;
     using Total = std::remove_const_t<decltype(kStart)>;
-    const auto advance = [=, exclusive = exclusive_](Total& total, int64_t index) {
+    const auto advance = [=, exclusive = attributes_.exclusive](Total& total, int64_t index) {
       const Total next = Step()(total, Total{x[index]});
       y[index] = static_cast<T>(exclusive ? total : next);
       total = next;
@@ -96,9 +92,7 @@ class Cumulative final : public Operator {
     }
   }
 
-  int64_t axis_;
-  bool exclusive_;
-  bool reverse_;
+  CumulativeAttributes attributes_;
   Run run_;
 };
 

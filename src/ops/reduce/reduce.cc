@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ops/common/arithmetic.h"
-#include "ops/common/reduction_plan.h"
+#include "ops/reduce/reduce_attributes.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
@@ -44,15 +44,14 @@ class Reduce final : public Operator {
       : fold_(fold),
         finish_(finish),
         working_type_(working_type(node.input_type(0), fold, finish)),
-        axes_(node.attributes.get_ints("axes")),
-        keeps_axes_(node.attributes.get_flag("keepdims", true)),
-        none_if_empty_(node.attributes.get_flag("noop_with_empty_axes")) {}
+        axes_(node),
+        keeps_axes_(node.attributes.get_flag("keepdims", true)) {}
 
   void infer(ShapeContext& context) const override {
     const Dims input = context.shape(0);
     if (keeps_axes_) context.set_shape(0, Dims::filled(input.rank(), Dim()));
     const AxisSet axes =
-        chosen_axes(context.has_input(1) ? &context.value(1) : nullptr, input.rank());
+        axes_.chosen(context.has_input(1) ? &context.value(1) : nullptr, input.rank());
     Dims shape;
     for (int axis = 0; axis < input.rank(); ++axis) {
       if (!axes[axis] || keeps_axes_) shape.push_back(axes[axis] ? 1 : input[axis]);
@@ -64,7 +63,7 @@ class Reduce final : public Operator {
     auto& state = context.state<State>();
     const Tensor& input = context.input(0);
     state.plan.prepare(context, working_type_, input.shape(),
-                       chosen_axes(context.optional_input(1), input.rank()));
+                       axes_.chosen(context.optional_input(1), input.rank()));
     if (input.type() == working_type_) return;
     state.input = context.reserve<uint64_t>(input.size());
     state.output = context.reserve<uint64_t>(context.output(0).size());
@@ -91,14 +90,6 @@ class Reduce final : public Operator {
     Scratch<uint64_t> output;
   };
 
-  AxisSet chosen_axes(const Tensor* input, int rank) const {
-    const std::span<const int64_t> listed = input != nullptr ? input->elements<int64_t>() : axes_;
-    AxisSet axes;
-    if (listed.empty() && !none_if_empty_) return axes.set();
-    for (const int64_t axis : listed) axes.set(normalize_axis(axis, rank));
-    return axes;
-  }
-
   void reduce(RunContext& context, const void* input, void* output) const {
     context.state<State>().plan.run(context, fold_, input, output);
     if (finish_ == Finish::kNothing) return;
@@ -121,9 +112,8 @@ class Reduce final : public Operator {
   Fold fold_;
   Finish finish_;
   DType working_type_;
-  Ints axes_;
+  ReducedAxes axes_;
   bool keeps_axes_;
-  bool none_if_empty_;
 };
 
 // The first row of each operator takes the axes as an attribute, and the second as an input.
