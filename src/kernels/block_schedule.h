@@ -16,13 +16,13 @@ class BlockSchedule {
 
   int64_t block_size() const { return count_ > 0 ? ceil_div(items_, count_) : 0; }
   int64_t scratch_copies() const { return shares_blocks_ ? 1 : threads_.count(); }
+  Threads inner_threads() const { return shares_blocks_ ? threads_ : Threads(); }
 
   // Calls body(first, last, scratch copy, threads for use inside).
   template <class Body>
   void run(const Body& body) const {
-    const Threads inner = shares_blocks_ ? threads_ : Threads();
     (shares_blocks_ ? Threads() : threads_).for_each(count_, [&](int64_t block, int worker) {
-      body(begin(block), begin(block + 1), worker, inner);
+      body(begin(block), begin(block + 1), worker, inner_threads());
     });
   }
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "kernels/gemm.h"
+#include "kernels/weight_matrices.h"
 #include "kernels/window.h"
 
 namespace sard::kernels {
@@ -14,10 +14,15 @@ struct Filter {
   int64_t outputs = 0;
   int64_t inputs = 0;
   int64_t groups = 1;
-  Window window;  // only kernel, stride and dilation count
+  Window window;          // only kernel, stride and dilation count
+  bool may_pair = false;  // see paired_gemm.h
 
   int64_t group_inputs() const { return inputs / groups; }
   int64_t group_outputs() const { return outputs / groups; }
+  WeightMatrices::Method method_for(int64_t depth, int64_t columns) const {
+    return may_pair ? WeightMatrices::fastest_method(depth, columns)
+                    : WeightMatrices::Method::kPlain;
+  }
 };
 
 struct ConvolutionCall {

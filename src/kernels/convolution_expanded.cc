@@ -9,7 +9,7 @@ namespace {
 class ExpandedConvolution final : public Convolution {
  public:
   ExpandedConvolution(const Expansion& expansion, const Filter& filter)
-      : weights_(expansion.weights),
+      : weights_(expansion.weights, filter.method_for(expansion.weights.rows, filter.inputs)),
         bias_(filter.inputs, 0.0F),
         activation_(expansion.activation),
         depthwise_(make_depthwise_convolution(filter)) {
@@ -19,14 +19,17 @@ class ExpandedConvolution final : public Convolution {
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
     if (goes_by_lines(window)) return checked_mul(worker_floats(window), threads.count());
     return checked_add(image_floats(window, checked_mul(batch, window[0].input)),
-                       depthwise_->scratch_size(window, batch, threads));
+                       std::max(depthwise_->scratch_size(window, batch, threads),
+                                weights_.scratch_size(batch * input_pixels(window), threads)));
   }
 
   void run(const ConvolutionCall& call) const override {
     const WindowAxis& down = call.window[0];
     if (!goes_by_lines(call.window)) {
-      expand(call.input, call.batch * input_pixels(call.window), call.scratch, call.threads);
-      depthwise_->run(reading(call, call.scratch, call.batch * down.input));
+      const ConvolutionCall second = reading(call, call.scratch, call.batch * down.input);
+      expand(call.input, call.batch * input_pixels(call.window), call.scratch, second.scratch,
+             call.threads);
+      depthwise_->run(second);
       return;
     }
     // Where two parts of an image meet, both expand the lines that they share.
@@ -46,9 +49,8 @@ class ExpandedConvolution final : public Convolution {
   // The weights are read again for each line, so they must stay in the cache.
   bool goes_by_lines(const Window& window) const {
     const int64_t cached = cache_sizes().level2 / int64_t{sizeof(float)};
-    const Panels& panels = weights_.panels();
     return image_floats(window, window[0].input) > cached && ring_lines(window) < window[0].input &&
-           panels.depth * panels.columns <= cached / 4;
+           weights_.depth() * weights_.columns() <= cached / 4;
   }
 
   int64_t image_floats(const Window& window, int64_t lines) const {
@@ -57,7 +59,8 @@ class ExpandedConvolution final : public Convolution {
 
   int64_t worker_floats(const Window& window) const {
     return checked_add(image_floats(window, ring_lines(window)),
-                       depthwise_->scratch_size(window, 1, Threads()));
+                       std::max(depthwise_->scratch_size(window, 1, Threads()),
+                                weights_.scratch_size(window[1].input, Threads())));
   }
 
   // The depthwise call on an expanded image, with its own scratch memory behind that.
@@ -67,10 +70,10 @@ class ExpandedConvolution final : public Convolution {
     return call;
   }
 
-  void expand(const float* input, int64_t pixels, float* output, Threads threads) const {
-    const Panels& panels = weights_.panels();
-    gemm(input, panels.depth, pixels, panels, output, panels.columns,
-         {.bias = bias_.data(), .activation = activation_}, threads);
+  void expand(const float* input, int64_t pixels, float* output, float* scratch,
+              Threads threads) const {
+    weights_.multiply(0, input, weights_.depth(), pixels, output, weights_.columns(),
+                      {.bias = bias_.data(), .activation = activation_}, scratch, threads);
   }
 
   void run_lines(const ConvolutionCall& call, int64_t image, int64_t first, int64_t last,
@@ -83,14 +86,14 @@ class ExpandedConvolution final : public Convolution {
       const int64_t top = down.source(row, 0);
       for (next = std::max(next, top); next < std::min(down.input, top + lines); ++next) {
         const int64_t line = image * down.input + next;
-        expand(call.input + line * width * weights_.panels().depth, width,
-               ring + line % lines * width * bias_.size(), Threads());
+        expand(call.input + line * width * weights_.depth(), width,
+               ring + line % lines * width * bias_.size(), on_ring.scratch, Threads());
       }
       depthwise_->run_line(on_ring, image * down.output + row, lines);
     }
   }
 
-  PackedMatrix weights_;
+  WeightMatrices weights_;
   Array<float> bias_;
   Activation activation_;
   std::unique_ptr<LineConvolution> depthwise_;

@@ -70,7 +70,7 @@ void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, fl
   const auto input = random_floats(shape.batch * input_pixels(window) * shape.inputs, 2);
   const auto bias = random_floats(shape.outputs, 3);
   const auto addend = random_floats(shape.batch * output_pixels(window) * shape.outputs, 4);
-  const Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window};
+  const Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window, true};
   using Kind = Activation::Kind;
   for (const Epilogue& epilogue :
        {Epilogue{}, Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kClamp, 0, 1}},
@@ -102,6 +102,7 @@ TEST(Convolution, PatchesMatchPlainSums) {
            Case{1, 9, 5, 1, {axis(9, 1, 2), axis(8, 1, 2)}},
            Case{2, 6, 9, 3, {axis(9, 3, 1, 4, 2), axis(8, 2, 3, 1, 3)}},
            Case{1, 90, 130, 1, {axis(4, 3, 1, 1), axis(5, 3, 1, 1)}},
+           Case{2, 100, 140, 2, {axis(9, 1), axis(7, 1)}},
            Case{3, 5, 4, 1, {axis(301, 5, 1, 2)}},
            Case{2, 2, 3, 1, {axis(4, 2), axis(5, 3, 2, 1), axis(3, 3, 1, 2)}},
        }) {
@@ -131,6 +132,7 @@ TEST(Convolution, WinogradMatchesPlainSums) {
            Case{1, 16, 16, 1, {axis(1, 3, 1, 1), axis(3, 3)}},
            Case{2, 19, 35, 1, {axis(7, 3, 1, 1), axis(10, 3, 1, 1)}},
            Case{1, 33, 70, 1, {axis(8, 3), axis(5, 3, 1, 4)}},
+           Case{1, 67, 70, 1, {axis(6, 3, 1, 1), axis(9, 3, 1, 1)}},
            Case{2, 16, 17, 1, {axis(25, 3, 1, 1), axis(22, 3, 1, 1)}},
        }) {
     check(make_winograd_convolution, shape, 2e-5F);

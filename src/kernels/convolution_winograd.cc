@@ -5,7 +5,6 @@
 #define SARD_KERNEL_FILE "kernels/convolution_winograd.cc"
 #include "kernels/simd.h"
 
-#include "kernels/gemm_shape-inl.h"
 #include "kernels/simd_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -64,28 +63,50 @@ int64_t whole_vector_at(int64_t channel, int64_t channels) {
   return std::min(channel, channels - kLanes);
 }
 
+// `panel` holds the nine taps of one input after another.
+HWY_FLATTEN void transform_panel(const float* panel, int64_t inputs, const PanelPlace place) {
+  for (int64_t offset = 0; offset < inputs * place.width; offset += kLanes) {
+    const float* taps = panel + (offset & -place.width) * 8 + offset;
+    FloatVector half[kSide][3];
+    for (int x = 0; x < 3; ++x) {
+      transform_filter([&](int y)
+                           HWY_ATTR { return hn::Load(kFloats, taps + (y * 3 + x) * place.width); },
+                       [&](int y, FloatVector value) HWY_ATTR { half[y][x] = value; });
+    }
+    for (int y = 0; y < kSide; ++y) {
+      transform_filter([&](int x) HWY_ATTR { return half[y][x]; },
+                       [&](int x, FloatVector value) HWY_ATTR {
+                         hn::Store(value, kFloats,
+                                   place.data + (y * kSide + x) * place.matrix_stride + offset);
+                       });
+    }
+  }
+}
+
+WeightMatrices transform(const Filter& filter) {
+  const int64_t depth = 9 * filter.inputs;
+  const MatrixView source = MatrixView::dense(filter.data, filter.outputs, depth).transposed();
+  Array<float> panel;
+  const auto fill = [&](const PanelPlace& place) HWY_ATTR {
+    if (panel.empty()) panel = Array<float>(depth * place.width);
+    kernels::pack_panel(source, place.first_column, place.width, panel.data());
+    transform_panel(panel.data(), filter.inputs, place);
+  };
+  return {kPoints, filter.inputs, filter.outputs, filter.method_for(filter.inputs, filter.outputs),
+          fill};
+}
+
 class WinogradConvolution final : public Convolution {
  public:
   explicit WinogradConvolution(const Filter& filter)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),
-        point_size_(packed_size(inputs_, outputs_)),
-        weights_(kPoints * point_size_),
-        zeros_(std::max(inputs_, outputs_), 0.0F) {
-    const int64_t depth = 9 * inputs_;
-    const Array<float> panel(packed_size(depth, kPanelWidth));
-    for (int64_t column = 0; column < outputs_; column += kPanelWidth) {
-      const int64_t count = std::min(kPanelWidth, outputs_ - column);
-      pack_panels(MatrixView::dense(filter.data + column * depth, count, depth).transposed(),
-                  panel.data());
-      transform_panel(panel.data(), weights_.data() + column * inputs_);
-    }
-  }
+        weights_(transform(filter)),
+        zeros_(std::max(inputs_, outputs_), 0.0F) {}
 
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
     const BlockSchedule blocks = schedule(window, batch, threads);
-    return kPoints * (plane_size(blocks, inputs_) + plane_size(blocks, outputs_)) *
-           blocks.scratch_copies();
+    return block_floats(blocks) * blocks.scratch_copies();
   }
 
   void run(const ConvolutionCall& call) const override {
@@ -93,15 +114,15 @@ class WinogradConvolution final : public Convolution {
     const int64_t input_plane = plane_size(blocks, inputs_);
     const int64_t output_plane = plane_size(blocks, outputs_);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) HWY_ATTR {
-      float* factors = call.scratch + copy * kPoints * (input_plane + output_plane);
+      float* factors = call.scratch + copy * block_floats(blocks);
       float* products = factors + kPoints * input_plane;
       threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
         read_tile(call, first + index, factors + index * inputs_, input_plane);
       });
-      threads.for_each(kPoints, [&](int64_t point, int) HWY_ATTR {
-        kernels::gemm(factors + point * input_plane, inputs_, last - first,
-                      {weights_.data() + point * point_size_, inputs_, outputs_},
-                      products + point * output_plane, outputs_);
+      threads.for_each(kPoints, [&](int64_t point, int worker) HWY_ATTR {
+        weights_.multiply(point, factors + point * input_plane, inputs_, last - first,
+                          products + point * output_plane, outputs_, {},
+                          products + kPoints * output_plane + worker * product_floats(blocks), {});
       });
       threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
         write_tile(call, first + index, products + index * outputs_, output_plane);
@@ -133,23 +154,13 @@ class WinogradConvolution final : public Convolution {
     return (ceil_div(blocks.block_size() * channels, kLineFloats) | 1) * kLineFloats;
   }
 
-  HWY_FLATTEN void transform_panel(const float* panel, float* points) const {
-    for (int64_t offset = 0; offset < inputs_ * kPanelWidth; offset += kLanes) {
-      const float* taps = panel + offset / kPanelWidth * 9 * kPanelWidth + offset % kPanelWidth;
-      FloatVector half[kSide][3];
-      for (int x = 0; x < 3; ++x) {
-        transform_filter(
-            [&](int y) HWY_ATTR { return hn::Load(kFloats, taps + (y * 3 + x) * kPanelWidth); },
-            [&](int y, FloatVector value) HWY_ATTR { half[y][x] = value; });
-      }
-      for (int y = 0; y < kSide; ++y) {
-        transform_filter([&](int x) HWY_ATTR { return half[y][x]; },
-                         [&](int x, FloatVector value) HWY_ATTR {
-                           hn::Store(value, kFloats,
-                                     points + (y * kSide + x) * point_size_ + offset);
-                         });
-      }
-    }
+  int64_t product_floats(const BlockSchedule& blocks) const {
+    return weights_.scratch_size(blocks.block_size(), Threads());
+  }
+
+  int64_t block_floats(const BlockSchedule& blocks) const {
+    return kPoints * (plane_size(blocks, inputs_) + plane_size(blocks, outputs_)) +
+           product_floats(blocks) * blocks.inner_threads().count();
   }
 
   HWY_FLATTEN void read_tile(const ConvolutionCall& call, int64_t tile, float* points,
@@ -230,8 +241,7 @@ class WinogradConvolution final : public Convolution {
 
   int64_t inputs_;
   int64_t outputs_;
-  int64_t point_size_;
-  Array<float> weights_;
+  WeightMatrices weights_;
   Array<float> zeros_;
 };
 

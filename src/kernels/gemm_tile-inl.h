@@ -44,6 +44,17 @@ struct TileGrid {
   }
 };
 
+// On AMD's cores, the form of this load for floats takes an arithmetic unit too.
+HWY_INLINE FloatVector broadcast(const float& value) {
+#if HWY_TARGET == HWY_AVX3
+  __m512 vector;
+  asm("vpbroadcastd %1, %0" : "=v"(vector) : "m"(value));
+  return {vector};
+#else
+  return hn::Set(kFloats, value);
+#endif
+}
+
 // More than kTileVectors vectors span several panels, which gives few rows enough independent sums.
 template <int kRows, int kVectors>
 HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, const float* b,
@@ -56,7 +67,7 @@ HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, 
   }
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const FloatVector factor = hn::Set(kFloats, rows[row][index]);
+    const FloatVector factor = broadcast(rows[row][index]);
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
       accumulate(sums[row][vector], factor, weights[vector]);

@@ -113,6 +113,7 @@ class Conv final : public Operator {
     kernels::Filter filter = {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_};
     for (int axis = 0; axis < w.rank() - 2; ++axis)
       filter.window.push_back(window_.explicit_axis(axis, w.rank() - 2, w.dim(axis + 2)));
+    filter.may_pair = is_kept && channels_last_;
     if (expansion == nullptr) return kernels::make_convolution(filter, is_kept);
     const auto rows =
         kernels::MatrixView::dense(expansion->data<float>(), expansion->dim(0), expansion->dim(1));

@@ -1,0 +1,153 @@
+// Brings the entries of a right side to one size, and finds the panels where that cannot be done.
+#include <bit>
+#include <cmath>
+
+#include "kernels/paired_gemm.h"
+
+#define SARD_KERNEL_FILE "kernels/paired_balance.cc"
+#include "kernels/simd.h"
+
+#include "kernels/float_loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kWidth = PairedShape::kPanelWidth;
+constexpr int64_t kSampledPanels = 4;
+constexpr float kSmallestDepthScale = 0x1p-30F;
+constexpr float kSmallestColumnScale = 0x1p-120F;
+
+// A paired sum's error follows the sizes of the whole row and column. That is no worse than a plain
+// sum's unless the column passes over parts of the row, as a band or a block matrix does.
+constexpr float kTiny = 0x1p-10F;
+constexpr float kMaxTinyShare = 0.125F;
+constexpr float kMaxMeanSquare = 16;
+
+FloatVector nearest_power_of_two(FloatVector x) {
+  const hn::RebindToUnsigned<FloatTag> bits;
+  const FloatVector bounded = hn::Min(hn::IfThenElseZero(hn::Eq(x, x), x), splat(0x1p120F));
+  return hn::Max(hn::And(hn::Mul(bounded, splat(1.41421356F)),
+                         hn::BitCast(kFloats, hn::Set(bits, 0x7F800000U))),
+                 splat(kSmallestColumnScale));
+}
+
+// The mean of |column(k) * factors[k]|, for a vector of columns. Null factors are ones.
+FloatVector mean_size(const float* columns, const float* factors, int64_t depth) {
+  FloatVector sums[3] = {splat(0), splat(0), splat(0)};
+  for (int64_t index = 0; index < depth; index += 3) {
+    for (int64_t part = 0; part < 3; ++part) {
+      const float factor = factors != nullptr ? std::abs(factors[index + part]) : 1;
+      sums[part] = hn::MulAdd(hn::Abs(hn::Load(kFloats, columns + (index + part) * kWidth)),
+                              splat(factor), sums[part]);
+    }
+  }
+  return hn::Div(hn::Add(hn::Add(sums[0], sums[1]), sums[2]), splat(static_cast<float>(depth)));
+}
+
+// Returns how many rows are next to nothing in all the sampled columns, unless most are.
+int64_t choose_depth_scales(const PairedPanels& b) {
+  const PairedShape& shape = b.shape;
+  const int64_t samples = std::min(kSampledPanels, shape.panels());
+  const int64_t vectors = samples * kWidth / kLanes;
+  const float* columns[kSampledPanels * kWidth / kLanes];
+  FloatVector weights[kSampledPanels * kWidth / kLanes];
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    const int64_t panel = vector * kLanes / kWidth * shape.panels() / samples;
+    columns[vector] = b.panels + panel * shape.panel_size() + vector * kLanes % kWidth;
+    weights[vector] = hn::Div(
+        splat(1), nearest_power_of_two(mean_size(columns[vector], nullptr, shape.panel_depth())));
+  }
+  float* scales = b.depth_scales();
+  std::fill_n(scales, shape.chunked_depth(), 0.0F);
+  for (int64_t index = 0; index < shape.depth; ++index) {
+    FloatVector sum = splat(0);
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      const FloatVector size =
+          hn::Mul(hn::Abs(hn::Load(kFloats, columns[vector] + index * kWidth)), weights[vector]);
+      sum = hn::Add(sum, hn::IfThenElseZero(hn::Lt(size, splat(INFINITY)), size));
+    }
+    scales[index] = sum_of_lanes(sum);
+  }
+  // No scale exceeds 1, so that the left side cannot overflow.
+  const FloatVector largest = nearest_power_of_two(largest_float(scales, shape.depth));
+  map_floats(scales, scales, shape.chunked_depth(), [&](FloatVector size) HWY_ATTR {
+    return hn::Max(hn::Div(nearest_power_of_two(size), largest), splat(kSmallestDepthScale));
+  });
+  const int64_t unused = std::count(scales, scales + shape.depth, kSmallestDepthScale);
+  // Every other pair changes its sign, which keeps the sums of positive numbers' pairs near zero.
+  for (int64_t index = 0; index < shape.depth; index += 6) scales[index] = -scales[index];
+  return unused < shape.depth / 2 ? unused : 0;
+}
+
+// Balances a vector of columns, and returns whether they may be paired.
+bool balance_columns(const PairedPanels& b, int64_t column, const float* factors, int64_t unused) {
+  const PairedShape& shape = b.shape;
+  const int64_t depth = shape.panel_depth();
+  float* entries = b.panels + column / kWidth * shape.panel_size() + column % kWidth;
+  const FloatVector size = mean_size(entries, factors, depth);
+  const FloatVector scale = nearest_power_of_two(size);
+  const FloatVector inverse = hn::Div(splat(1), scale);
+  hn::StoreU(hn::IfThenZeroElse(hn::Eq(size, splat(0)), scale), kFloats,
+             b.column_scales() + column);
+  FloatVector squares = splat(0);
+  FloatVector tiny = splat(0);
+  for (int64_t block = 0, index = 0; index < depth; ++block) {
+    FloatVector term = splat(0);
+    for (const int64_t end = std::min(depth, index + shape.depth_block()); index < end;
+         index += 3) {
+      FloatVector triple[3];
+      FloatVector triple_squares = splat(0);
+      for (int64_t part = 0; part < 3; ++part) {
+        float* entry = entries + (index + part) * kWidth;
+        triple[part] =
+            hn::Mul(hn::Mul(hn::Load(kFloats, entry), inverse), splat(factors[index + part]));
+        hn::Store(triple[part], kFloats, entry);
+        triple_squares = hn::MulAdd(triple[part], triple[part], triple_squares);
+      }
+      const auto smaller = hn::Min(hn::Abs(triple[0]), hn::Abs(triple[1]));
+      const auto is_tiny = hn::Lt(hn::Min(smaller, hn::Abs(triple[2])), splat(kTiny));
+      tiny = hn::Add(tiny, hn::IfThenElseZero(is_tiny, splat(1)));
+      squares = hn::Add(squares, triple_squares);
+      term = hn::MulAdd(triple[0], triple[1], term);
+    }
+    hn::StoreU(term, kFloats, b.column_terms(block) + column);
+  }
+  const auto count = static_cast<float>(depth);
+  const float tiny_limit = static_cast<float>(unused + 2) + kMaxTinyShare * count / 3;
+  const auto is_even =
+      hn::And(hn::Le(squares, splat(kMaxMeanSquare * count)), hn::Le(tiny, splat(tiny_limit)));
+  return hn::AllTrue(kFloats, hn::Or(is_even, hn::Le(size, splat(kSmallestColumnScale))));
+}
+
+}  // namespace
+
+void balance_panels(const PairedPanels& b) {
+  const PairedShape& shape = b.shape;
+  for (int64_t panel = 0; panel < shape.panels(); ++panel) {
+    float* start = b.panels + panel * shape.panel_size();
+    std::fill(start + shape.depth * kWidth, start + shape.panel_size(), 0.0F);
+  }
+  const int64_t unused = choose_depth_scales(b);
+  const Array<float> factors(shape.chunked_depth());
+  map_floats(b.depth_scales(), factors.data(), factors.size(),
+             [](FloatVector scale) HWY_ATTR { return hn::Div(splat(1), scale); });
+  for (int64_t first = 0; first < shape.columns; first += kWidth) {
+    bool pairs = true;
+    for (int64_t column = first; column < first + kWidth; column += kLanes)
+      pairs &= balance_columns(b, column, factors.data(), unused);
+    for (int64_t block = 0; !pairs && block < shape.depth_blocks(); ++block)
+      std::fill_n(b.column_terms(block) + first, kWidth, NAN);
+  }
+}
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sard::kernels {
+
+void balance_panels(const PairedPanels& b) { SARD_DISPATCH(balance_panels)(b); }
+
+}  // namespace sard::kernels
+#endif

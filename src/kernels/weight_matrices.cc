@@ -1,0 +1,56 @@
+#include "kernels/weight_matrices.h"
+
+namespace sard::kernels {
+namespace {
+
+// Below, balancing the left side and the result takes what pairing saves.
+constexpr int64_t kMinPairedDepth = 48;
+constexpr int64_t kMinPairedColumns = 64;
+
+}  // namespace
+
+WeightMatrices::Method WeightMatrices::fastest_method(int64_t depth, int64_t columns) {
+  const bool pays = depth >= kMinPairedDepth && columns >= kMinPairedColumns;
+  return pays && prefers_paired_gemm() ? Method::kPaired : Method::kPlain;
+}
+
+WeightMatrices::WeightMatrices(int64_t count, int64_t depth, int64_t columns, Method method,
+                               FunctionRef<void(const PanelPlace&)> fill)
+    : shape_{depth, columns}, method_(method) {
+  if (depth == 0) return;
+  const bool pairs = method == Method::kPaired;
+  const int64_t width = pairs ? PairedShape::kPanelWidth : gemm_panel_width();
+  const int64_t panel_depth = pairs ? shape_.panel_depth() : depth;
+  matrix_size_ = checked_mul(panel_depth, round_up(columns, width));
+  panels_ = Array<float>(checked_mul(count, matrix_size_));
+  for (int64_t column = 0; column < columns; column += width)
+    fill({column, width, panels_.data() + column * panel_depth, matrix_size_});
+  if (!pairs) return;
+  balances_ = Array<float>(checked_mul(count, shape_.balance_size()));
+  for (int64_t matrix = 0; matrix < count; ++matrix) balance_panels(paired(matrix));
+}
+
+WeightMatrices::WeightMatrices(const MatrixView& matrix, Method method)
+    : WeightMatrices(1, matrix.rows, matrix.columns, method, [&](const PanelPlace& place) {
+        pack_panel(matrix, place.first_column, place.width, place.data);
+      }) {}
+
+int64_t WeightMatrices::scratch_size(int64_t rows, Threads threads) const {
+  return method_ == Method::kPaired ? paired_scratch_size(shape_, rows, threads) : 0;
+}
+
+void WeightMatrices::multiply(int64_t matrix, const float* a, int64_t a_stride, int64_t rows,
+                              float* c, int64_t c_stride, const Epilogue& epilogue, float* scratch,
+                              Threads threads) const {
+  if (method_ == Method::kPaired)
+    return paired_gemm(a, a_stride, rows, paired(matrix), c, c_stride, epilogue, scratch, threads);
+  gemm(a, a_stride, rows, {panels_.data() + matrix * matrix_size_, depth(), columns()}, c, c_stride,
+       epilogue, threads);
+}
+
+PairedPanels WeightMatrices::paired(int64_t matrix) const {
+  return {shape_, panels_.data() + matrix * matrix_size_,
+          balances_.data() + matrix * shape_.balance_size()};
+}
+
+}  // namespace sard::kernels

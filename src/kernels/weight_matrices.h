@@ -1,0 +1,56 @@
+// The constant right sides of a network's products, arranged for the fastest method.
+#pragma once
+
+#include "base/function_ref.h"
+#include "kernels/paired_gemm.h"
+
+namespace sard::kernels {
+
+// Where the columns [first_column, first_column + width) go, as [depth][width]. Those past the
+// matrix's end must be zero.
+struct PanelPlace {
+  int64_t first_column;
+  int64_t width;  // a power of two
+  float* data;    // aligned like a Buffer
+  int64_t matrix_stride;
+};
+
+void pack_panel(const MatrixView& matrix, int64_t first_column, int64_t width, float* panel);
+
+// One or more matrices of one shape.
+class WeightMatrices {
+ public:
+  enum class Method { kPlain, kPaired };
+
+  static Method fastest_method(int64_t depth, int64_t columns);
+
+  WeightMatrices() = default;
+  // `fill` writes one panel of every matrix.
+  WeightMatrices(int64_t count, int64_t depth, int64_t columns, Method method,
+                 FunctionRef<void(const PanelPlace&)> fill);
+  WeightMatrices(const MatrixView& matrix, Method method);
+  explicit WeightMatrices(const MatrixView& matrix)
+      : WeightMatrices(matrix, fastest_method(matrix.rows, matrix.columns)) {}
+
+  explicit operator bool() const { return shape_.columns > 0; }
+  int64_t depth() const { return shape_.depth; }
+  int64_t columns() const { return shape_.columns; }
+
+  // Floats that `multiply` needs, for this many rows or fewer.
+  int64_t scratch_size(int64_t rows, Threads threads) const;
+
+  // As `gemm`. `scratch` is aligned like a Buffer.
+  void multiply(int64_t matrix, const float* a, int64_t a_stride, int64_t rows, float* c,
+                int64_t c_stride, const Epilogue& epilogue, float* scratch, Threads threads) const;
+
+ private:
+  PairedPanels paired(int64_t matrix) const;
+
+  PairedShape shape_;
+  Method method_ = Method::kPlain;
+  int64_t matrix_size_ = 0;
+  Array<float> panels_;
+  Array<float> balances_;
+};
+
+}  // namespace sard::kernels
