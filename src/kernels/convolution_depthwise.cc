@@ -5,6 +5,7 @@
 #define SARD_KERNEL_FILE "kernels/convolution_depthwise.cc"
 #include "kernels/simd.h"
 
+#include "kernels/convolution_sliding-inl.h"
 #include "kernels/float_loops-inl.h"
 #include "kernels/unroll.h"
 
@@ -25,7 +26,6 @@ struct Strip {
   const float* bias;
   const float* addend;
   float* output;
-  bool clamps;
   float low;
   float high;
 };
@@ -48,7 +48,7 @@ HWY_FLATTEN void convolve_strip(const Strip& strip) {
     };
     FloatVector sums[kLength];
     SARD_UNROLL
-    for (FloatVector& sum : sums) sum = load(strip.bias);
+    for (int index = 0; index < kLength; ++index) sums[index] = load(strip.bias);
     const float* const* table = strip.table;
     for (int64_t run = 0; run < strip.runs; ++run, table += 1 + kPixels) {
       FloatVector weights[kTaps];
@@ -60,7 +60,7 @@ HWY_FLATTEN void convolve_strip(const Strip& strip) {
         SARD_UNROLL
         for (int index = 0; index < kLength; ++index) {
           const int tap = pixel - index * kStride;
-          if (tap >= 0 && tap < kTaps) accumulate(sums[index], value, weights[tap]);
+          if (tap >= 0 && tap < kTaps) sums[index] = accumulated(sums[index], value, weights[tap]);
         }
       }
     }
@@ -71,16 +71,15 @@ HWY_FLATTEN void convolve_strip(const Strip& strip) {
           sums[index] = hn::Add(sums[index], load(addend + index * channels));
       }
     }
-    if (strip.clamps) {
-      SARD_UNROLL
-      for (FloatVector& sum : sums) sum = clamp(sum, splat(strip.low), splat(strip.high));
-    }
+    const FloatVector low = splat(strip.low);
+    const FloatVector high = splat(strip.high);
     float* output = strip.output + channel;
     const int64_t count = strip.count;
     SARD_UNROLL
     for (int index = 0; index < kLength; ++index) {
       if (index < count)
-        store_up_to(sums[index], output + index * channels, kNarrow ? channels : kLanes);
+        store_up_to(clamp(sums[index], low, high), output + index * channels,
+                    kNarrow ? channels : kLanes);
     }
   }
 }
@@ -166,47 +165,71 @@ class DepthwiseConvolution final : public LineConvolution {
       *sources_end++ = call.input + input_line % ring * along.input * channels_;
     });
     const Epilogue& epilogue = call.epilogue;
-    const bool by_seven = round_up(end - begin, 7) < round_up(end - begin, kLongestStrip);
+    const Activation& activation = epilogue.activation;
+    const bool clamps = activation.kind == Activation::Kind::kClamp;
+    const int64_t offset = (line * along.output + begin) * channels_;
+    const SlidingLine job = {
+        .sources = sources,
+        .width = along.input,
+        .first_column = along.source(begin, 0),
+        .count = end - begin,
+        .channels = channels_,
+        .bias = epilogue.bias != nullptr ? epilogue.bias : zeros_.data(),
+        .addend = epilogue.addend != nullptr ? epilogue.addend + offset : nullptr,
+        .output = call.output + offset,
+        .low = clamps ? activation.alpha : -INFINITY,
+        .high = clamps ? activation.beta : INFINITY};
+    const int64_t rows = (sources_end - sources) / 2;
+    if (const Slider slider = slider_for(along, rows, channels_)) {
+      slider(job);
+    } else {
+      convolve_strips(job, along, rows, table);
+    }
+    if (!clamps && activation.kind != Activation::Kind::kIdentity)
+      activate(activation, job.output, job.output, job.count * channels_);
+  }
+
+  void convolve_strips(const SlidingLine& job, const WindowAxis& along, int64_t rows,
+                       const float** table) const {
+    const bool by_seven = round_up(job.count, 7) < round_up(job.count, kLongestStrip);
     const int64_t length = by_seven ? 7 : kLongestStrip;
     Strip strip = {.table = table,
-                   .runs = (sources_end - sources) / 2 * (along.kernel / variant_.taps),
+                   .runs = rows * (along.kernel / variant_.taps),
                    .channels = channels_,
-                   .bias = epilogue.bias != nullptr ? epilogue.bias : zeros_.data(),
-                   .clamps = epilogue.activation.kind == Activation::Kind::kClamp,
-                   .low = epilogue.activation.alpha,
-                   .high = epilogue.activation.beta};
+                   .bias = job.bias,
+                   .low = job.low,
+                   .high = job.high};
     const int64_t span = pixels_read(length, 1 + (along.kernel - 1) * along.dilation, along.stride);
-    for (int64_t first = begin, listed = -1; first < end; first += length) {
+    for (int64_t first = 0, listed = -1; first < job.count; first += length) {
+      const int64_t column = job.first_column + first * along.stride;
       // Away from the edges, one table serves every strip.
-      const bool is_inside =
-          along.source(first, 0) >= 0 && along.source(first, 0) + span <= along.input;
+      const bool is_inside = column >= 0 && column + span <= along.input;
       if (!is_inside || listed < 0) {
         const float** entry = table;
-        for (const float** source = sources; source != sources_end; source += 2)
-          entry = list_runs(along, first, length, source[0], source[1], entry);
+        for (int64_t row = 0; row < rows; ++row)
+          entry = list_runs(along, column, length, job.sources + 2 * row, entry);
         listed = is_inside ? first : -1;
       }
       strip.shift = is_inside ? (first - listed) * along.stride * channels_ : 0;
-      const int64_t offset = (line * along.output + first) * channels_;
-      strip.count = std::min(length, end - first);
-      strip.addend = epilogue.addend != nullptr ? epilogue.addend + offset : nullptr;
-      strip.output = call.output + offset;
+      strip.count = std::min(length, job.count - first);
+      strip.addend = job.addend != nullptr ? job.addend + first * channels_ : nullptr;
+      strip.output = job.output + first * channels_;
       (by_seven ? variant_.of_seven : variant_.of_eight)(strip);
-      if (!strip.clamps && epilogue.activation.kind != Activation::Kind::kIdentity)
-        activate(epilogue.activation, strip.output, strip.output, strip.count * channels_);
     }
   }
 
   // Appends the runs of one line of the kernel to the table.
-  const float** list_runs(const WindowAxis& along, int64_t first, int64_t length,
-                          const float* weights, const float* line, const float** entry) const {
+  const float** list_runs(const WindowAxis& along, int64_t column, int64_t length,
+                          const float* const* source, const float** entry) const {
+    const float* weights = source[0];
+    const float* line = source[1];
     const int64_t pixels = pixels_read(length, variant_.taps, variant_.stride);
     const int64_t step = variant_.taps == 1 ? along.stride : 1;
     const int64_t channels = channels_;
     const float* zeros = zeros_.data();
     for (int64_t tap = 0; tap < along.kernel; tap += variant_.taps) {
       *entry++ = weights + tap * channels;
-      int64_t at = along.source(first, tap);
+      int64_t at = column + tap * along.dilation;
       for (int64_t pixel = 0; pixel < pixels; ++pixel, at += step)
         *entry++ = along.is_inside(at) ? line + at * channels : zeros;
     }

@@ -120,6 +120,10 @@ TEST(Convolution, DepthwiseMatchesPlainSums) {
       }
     }
   }
+  for (const int64_t stride : {1, 2}) {
+    check(make_depthwise_convolution, {1, 19, 19, 19, {axis(7, 5, 1, 5), axis(2, 5, stride, 6)}},
+          1e-5F);
+  }
   check(make_depthwise_convolution, {1, 20, 20, 20, {axis(6, 3, 1, 7, 2), axis(9, 3, 1, 2, 2)}},
         1e-5F);
   check(make_depthwise_convolution, {1, 70, 70, 70, {axis(1100, 3, 1, 1)}}, 1e-5F);

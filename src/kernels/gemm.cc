@@ -22,16 +22,17 @@ constexpr int64_t kMinTaskWork = 100'000;
 
 using GridFunction = void (*)(const TileGrid&);
 
-template <int... kIndex>
-constexpr std::array<GridFunction, sizeof...(kIndex)> list_grids(
-    std::integer_sequence<int, kIndex...>) {
-  return {multiply_grid<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+template <Last kLast, int... kIndex>
+GridFunction listed_grid(int64_t index, std::integer_sequence<int, kIndex...> /*indices*/) {
+  static constexpr std::array<GridFunction, sizeof...(kIndex)> kGrids = {
+      multiply_grid<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1, kLast>...};
+  return kGrids[index];
 }
 
-constexpr auto kGrids = list_grids(std::make_integer_sequence<int, kTileRows * kTileVectors>());
-
+template <Last kLast = Last::kWhole>
 GridFunction grid_function(int64_t rows, int64_t vectors) {
-  return kGrids[(rows - 1) * kTileVectors + vectors - 1];
+  return listed_grid<kLast>((rows - 1) * kTileVectors + vectors - 1,
+                            std::make_integer_sequence<int, kTileRows * kTileVectors>());
 }
 
 // Tiles of up to kFewRows rows have this many vectors, where whole panels remain.
@@ -48,8 +49,14 @@ void skip_strips(TileGrid& grid, int64_t strips, int64_t height) {
   grid.prefetch_offset += strips * grid.prefetched_by_strip();
 }
 
-// Tiles whose last vector is not whole go through buffers, one at a time.
+// Without masks, tiles whose last vector is not whole go through buffers, one at a time.
 void multiply_ragged_tiles(TileGrid grid, int64_t height, int64_t columns) {
+#if HWY_TARGET == HWY_AVX3
+  const int64_t vectors = ceil_div(columns, kLanes);
+  grid.last_lanes = columns % kLanes;
+  (grid.last_lanes > kLanes / 2 ? grid_function<Last::kPart>(height, vectors)
+                                : grid_function<Last::kHalfAtMost>(height, vectors))(grid);
+#else
   HWY_ALIGN float buffer[kTileRows * kPanelWidth];
   HWY_ALIGN float bias[kPanelWidth];
   const auto load_row = [&](const float* from, float* to) HWY_ATTR {
@@ -77,6 +84,7 @@ void multiply_ragged_tiles(TileGrid grid, int64_t height, int64_t columns) {
       std::copy_n(buffer + row * kPanelWidth, columns, grid.c + row * grid.c_stride);
     skip_strips(grid, 1, height);
   }
+#endif
 }
 
 // The widest tiles that fit, and then narrower ones.

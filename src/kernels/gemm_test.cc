@@ -60,7 +60,7 @@ TEST(Gemm, MatchesReferenceOnEveryTileShape) {
   int variant = 0;
   for (const int64_t rows : {0, 1, 2, 3, 4, 5, 6, 7, 13, 50}) {
     for (const int64_t depth : {0, 1, 7, 64}) {
-      for (const int64_t columns : {1, 3, 8, 16, 24, 33, 48, 64, 131, 272}) {
+      for (const int64_t columns : {1, 3, 8, 16, 24, 25, 33, 48, 63, 64, 131, 272}) {
         ++variant;
         const GemmCase product = {
             rows, depth, columns, variant % 7 < 3, variant % 11 < 6, kActivations[variant % 3]};

@@ -26,6 +26,7 @@ struct TileGrid {
   int64_t depth;
   int64_t strips;
   int64_t tiles;
+  int64_t last_lanes;  // of a tile's last vector
   float* c;
   int64_t c_stride;
   const float* bias;
@@ -44,6 +45,12 @@ struct TileGrid {
   }
 };
 
+// GCC keeps an array in memory if it sees an element's address taken.
+HWY_INLINE FloatVector accumulated(FloatVector sum, FloatVector left, FloatVector right) {
+  accumulate(sum, left, right);
+  return sum;
+}
+
 // On AMD's cores, the form of this load for floats takes an arithmetic unit too.
 HWY_INLINE FloatVector broadcast(const float& value) {
 #if HWY_TARGET == HWY_AVX3
@@ -55,8 +62,29 @@ HWY_INLINE FloatVector broadcast(const float& value) {
 #endif
 }
 
+// A core that takes a vector in two halves does this in half the time.
+HWY_INLINE FloatVector lower_half_accumulated(FloatVector sum, FloatVector left,
+                                              FloatVector right) {
+#if HWY_TARGET == HWY_AVX3
+  asm volatile("vfmadd231ps %t2, %t1, %t0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+  return sum;
+#else
+  return accumulated(sum, left, right);
+#endif
+}
+
+// How much of a tile's last vector counts.
+enum class Last { kWhole, kPart, kHalfAtMost };
+
+template <int kVectors, Last kLast>
+HWY_INLINE FloatVector load_columns(const float* line, int vector, int64_t last_lanes) {
+  if (kLast == Last::kWhole || vector + 1 < kVectors)
+    return hn::LoadU(kFloats, line + vector * kLanes);
+  return load_first(line + vector * kLanes, last_lanes);
+}
+
 // More than kTileVectors vectors span several panels, which gives few rows enough independent sums.
-template <int kRows, int kVectors>
+template <Last kLast, int kRows, int kVectors>
 HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, const float* b,
                               int64_t panel_stride, FloatVector (&sums)[kRows][kVectors]) {
   FloatVector weights[kVectors];
@@ -70,7 +98,9 @@ HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, 
     const FloatVector factor = broadcast(rows[row][index]);
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
-      accumulate(sums[row][vector], factor, weights[vector]);
+      sums[row][vector] = kLast == Last::kHalfAtMost && vector + 1 == kVectors
+                              ? lower_half_accumulated(sums[row][vector], factor, weights[vector])
+                              : accumulated(sums[row][vector], factor, weights[vector]);
     }
   }
 }
@@ -86,14 +116,14 @@ HWY_INLINE void prefetch_tile(const float* line, int64_t stride) {
   }
 }
 
-template <int kRows, int kVectors>
+template <Last kLast, int kRows, int kVectors>
 HWY_INLINE void start_tile(const TileGrid& grid, int64_t first_row, int64_t column,
                            FloatVector (&sums)[kRows][kVectors]) {
   SARD_UNROLL
   for (int vector = 0; vector < kVectors; ++vector) {
-    const FloatVector bias = grid.bias != nullptr
-                                 ? hn::LoadU(kFloats, grid.bias + column + vector * kLanes)
-                                 : hn::Zero(kFloats);
+    const FloatVector bias = grid.bias != nullptr ? load_columns<kVectors, kLast>(
+                                                        grid.bias + column, vector, grid.last_lanes)
+                                                  : hn::Zero(kFloats);
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) sums[row][vector] = bias;
   }
@@ -103,34 +133,42 @@ HWY_INLINE void start_tile(const TileGrid& grid, int64_t first_row, int64_t colu
   }
 }
 
-template <int kRows, int kVectors>
+template <Last kLast, int kRows, int kVectors>
 HWY_INLINE void finish_tile(const TileGrid& grid, int64_t first_row, int64_t column,
                             FloatVector (&sums)[kRows][kVectors]) {
-  const auto for_each_sum = [&](auto* line, int64_t stride, const auto& visit) HWY_ATTR {
+  const int64_t last_lanes = grid.last_lanes;
+  const auto for_each_sum = [&](auto* line, int64_t stride, const auto& change) HWY_ATTR {
     line += first_row * stride + column;
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row, line += stride) {
       SARD_UNROLL
       for (int vector = 0; vector < kVectors; ++vector)
-        visit(sums[row][vector], line + vector * kLanes);
+        sums[row][vector] = change(sums[row][vector], line, vector);
     }
   };
   if (grid.addend != nullptr) {
-    for_each_sum(grid.addend, grid.addend_stride, [](FloatVector& sum, const float* term) HWY_ATTR {
-      sum = hn::Add(sum, hn::LoadU(kFloats, term));
-    });
+    for_each_sum(grid.addend, grid.addend_stride,
+                 [=](FloatVector sum, const float* line, int vector) HWY_ATTR {
+                   return hn::Add(sum, load_columns<kVectors, kLast>(line, vector, last_lanes));
+                 });
   }
   if (grid.clamps) {
     const FloatVector low = hn::Set(kFloats, grid.low);
     const FloatVector high = hn::Set(kFloats, grid.high);
     for_each_sum(grid.c, 0,
-                 [&](FloatVector& sum, float*) HWY_ATTR { sum = clamp(sum, low, high); });
+                 [&](FloatVector sum, float*, int) HWY_ATTR { return clamp(sum, low, high); });
   }
-  for_each_sum(grid.c, grid.c_stride,
-               [](FloatVector& sum, float* place) HWY_ATTR { hn::StoreU(sum, kFloats, place); });
+  for_each_sum(grid.c, grid.c_stride, [=](FloatVector sum, float* line, int vector) HWY_ATTR {
+    if (kLast == Last::kWhole || vector + 1 < kVectors) {
+      hn::StoreU(sum, kFloats, line + vector * kLanes);
+    } else {
+      store_first(sum, line + vector * kLanes, last_lanes);
+    }
+    return sum;
+  });
 }
 
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, Last kLast>
 HWY_INLINE void multiply_strip(const TileGrid& grid, int64_t strip) {
   const float* rows[kRows];
   SARD_UNROLL
@@ -139,7 +177,7 @@ HWY_INLINE void multiply_strip(const TileGrid& grid, int64_t strip) {
   const int64_t prefetch_offset = grid.prefetch_offset + strip * grid.prefetched_by_strip();
   for (int64_t tile = 0; tile < grid.tiles; ++tile) {
     FloatVector sums[kRows][kVectors];
-    start_tile(grid, strip * kRows, tile * kVectors * kLanes, sums);
+    start_tile<kLast>(grid, strip * kRows, tile * kVectors * kLanes, sums);
     const float* b = grid.b + tile * (kVectors / kTileVectors) * grid.panel_stride;
     const char* prefetch = reinterpret_cast<const char*>(b) + prefetch_offset;
     const int64_t prefetch_step = grid.prefetch_step;
@@ -153,19 +191,19 @@ HWY_INLINE void multiply_strip(const TileGrid& grid, int64_t strip) {
       }
       SARD_UNROLL
       for (int step = 0; step < kDepthUnroll; ++step, b += kPanelWidth) {
-        multiply_step(rows, index + step, b, panel_stride, sums);
+        multiply_step<kLast>(rows, index + step, b, panel_stride, sums);
       }
     }
     for (; index < depth; ++index, b += kPanelWidth)
-      multiply_step(rows, index, b, panel_stride, sums);
-    finish_tile(grid, strip * kRows, tile * kVectors * kLanes, sums);
+      multiply_step<kLast>(rows, index, b, panel_stride, sums);
+    finish_tile<kLast>(grid, strip * kRows, tile * kVectors * kLanes, sums);
   }
 }
 
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, Last kLast = Last::kWhole>
 HWY_FLATTEN void multiply_grid(const TileGrid& grid) {
   for (int64_t strip = 0; strip < grid.strips; ++strip)
-    multiply_strip<kRows, kVectors>(grid, strip);
+    multiply_strip<kRows, kVectors, kLast>(grid, strip);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -53,12 +53,6 @@ struct PairedTile {
   }
 };
 
-// GCC keeps an array in memory if it sees an element's address taken.
-HWY_INLINE FloatVector accumulated(FloatVector sum, FloatVector left, FloatVector right) {
-  accumulate(sum, left, right);
-  return sum;
-}
-
 // Like `accumulate`, this keeps its place among the instructions.
 HWY_INLINE FloatVector add_in_order(FloatVector left, FloatVector right) {
   __m512 sum;
