@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 #include "base/threads.h"
+#include "kernels/activation.h"
+#include "kernels/quantize.h"
 
 namespace sard::kernels {
 
@@ -17,6 +19,7 @@ struct ByteMatrix {
   int64_t columns = 0;
   int64_t row_stride = 0;
   int64_t column_stride = 1;
+  bool has_slack = false;  // Three bytes past the last row may be read.
 };
 
 // The right side of a product, rearranged, and still one byte for each element.
@@ -28,22 +31,33 @@ struct PackedBytes {
     int16_t value;
   };
 
+  enum class Method : uint8_t {
+    kPairs,  // 16 bits times 16
+    kQuads,  // bytes times bytes with sums of two in 16 bits, for tame weights
+    kDot,    // bytes times bytes with sums in 32 bits (VNNI)
+  };
+
   int64_t depth = 0;
   int64_t columns = 0;
   int32_t offset = 0;    // subtracted from every element, which makes it signed
   Array<int32_t> quads;  // in panels; each holds four elements of one column
   Array<int32_t> column_sums;
+  Method method = Method::kPairs;
   // Set by tame_weights.
-  bool is_tame = false;
   Array<Excess> excesses;
   Array<int64_t> excess_starts;  // of each panel, and the end
 };
 
 PackedBytes pack_bytes(const ByteMatrix& matrix);
 
-// Speeds up the products of a matrix that is used many times. The fastest multiplication of bytes
-// adds two products in 16 bits, so the few pairs of weights that could overflow there are cut down,
-// and their excess is listed. A matrix with many such pairs is left alone.
+// The same for a dense matrix that lies column by column.
+PackedBytes pack_transposed_bytes(const uint8_t* data, bool is_signed, int64_t depth,
+                                  int64_t columns);
+
+// Speeds up the products of a matrix that is used many times. Without VNNI, the fastest
+// multiplication of bytes adds two products in 16 bits, so the few pairs of weights that could
+// overflow there are cut down, and their excess is listed. A matrix with many such pairs is left
+// alone.
 void tame_weights(PackedBytes& packed);
 
 // What is subtracted from the elements before they are multiplied. Each is in its matrix's range.
@@ -53,17 +67,55 @@ struct ZeroPoints {
   const int32_t* columns;  // of the right side, one for each
 };
 
-// Without `scales`, the results are the int32 sums plus the bias. With them, they are bytes:
-// saturate(round(sum * scales[column] * row_scales[row]) + zero_point), with ties going to even.
+// What becomes of the sums. Addends are shaped like the output.
 struct IntegerOutput {
+  enum class Kind : uint8_t {
+    kSums,    // sum + bias, in int32
+    kFloats,  // activation(value + addend)
+    kBytes,   // the value's code; with a byte addend, the code of the two bytes' sum
+  };
+
+  Kind kind = Kind::kSums;
   void* data = nullptr;
   int64_t row_stride = 0;         // in elements
   const int32_t* bias = nullptr;  // one for each column; may be null
+
+  // value = (sum + bias) * scale * scales[column] * row_scales[row] + shifts[column]
+  float scale = 1;
   const float* scales = nullptr;
-  const float* row_scales = nullptr;  // may be null
-  int32_t zero_point = 0;
-  bool is_signed = false;
+  const float* row_scales = nullptr;  // may be null, like the next two
+  const float* shifts = nullptr;
+
+  const float* addend = nullptr;
+  Activation activation;
+
+  ByteCoding coding;
+  const uint8_t* byte_addend = nullptr;
+  ByteCoding addend_coding;
+  ByteCoding sum_coding;
+
+  int64_t element_bytes() const { return kind == Kind::kBytes ? 1 : 4; }
+
+  // The part that begins at an element.
+  IntegerOutput from(int64_t row, int64_t column) const {
+    const auto moved = [](auto* start, int64_t by) {
+      return start != nullptr ? start + by : start;
+    };
+    const int64_t offset = row * row_stride + column;
+    IntegerOutput part = *this;
+    part.data = static_cast<std::byte*>(data) + offset * element_bytes();
+    part.bias = moved(bias, column);
+    part.scales = moved(scales, column);
+    part.row_scales = moved(row_scales, row);
+    part.shifts = moved(shifts, column);
+    part.addend = moved(addend, offset);
+    part.byte_addend = moved(byte_addend, offset);
+    return part;
+  }
 };
+
+// How many rows of the left side should meet all of the right side before the next ones do.
+int64_t integer_block_rows(const PackedBytes& b);
 
 // The columns of `a` are adjacent. Any size may be zero.
 void integer_gemm(const ByteMatrix& a, const PackedBytes& b, const ZeroPoints& zero_points,
@@ -71,11 +123,15 @@ void integer_gemm(const ByteMatrix& a, const PackedBytes& b, const ZeroPoints& z
 
 // A product for each channel alone, as depthwise convolution needs.
 struct ChannelProducts {
-  // Pixel p's element for tap t and channel c is data[p * pixel_stride + tap_offsets[t] + c].
+  static constexpr int64_t kSlack = 16;  // readable elements after the last of `data` and `weights`
+
+  // In each line, pixel p's element for tap t and channel c is
+  // data[line_offsets[line] + p * pixel_stride + tap_offsets[t] + c].
   const uint8_t* data;
   bool is_signed;
   int32_t zero_point;
-  int64_t pixels;
+  std::span<const int64_t> line_offsets;
+  int64_t pixels;  // of a line
   int64_t pixel_stride;
   int64_t channels;
   std::span<const int64_t> tap_offsets;

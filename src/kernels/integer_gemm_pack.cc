@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/integer_gemm.h"
+#include "kernels/transpose.h"
 
 #define SARD_KERNEL_FILE "kernels/integer_gemm_pack.cc"
 #include "kernels/simd.h"
@@ -50,6 +51,7 @@ HWY_FLATTEN PackedBytes pack_bytes(const ByteMatrix& matrix) {
   const int64_t width = round_up(matrix.columns, kPanelWidth);
   PackedBytes packed = {matrix.rows, matrix.columns, matrix.is_signed ? 0 : kSignOffset,
                         Array<int32_t>(checked_mul(quads, width)), Array<int32_t>(width)};
+  if (HWY_TARGET == HWY_AVX3 && has_byte_dot()) packed.method = PackedBytes::Method::kDot;
   for (int64_t column = 0; column < width; column += kLanes) {
     int32_t* destination =
         packed.quads.data() + column / kPanelWidth * kPanelWidth * quads + column % kPanelWidth;
@@ -65,15 +67,15 @@ HWY_FLATTEN PackedBytes pack_bytes(const ByteMatrix& matrix) {
 }
 
 void tame_weights(PackedBytes& packed) {
+  if (packed.method != PackedBytes::Method::kPairs) return;
   auto* bytes = reinterpret_cast<int8_t*>(packed.quads.data());
   const int64_t size = 4 * packed.quads.size();
   int64_t count = 0;
   for (int64_t at = 0; at < size; at += 2) count += excess_of(bytes + at) != 0 ? 1 : 0;
-  if (size == 0 || packed.is_tame || count > size / 2 / kPairsPerExcess || packed.depth > INT32_MAX)
-    return;
+  if (size == 0 || count > size / 2 / kPairsPerExcess || packed.depth > INT32_MAX) return;
   const int64_t panels = ceil_div(packed.columns, kPanelWidth);
   const int64_t panel_size = size / panels;
-  packed.is_tame = true;
+  packed.method = PackedBytes::Method::kQuads;
   packed.excesses = Array<PackedBytes::Excess>(count);
   packed.excess_starts = Array<int64_t>(panels + 1, 0);
   int64_t listed = 0;
@@ -97,6 +99,13 @@ HWY_AFTER_NAMESPACE();
 namespace sard::kernels {
 
 PackedBytes pack_bytes(const ByteMatrix& matrix) { return SARD_DISPATCH(pack_bytes)(matrix); }
+
+PackedBytes pack_transposed_bytes(const uint8_t* data, bool is_signed, int64_t depth,
+                                  int64_t columns) {
+  const Array<uint8_t> rows(depth * columns);
+  transpose_2d(data, depth, rows.data(), columns, columns, depth, 1);
+  return pack_bytes({rows.data(), is_signed, depth, columns, columns});
+}
 
 void tame_weights(PackedBytes& packed) { SARD_DISPATCH(tame_weights)(packed); }
 

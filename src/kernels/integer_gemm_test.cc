@@ -2,23 +2,10 @@
 
 #include <algorithm>
 
-#include "kernels/testing.h"
+#include "kernels/integer_testing.h"
 
 namespace sard::kernels {
 namespace {
-
-// Half of the bytes are at the ends of the signed and unsigned ranges.
-std::vector<uint8_t> random_bytes(int64_t count, uint32_t seed) {
-  std::mt19937 generator(seed);
-  std::vector<uint8_t> bytes(count);
-  for (uint8_t& byte : bytes)
-    byte = generator() % 2 == 0 ? generator() : generator() % 2 * 128 - generator() % 2;
-  return bytes;
-}
-
-int32_t number(uint8_t byte, bool is_signed) {
-  return is_signed ? static_cast<int8_t>(byte) : byte;
-}
 
 std::vector<int32_t> random_numbers(int64_t count, uint32_t seed, bool is_signed) {
   std::vector<int32_t> numbers;
@@ -26,37 +13,63 @@ std::vector<int32_t> random_numbers(int64_t count, uint32_t seed, bool is_signed
   return numbers;
 }
 
-// Checks both kinds of output against the plain sums. Each row has a spare column that must stay.
+// Checks each kind of output against the plain sums. Each row has a spare column that must stay.
+// The factors are powers of two, so that fused multiply-adds round as separate ones do.
 template <class Multiply>
 void check_outputs(const std::vector<int32_t>& sums, int64_t rows, int64_t columns, bool is_signed,
                    const Multiply& multiply) {
+  using Kind = IntegerOutput::Kind;
   const int64_t stride = columns + 1;
   const std::vector<int32_t> bias = random_numbers(columns, 7, true);
-  const std::vector<float> scales = random_floats(columns, 8, 1e-4F, 1e-2F);
-  const std::vector<float> row_scales = random_floats(rows, 9, 0.5F, 2);
-  std::vector<int32_t> wide(rows * stride, 5);
-  std::vector<uint8_t> narrow(rows * stride, 5);
-  std::vector<int32_t> expected_wide = wide;
-  std::vector<uint8_t> expected_narrow = narrow;
-  const float low = is_signed ? -128 : 0;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      const int32_t sum = expected_wide[row * stride + column] =
-          sums[row * columns + column] + bias[column];
-      const float level =
-          std::nearbyint(static_cast<float>(sum) * scales[column] * row_scales[row]) + 31;
-      expected_narrow[row * stride + column] = static_cast<int>(std::clamp(level, low, low + 255));
+  const std::vector<float> shifts = random_floats(columns, 8, -9, 9);
+  const std::vector<float> addend = random_floats(rows * stride, 9);
+  const std::vector<uint8_t> byte_addend = random_bytes(rows * stride, 10);
+  std::vector<float> scales(std::max(rows, columns));
+  for (size_t at = 0; at < scales.size(); ++at) scales[at] = 1.0F / static_cast<float>(1 << at % 5);
+  IntegerOutput output = {.row_stride = stride,
+                          .bias = bias.data(),
+                          .scale = 0x1p-10F,
+                          .scales = scales.data(),
+                          .row_scales = rows % 3 == 0 ? scales.data() : nullptr,
+                          .shifts = shifts.data(),
+                          .addend = addend.data(),
+                          .activation = {Activation::Kind::kClamp, -30, 40},
+                          .coding = {0.25, 31, is_signed, -5.1F},
+                          .addend_coding = {0.125, 77, !is_signed},
+                          .sum_coding = {0.5, 100, is_signed, -9, 20}};
+  const auto check = [&]<class T>(Kind kind, T spare, const auto& finish) {
+    std::vector<T> results(rows * stride, spare);
+    std::vector<T> expected = results;
+    for (int64_t at = 0; at < rows * columns; ++at) {
+      const int64_t row = at / columns;
+      const int64_t column = at % columns;
+      const int32_t sum = sums[at] + bias[column];
+      const float value = static_cast<float>(sum) * output.scale * scales[column] *
+                              (output.row_scales != nullptr ? scales[row] : 1) +
+                          shifts[column];
+      expected[row * stride + column] = finish(sum, value, row * stride + column);
     }
-  }
-  multiply(IntegerOutput{wide.data(), stride, bias.data()});
-  EXPECT_EQ(wide, expected_wide);
-  multiply(IntegerOutput{narrow.data(), stride, bias.data(), scales.data(), row_scales.data(), 31,
-                         is_signed});
-  EXPECT_EQ(narrow, expected_narrow);
+    output.kind = kind;
+    output.data = results.data();
+    multiply(output);
+    EXPECT_EQ(results, expected);
+  };
+  check(Kind::kSums, 5, [](int32_t sum, float, int64_t) { return sum; });
+  check(Kind::kFloats, 5.0F, [&](int32_t, float value, int64_t at) {
+    return std::clamp(value + addend[at], -30.F, 40.F);
+  });
+  check(Kind::kBytes, uint8_t{5},
+        [&](int32_t, float value, int64_t) { return encode(output.coding, value); });
+  output.byte_addend = byte_addend.data();
+  check(Kind::kBytes, uint8_t{5}, [&](int32_t, float value, int64_t at) {
+    return encode(output.sum_coding, decode(output.coding, encode(output.coding, value)) +
+                                         decode(output.addend_coding, byte_addend[at]));
+  });
 }
 
 void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, bool b_signed,
-                   bool transposed, bool tames) {
+                   bool transposed, PackedBytes::Method method) {
+  const bool tames = method == PackedBytes::Method::kQuads;
   SCOPED_TRACE(testing::Message() << rows << " x " << depth << " x " << columns);
   const std::vector<uint8_t> a = random_bytes(rows * depth, 1);
   std::vector<uint8_t> b = random_bytes(depth * columns, 2);
@@ -67,7 +80,8 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
     if (row < 50 || column % 40 != 10) b[at] = b[at] % 64 + (b_signed ? -32 : 96);
   }
   const std::vector<int32_t> a_zeros = random_numbers(rows, 3, a_signed);
-  const std::vector<int32_t> b_zeros = random_numbers(columns, 4, b_signed);
+  std::vector<int32_t> b_zeros = random_numbers(columns, 4, b_signed);
+  std::fill_n(b_zeros.begin(), columns / 2, b_signed ? 0 : 128);  // which take a shorter way
   const ByteMatrix right = {
       b.data(), b_signed, depth, columns, transposed ? 1 : columns, transposed ? depth : 1};
   std::vector<int32_t> sums(rows * columns);
@@ -81,27 +95,31 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
     }
   }
   PackedBytes packed = pack_bytes(right);
-  tame_weights(packed);
+  packed.method = tames ? PackedBytes::Method::kPairs : method;
+  if (tames) tame_weights(packed);
   if (tames && depth > 50 && columns > 100) {
-    EXPECT_TRUE(packed.is_tame);
+    EXPECT_EQ(packed.method, method);
     EXPECT_FALSE(packed.excesses.empty());
   }
   check_outputs(sums, rows, columns, a_signed, [&](const IntegerOutput& output) {
     integer_gemm({a.data(), a_signed, rows, depth, depth}, packed,
-                 {a_zeros.data(), rows % 2, b_zeros.data()}, output, Threads(3));
+                 {a_zeros.data(), rows % 2, b_zeros.data()}, output,
+                 Threads(rows % 4 == 1 ? 3 : 1));
   });
 }
 
 TEST(IntegerGemm, MatchesPlainSums) {
   for_each_isa([] {
     int variant = 0;
-    for (const int64_t rows : {1, 2, 3, 9, 13, 14, 15, 16, 17, 101}) {
-      for (const int64_t depth : {0, 3, 70}) {
-        for (const int64_t columns : {1, 16, 131}) {
+    using enum PackedBytes::Method;
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 14, 17, 91, 101}) {
+      for (const int64_t depth : {0, 3, 70, 72}) {
+        for (const int64_t columns : {1, 40, 131}) {
           ++variant;
-          for (const bool tames : {false, true}) {
-            check_product(rows, depth, columns, variant % 2 != 0, variant / 2 % 2 != 0,
-                          variant % 5 == 0, tames);
+          for (const auto method : {kPairs, kQuads, kDot}) {
+            if (method == kDot && !has_byte_dot()) continue;
+            check_product(rows, depth, columns, variant % 5 > 2, variant % 7 > 2, variant % 11 < 3,
+                          method);
           }
         }
       }
@@ -116,20 +134,21 @@ TEST(IntegerGemm, SumsWrapAround) {
     const int32_t zero = 0;
     uint32_t sum = 0;
     integer_gemm({bytes.data(), false, 1, kDepth, kDepth},
-                 pack_bytes({bytes.data(), false, kDepth, 1, 1}), {&zero, 0, &zero}, {&sum, 1});
+                 pack_bytes({bytes.data(), false, kDepth, 1, 1}), {&zero, 0, &zero},
+                 {.data = &sum, .row_stride = 1});
     EXPECT_EQ(sum, static_cast<uint32_t>(kDepth * 255 * 255));
   });
 }
 
 TEST(IntegerGemm, ChannelProductsMatchPlainSums) {
-  constexpr int64_t kRows = 71;
+  constexpr int64_t kRows = 2 * 37;
   constexpr int64_t kTaps = 5;
   for_each_isa([] {
-    for (const int64_t channels : {1, 16, 37}) {
+    for (const int64_t channels : {1, 16, 77}) {
       const bool is_signed = channels != 16;
       const int64_t width = kTaps * channels;
-      const std::vector<uint8_t> a = random_bytes(kRows * width, 1);
-      std::vector<int32_t> weights = random_numbers(width, 2, true);
+      const std::vector<uint8_t> a = random_bytes(kRows * width + ChannelProducts::kSlack, 1);
+      std::vector<int32_t> weights = random_numbers(width + ChannelProducts::kSlack, 2, true);
       for (int32_t& weight : weights) weight -= 127;
       std::vector<int64_t> offsets(kTaps);
       for (int64_t tap = 0; tap < kTaps; ++tap) offsets[tap] = tap * channels;
@@ -138,9 +157,11 @@ TEST(IntegerGemm, ChannelProductsMatchPlainSums) {
         sums[at / width * channels + at % channels] +=
             (number(a[at], is_signed) - 100) * weights[at % width];
       }
+      const int64_t lines[] = {0, kRows / 2 * width};
       check_outputs(sums, kRows, channels, is_signed, [&](const IntegerOutput& output) {
         integer_channel_products(
-            {a.data(), is_signed, 100, kRows, width, channels, offsets, weights.data()}, output);
+            {a.data(), is_signed, 100, lines, kRows / 2, width, channels, offsets, weights.data()},
+            output);
       });
     }
   });

@@ -1,4 +1,4 @@
-// Vectors of 32-bit lanes that hold 8- and 16-bit integers, and the way out of integer products.
+// Vectors of 32-bit lanes that hold 8- and 16-bit integers.
 #if defined(SARD_KERNELS_INTEGERS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SARD_KERNELS_INTEGERS_INL_H
 #undef SARD_KERNELS_INTEGERS_INL_H
@@ -6,8 +6,10 @@
 #define SARD_KERNELS_INTEGERS_INL_H
 #endif
 
+#include <algorithm>
+#include <cstring>
+
 #include "kernels/gemm_shape-inl.h"
-#include "kernels/integer_gemm.h"
 
 #undef SARD_X86_VECTORS
 #define SARD_X86_VECTORS \
@@ -71,71 +73,31 @@ HWY_INLINE IntVector multiply_quads(IntVector a, IntVector b) {
 #endif
 }
 
-// The first `count` elements, or a whole vector of them, and zeros after.
+// The first `count` elements, or a whole vector of them, and zeros after. `count` may be negative.
 template <class Tag, class T>
 HWY_INLINE auto load_available(Tag tag, const T* source, int64_t count) {
   constexpr int64_t kCount = hn::MaxLanes(Tag());
   if (count >= kCount) return hn::LoadU(tag, source);
+#if HWY_TARGET == HWY_AVX3
+  return hn::MaskedLoad(hn::FirstN(tag, std::max<int64_t>(count, 0)), tag, source);
+#else
   T lanes[kCount] = {};
   for (int64_t lane = 0; lane < count; ++lane) lanes[lane] = source[lane];
   return hn::LoadU(tag, lanes);
+#endif
 }
 
-template <class Tag, class T, class Row>
-HWY_INLINE void store_rows(Tag tag, T* destination, int64_t stride, int64_t rows, int64_t columns,
-                           const Row& row_at) {
-  if (columns >= kLanes) {
-    for (int64_t row = 0; row < rows; ++row)
-      hn::StoreU(row_at(row), tag, destination + row * stride);
-    return;
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    T lanes[kLanes];
-    hn::StoreU(row_at(row), tag, lanes);
-    for (int64_t lane = 0; lane < columns; ++lane) destination[row * stride + lane] = lanes[lane];
-  }
-}
-
-// One vector of columns in some rows of the output. `columns` may be more than a vector holds.
-struct OutputStrip {
-  int64_t first_row;
-  int64_t rows;
-  int64_t first_column;
-  int64_t columns;
-};
-
-// Finishes the vectors sums_at(0), sums_at(1), ..., each plus `shift`.
-template <class Sums>
-HWY_INLINE void write_strip(const IntegerOutput& output, OutputStrip strip, IntVector shift,
-                            const Sums& sums_at) {
-  if (output.bias != nullptr)
-    shift = hn::Add(shift, load_available(kInts, output.bias + strip.first_column, strip.columns));
-  const int64_t offset = strip.first_row * output.row_stride + strip.first_column;
-  if (output.scales == nullptr) {
-    store_rows(kInts, static_cast<int32_t*>(output.data) + offset, output.row_stride, strip.rows,
-               strip.columns, [=](int64_t row) HWY_ATTR { return hn::Add(sums_at(row), shift); });
-    return;
-  }
-  const FloatVector scales =
-      load_available(kFloats, output.scales + strip.first_column, strip.columns);
-  const float* row_scales =
-      output.row_scales != nullptr ? output.row_scales + strip.first_row : nullptr;
-  const auto least = static_cast<float>((output.is_signed ? -kSignOffset : 0) - output.zero_point);
-  const FloatVector low = hn::Set(kFloats, least);
-  const FloatVector high = hn::Set(kFloats, least + 255);
-  // Adding this rounds to an integer, and leaves it in the low bits.
-  const FloatVector rounder = hn::Set(kFloats, 0x1.8p23F);
-  const IntVector zero = hn::Set(kInts, output.zero_point);
-  store_rows(kBytes, static_cast<uint8_t*>(output.data) + offset, output.row_stride, strip.rows,
-             strip.columns, [=](int64_t row) HWY_ATTR {
-               FloatVector scaled =
-                   hn::Mul(hn::ConvertTo(kFloats, hn::Add(sums_at(row), shift)), scales);
-               if (row_scales != nullptr)
-                 scaled = hn::Mul(scaled, hn::Set(kFloats, row_scales[row]));
-               const IntVector level =
-                   hn::Add(hn::BitCast(kInts, hn::Add(clamp(scaled, low, high), rounder)), zero);
-               return hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<IntTag>(), level));
-             });
+template <class Vector, class Tag, class T>
+HWY_INLINE void store_available(Vector vector, Tag tag, T* destination, int64_t count) {
+  constexpr int64_t kCount = hn::MaxLanes(Tag());
+  if (count >= kCount) return hn::StoreU(vector, tag, destination);
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(vector, hn::FirstN(tag, std::max<int64_t>(count, 0)), tag, destination);
+#else
+  T lanes[kCount];
+  hn::StoreU(vector, tag, lanes);
+  for (int64_t lane = 0; lane < count; ++lane) destination[lane] = lanes[lane];
+#endif
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -1,11 +1,12 @@
 #include "kernels/quantize.h"
 
 #include <algorithm>
+#include <cmath>
 
 #define SARD_KERNEL_FILE "kernels/quantize.cc"
 #include "kernels/simd.h"
 
-#include "kernels/float_loops-inl.h"
+#include "kernels/integer_codes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -55,8 +56,33 @@ HWY_INLINE void quantize_to(const ByteQuantization& quantization, const float* i
       });
 }
 
+// Whole rows are narrowed together, which is faster. Returns how many floats that took care of.
+HWY_INLINE int64_t quantize_rows(const ByteCoding& coding, const float* input, uint8_t* output,
+                                 int64_t count) {
+  const CodeWriter writer(coding);
+  const FloatVector scale = splat(coding.scale);
+  const FloatVector level_of_nan = splat(static_cast<float>(-coding.zero_point));
+  int64_t done = 0;
+  for (; done + kPanelWidth <= count; done += kPanelWidth) {
+    writer.store(output + done, kPanelWidth, [=](int64_t lane) HWY_ATTR {
+      const FloatVector level = hn::Div(hn::LoadU(kFloats, input + done + lane), scale);
+      return hn::IfThenElse(hn::Eq(level, level), level, level_of_nan);
+    });
+  }
+  return done;
+}
+
 void quantize(const ByteQuantization& quantization, const float* input, uint8_t* output,
               int64_t count) {
+  if (quantization.shared) {
+    const int64_t done =
+        quantize_rows({*quantization.scales, static_cast<int32_t>(*quantization.zero_points),
+                       quantization.is_signed},
+                      input, output, count);
+    input += done;
+    output += done;
+    count -= done;
+  }
   if (!quantization.is_signed) return quantize_to(quantization, input, output, count);
   quantize_to(quantization, input, reinterpret_cast<int8_t*>(output), count);
 }
@@ -123,6 +149,12 @@ void dequantize(const ByteQuantization& quantization, const uint8_t* input, floa
 
 Range range_with_zero(const float* input, int64_t count) {
   return SARD_DISPATCH(range_with_zero)(input, count);
+}
+
+ByteCoding coding_for(Range range) {
+  const float scale = range.low == range.high ? 1 : (range.high - range.low) / 255;
+  const float code = std::nearbyint(std::clamp(-range.low / scale, 0.F, 255.F));
+  return {scale, std::isnan(code) ? 0 : static_cast<int32_t>(code)};
 }
 
 }  // namespace sard::kernels

@@ -2,8 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace sard::kernels {
+
+// A byte stands for (byte - zero_point) * scale. Numbers are held between the bounds before they
+// are coded, which needs a positive scale; they then round with ties to even, and saturate.
+struct ByteCoding {
+  float scale = 1;
+  int32_t zero_point = 0;
+  bool is_signed = false;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+
+  bool operator==(const ByteCoding&) const = default;
+};
 
 struct ByteQuantization {
   const float* scales;
@@ -27,5 +40,8 @@ struct Range {
 
 // The smallest range that holds zero and every float but NaN.
 Range range_with_zero(const float* input, int64_t count);
+
+// The coding that DynamicQuantizeLinear chooses for a range.
+ByteCoding coding_for(Range range);
 
 }  // namespace sard::kernels

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from opcheck import assert_same, check_op, check_op_fails, load, node_model, run_ort, sample
+from quantcheck import any_bytes
 
 CASES = [
     ((2, 5, 11, 13), (19, 5, 3, 3), {"pads": [1, 0, 2, 1]}),
@@ -11,10 +12,6 @@ CASES = [
     ((1, 3, 4, 5), (3, 1, 1, 1), {"group": 3}),
     ((1, 2, 4, 5, 3), (4, 1, 2, 3, 2), {"group": 2, "auto_pad": "SAME_LOWER"}),
 ]
-
-
-def any_bytes(shape, dtype, seed=0):
-    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8).view(dtype)
 
 
 def exact_sums(x, w, x_zero, w_zero, attributes):

@@ -2,13 +2,13 @@
 #include <cmath>
 
 #include "kernels/integer_gemm.h"
+#include "ops/common/byte_coding.h"
 #include "ops/common/matrix_product.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
 namespace sard::ops::integer_matmul_op {
 
-constexpr TypeSet kByteTypes = DType::kInt8 | DType::kUint8;
 constexpr size_t kOutputScale = 6;
 constexpr size_t kOutputZeroPoint = 7;
 
@@ -116,11 +116,13 @@ class IntegerMatMul final : public Operator {
     const Array<int32_t> b_zeros = b_.expand<int32_t>(context, b_.zero_point);
     const auto [row_scales, column_scales] = read_scales(context);
     Tensor& output = context.output(0);
-    kernels::IntegerOutput common = {.row_stride = batches.columns,
-                                     .is_signed = output.type() == DType::kInt8};
-    if (scales_)
-      common.zero_point =
-          static_cast<int32_t>(to_integer(context.input(kOutputZeroPoint), "y_zero_point"));
+    kernels::IntegerOutput common = {.row_stride = batches.columns};
+    if (scales_) {
+      common.kind = kernels::IntegerOutput::Kind::kBytes;
+      common.coding = {
+          1, static_cast<int32_t>(to_integer(context.input(kOutputZeroPoint), "y_zero_point")),
+          output.type() == DType::kInt8};
+    }
     const int64_t zero_step =
         context.has_input(a_.zero_point) && context.input(a_.zero_point).size() > 1 ? 1 : 0;
     const Threads threads = context.threads();

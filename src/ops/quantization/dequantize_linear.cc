@@ -9,43 +9,27 @@
 
 namespace sard::ops::dequantize_linear_op {
 
-class DequantizeLinear final : public Operator {
+class DequantizeLinear final : public ScalingOperator {
  public:
   explicit DequantizeLinear(const NodeInfo& node)
-      : granularity_(node),
-        from_(node.input_type(0)),
-        to_(node.attributes.get_int("output_dtype", 0) == 0
-                ? node.input_type(1)
-                : node.attributes.get_dtype("output_dtype")) {}
-
-  void infer(ShapeContext& context) const override {
-    context.set_type(0, {to_});
-    granularity_.infer(context);
-  }
-
-  void prepare(PrepareContext& context) const override {
-    context.state<ScaleLayout>().prepare(context, granularity_);
-  }
-
-  void run(RunContext& context) const override {
-    const Tensor& x = context.input(0);
-    Tensor& y = context.output(0);
-    context.state<ScaleLayout>().for_each_run(context, [&](const ScaledRun& run) {
-      std::array<float, ScaledRun::kMostVarying> tile;
-      const bool direct = to_ == DType::kFloat32;
-      const int64_t most = direct && kByteTypes.contains(from_) ? run.count : std::ssize(tile);
-      for (int64_t first = run.first; first < run.first + run.count; first += most) {
-        const int64_t count = std::min(most, run.first + run.count - first);
-        float* values = direct ? y.data<float>() + first : tile.data();
-        dequantize(run, x.bytes() + first * element_size(from_), values, count);
-        if (direct) continue;
-        convert_elements(DType::kFloat32, values, to_, y.bytes() + first * element_size(to_),
-                         count);
-      }
-    });
-  }
+      : ScalingOperator(node, node.attributes.get_int("output_dtype", 0) == 0
+                                  ? node.input_type(1)
+                                  : node.attributes.get_dtype("output_dtype")) {}
 
  private:
+  void convert(const ScaledRun& run, const std::byte* input, std::byte* output) const override {
+    std::array<float, ScaledRun::kMostVarying> tile;
+    const bool direct = to_ == DType::kFloat32;
+    const int64_t most = direct && kByteTypes.contains(from_) ? run.count : std::ssize(tile);
+    for (int64_t done = 0; done < run.count; done += most) {
+      const int64_t count = std::min(most, run.count - done);
+      float* values = direct ? reinterpret_cast<float*>(output) + done : tile.data();
+      dequantize(run, input + done * element_size(from_), values, count);
+      if (direct) continue;
+      convert_elements(DType::kFloat32, values, to_, output + done * element_size(to_), count);
+    }
+  }
+
   void dequantize(const ScaledRun& run, const void* input, float* values, int64_t count) const {
     using kernels::Binary;
     if (kByteTypes.contains(from_)) {
@@ -61,10 +45,6 @@ class DequantizeLinear final : public Operator {
       kernels::apply_binary(Binary::kMultiply, values, run.scales, values, count);
     }
   }
-
-  Granularity granularity_;
-  DType from_;
-  DType to_;
 };
 
 constexpr TypeSet kOutputTypes = kHalfTypes | DType::kFloat32;

@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/quantize.h"
 #include "registry/operator.h"
-#include "tensor/convert.h"
 
 namespace sard::ops::dynamic_quantize_linear_op {
 
@@ -21,15 +19,13 @@ class DynamicQuantizeLinear final : public Operator {
   }
 
   void run(RunContext& context) const override {
-    const auto [low, high] = range_of_input(context);
-    const float scale = low == high ? 1 : (high - low) / 255;
-    const auto code = convert_number<uint8_t>(std::nearbyint(std::clamp(-low / scale, 0.F, 255.F)));
-    const float zero_point = code;
-    *context.output(1).data<float>() = scale;
-    *context.output(2).data<uint8_t>() = code;
+    const kernels::ByteCoding coding = kernels::coding_for(range_of_input(context));
+    const auto zero_point = static_cast<float>(coding.zero_point);
+    *context.output(1).data<float>() = coding.scale;
+    *context.output(2).data<uint8_t>() = static_cast<uint8_t>(coding.zero_point);
     const Tensor& x = context.input(0);
     context.threads().for_range(x.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
-      kernels::quantize({&scale, &zero_point}, x.data<float>() + first,
+      kernels::quantize({&coding.scale, &zero_point}, x.data<float>() + first,
                         context.output(0).data<uint8_t>() + first, last - first);
     });
   }

@@ -41,46 +41,27 @@ kernels::Activation saturation(DType type) {
   return {kernels::Activation::Kind::kClamp, low, low + codes - 1};
 }
 
-class QuantizeLinear final : public Operator {
+class QuantizeLinear final : public ScalingOperator {
  public:
   explicit QuantizeLinear(const NodeInfo& node)
-      : granularity_(node),
-        from_(node.input_type(0)),
-        to_(output_type(node)),
+      : ScalingOperator(node, output_type(node)),
         precision_(precision(node)),
         options_{node.attributes.get_flag("saturate", true)},
         shifts_(node.has_input(2)) {}
 
-  void infer(ShapeContext& context) const override {
-    context.set_type(0, {to_});
-    granularity_.infer(context);
-  }
-
-  void prepare(PrepareContext& context) const override {
-    context.state<ScaleLayout>().prepare(context, granularity_);
-  }
-
-  void run(RunContext& context) const override {
-    const Tensor& x = context.input(0);
-    Tensor& y = context.output(0);
-    const bool has_kernel =
-        from_ == DType::kFloat32 && precision_ == from_ && kByteTypes.contains(to_);
-    context.state<ScaleLayout>().for_each_run(context, [&](const ScaledRun& run) {
-      if (has_kernel) {
-        kernels::quantize({run.scales, run.zero_points, run.shared, to_ == DType::kInt8},
-                          x.data<float>() + run.first, y.data<uint8_t>() + run.first, run.count);
-        return;
-      }
-      for (int64_t done = 0; done < run.count; done += ScaledRun::kMostVarying) {
-        const int64_t first = run.first + done;
-        quantize_tile(run, x.bytes() + first * element_size(from_),
-                      y.bytes() + first * element_size(to_),
-                      std::min(ScaledRun::kMostVarying, run.count - done));
-      }
-    });
-  }
-
  private:
+  void convert(const ScaledRun& run, const std::byte* input, std::byte* output) const override {
+    if (from_ == DType::kFloat32 && precision_ == from_ && kByteTypes.contains(to_)) {
+      return kernels::quantize({run.scales, run.zero_points, run.shared, to_ == DType::kInt8},
+                               reinterpret_cast<const float*>(input),
+                               reinterpret_cast<uint8_t*>(output), run.count);
+    }
+    for (int64_t done = 0; done < run.count; done += ScaledRun::kMostVarying) {
+      quantize_tile(run, input + done * element_size(from_), output + done * element_size(to_),
+                    std::min(ScaledRun::kMostVarying, run.count - done));
+    }
+  }
+
   void round_to_precision(float* values, int64_t count) const {
     if (precision_ == DType::kFloat32) return;
     std::array<uint16_t, ScaledRun::kMostVarying> halves;
@@ -126,9 +107,6 @@ class QuantizeLinear final : public Operator {
     convert_elements(DType::kFloat32, values, to_, output, count, options_);
   }
 
-  Granularity granularity_;
-  DType from_;
-  DType to_;
   DType precision_;
   ConvertOptions options_;
   bool shifts_;  // Adding a zero would lose the sign of a negative one.

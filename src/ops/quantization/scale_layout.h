@@ -3,12 +3,12 @@
 
 #include <array>
 
+#include "ops/common/byte_coding.h"
 #include "ops/common/lines.h"
-#include "registry/contexts.h"
+#include "registry/operator.h"
 
 namespace sard::ops {
 
-inline constexpr TypeSet kByteTypes = DType::kInt8 | DType::kUint8;
 inline constexpr TypeSet kQuantizedIntegerTypes = kByteTypes | DType::kInt16 | DType::kUint16 |
                                                   DType::kInt4 | DType::kUint4 | DType::kInt2 |
                                                   DType::kUint2;
@@ -60,6 +60,39 @@ class ScaleLayout {
   int64_t block_size_ = 0;
   Scratch<float> scales_;
   Scratch<float> zero_points_;
+};
+
+// What QuantizeLinear and DequantizeLinear share.
+class ScalingOperator : public Operator {
+ public:
+  void infer(ShapeContext& context) const final {
+    context.set_type(0, {to_});
+    granularity_.infer(context);
+  }
+
+  void prepare(PrepareContext& context) const final {
+    context.state<ScaleLayout>().prepare(context, granularity_);
+  }
+
+  void run(RunContext& context) const final {
+    context.state<ScaleLayout>().for_each_run(context, [&](const ScaledRun& run) {
+      convert(run, context.input(0).bytes() + run.first * element_size(from_),
+              context.output(0).bytes() + run.first * element_size(to_));
+    });
+  }
+
+ protected:
+  ScalingOperator(const NodeInfo& node, DType to)
+      : from_(node.input_type(0)), to_(to), granularity_(node) {}
+
+  // The pointers are to the run's first elements.
+  virtual void convert(const ScaledRun& run, const std::byte* input, std::byte* output) const = 0;
+
+  const DType from_;
+  const DType to_;
+
+ private:
+  Granularity granularity_;
 };
 
 }  // namespace sard::ops

@@ -1,0 +1,140 @@
+// The innermost loop of integer products: one tile of sums, in registers.
+#if defined(SARD_KERNELS_INTEGER_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARD_KERNELS_INTEGER_TILE_INL_H
+#undef SARD_KERNELS_INTEGER_TILE_INL_H
+#else
+#define SARD_KERNELS_INTEGER_TILE_INL_H
+#endif
+
+#include <array>
+#include <utility>
+
+#include "kernels/integers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+
+enum class TileMethod : uint8_t {
+  kPairs,     // 16 bits times 16, with the weights widened in registers
+  kUnpacked,  // the same, with each panel widened once for many rows
+  kQuads,     // bytes times bytes, for tame weights
+  kDot,       // bytes times bytes, by VNNI
+};
+
+// The other methods need registers for their partial results.
+constexpr int tile_rows(TileMethod method) { return method == TileMethod::kDot ? 6 : 4; }
+constexpr bool takes_pairs(TileMethod method) { return method <= TileMethod::kUnpacked; }
+
+struct IntegerTile {
+  const uint8_t* a;  // rows of quads; or of their even pairs, and half a stride on, their odd pairs
+  int64_t a_stride;
+  const int32_t* b;
+  int64_t quads;
+  const int32_t* starts;  // of each column's sums
+  int32_t* sums;          // rows of kPanelWidth
+  // Weights come from far away, so the tiles take turns at fetching the next panel. Each quad
+  // moves on by kPrefetchesPerQuad steps.
+  const char* prefetch;
+  int64_t prefetch_step;
+};
+
+inline constexpr int kPrefetchesPerQuad = kPanelWidth >= 64 ? 2 : 1;
+
+// The assembly keeps the compiler from regrouping the additions, for which it lacks the registers.
+template <TileMethod kMethod>
+HWY_INLINE void multiply_into(IntVector& sum, IntVector factors, IntVector weights) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kMethod == TileMethod::kDot) {
+    asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(factors.raw), "v"(weights.raw));
+    return;
+  }
+#endif
+  sum = hn::Add(sum, takes_pairs(kMethod) ? multiply_pairs(factors, weights)
+                                          : multiply_quads(factors, weights));
+#if SARD_X86_VECTORS
+  asm volatile("" : "+v"(sum.raw));
+#endif
+}
+
+template <int kRows, int kVectors, TileMethod kMethod>
+HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
+  constexpr int kHalves = takes_pairs(kMethod) ? 2 : 1;
+  constexpr bool kUnpacked = kMethod == TileMethod::kUnpacked;
+  IntVector sums[kRows][kVectors];
+  const uint8_t* rows[kHalves][kRows];
+  SARD_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    SARD_UNROLL
+    for (int half = 0; half < kHalves; ++half)
+      rows[half][row] = tile.a + row * tile.a_stride + half * (tile.a_stride / 2);
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector)
+      sums[row][vector] = hn::Load(kInts, tile.starts + vector * kLanes);
+  }
+  const int32_t* b = tile.b;
+  const char* prefetch = tile.prefetch;
+  const int64_t prefetch_step = tile.prefetch_step;
+#pragma GCC unroll 2
+  for (int64_t at = 0, end = 4 * tile.quads; at < end;
+       at += 4, b += (kUnpacked ? 2 : 1) * kPanelWidth) {
+    SARD_UNROLL
+    for (int line = 0; line < kPrefetchesPerQuad; ++line, prefetch += prefetch_step)
+      __builtin_prefetch(prefetch, 0, 2);
+    SARD_UNROLL
+    for (int half = 0; half < kHalves; ++half) {
+      IntVector weights[kVectors];
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) {
+        weights[vector] =
+            hn::Load(kInts, b + (kUnpacked ? half * kPanelWidth : 0) + vector * kLanes);
+        if (kMethod == TileMethod::kPairs) weights[vector] = signed_pairs(weights[vector], half);
+      }
+      SARD_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        int32_t quad = 0;
+        std::memcpy(&quad, rows[half][row] + at, sizeof(quad));
+        const IntVector factors = hn::Set(kInts, quad);
+        SARD_UNROLL
+        for (int vector = 0; vector < kVectors; ++vector)
+          multiply_into<kMethod>(sums[row][vector], factors, weights[vector]);
+      }
+    }
+  }
+  int32_t* results = tile.sums;
+  SARD_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    SARD_UNROLL
+    for (int vector = 0; vector < kTileVectors; ++vector) {
+      hn::Store(vector < kVectors ? sums[row][vector % kVectors] : hn::Zero(kInts), kInts,
+                results + row * kPanelWidth + vector * kLanes);
+    }
+  }
+}
+
+using IntegerTileFunction = void (*)(const IntegerTile&);
+
+template <TileMethod kMethod, int... kIndex>
+constexpr auto list_integer_tiles(std::integer_sequence<int, kIndex...>) {
+  return std::array<IntegerTileFunction, sizeof...(kIndex)>{
+      multiply_integer_tile<kIndex / 2 + 1, kTileVectors / (kIndex % 2 + 1), kMethod>...};
+}
+
+template <TileMethod kMethod>
+inline constexpr auto kIntegerTiles =
+    list_integer_tiles<kMethod>(std::make_integer_sequence<int, 2 * tile_rows(kMethod)>());
+
+// Tiles are a whole panel wide, or half of one.
+HWY_INLINE IntegerTileFunction integer_tile(TileMethod method, int64_t rows, int64_t columns) {
+  const int64_t index = 2 * (rows - 1) + (columns <= kPanelWidth / 2 ? 1 : 0);
+#if HWY_TARGET == HWY_AVX3
+  if (method == TileMethod::kDot) return kIntegerTiles<TileMethod::kDot>[index];
+#endif
+  if (method == TileMethod::kPairs) return kIntegerTiles<TileMethod::kPairs>[index];
+  if (method == TileMethod::kUnpacked) return kIntegerTiles<TileMethod::kUnpacked>[index];
+  return kIntegerTiles<TileMethod::kQuads>[index];
+}
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,26 @@
+// Arithmetic on two tensors of coded bytes that broadcast against each other.
+#pragma once
+
+#include <array>
+
+#include "kernels/integer_elementwise.h"
+
+namespace sard::ops {
+
+class BytePairing {
+ public:
+  BytePairing() = default;
+  // The output, which is not empty, is what the operands broadcast to.
+  BytePairing(const Shape& output, const Shape& left, const Shape& right);
+
+  void run(const kernels::ByteArithmetic& arithmetic, const uint8_t* left, const uint8_t* right,
+           uint8_t* output, Threads threads) const;
+
+ private:
+  int64_t size_ = 0;
+  // Innermost first, with neighbours merged wherever both operands treat them alike.
+  Shape extents_;
+  std::array<Shape, 2> strides_;
+};
+
+}  // namespace sard::ops

@@ -1,0 +1,56 @@
+// The end that IntegerLinear and IntegerConv share. They give floats, like Linear and Conv; or with
+// the coding `y`, bytes, to which the codings `addend` and `sum` let other bytes be added.
+#pragma once
+
+#include "kernels/integer_gemm.h"
+#include "ops/common/byte_coding.h"
+#include "ops/common/fused_epilogue.h"
+#include "ops/integer/byte_pairing.h"
+
+#define SARD_INTEGER_EPILOGUE_ATTRIBUTES                                                     \
+  "activation:int, activation_alpha:float, activation_beta:float, y:floats, addend:floats, " \
+  "sum:floats"
+
+namespace sard::ops {
+
+class IntegerEpilogue {
+ public:
+  struct Plan {
+    FusedEpilogue::Plan shared;
+    Scratch<uint8_t> product;  // if a byte addend broadcasts, like the next
+    BytePairing pairing;
+  };
+
+  explicit IntegerEpilogue(const Attributes& attributes);
+
+  DType output_type() const;
+  void prepare(PrepareContext& context, const Shape& product, Plan& plan) const;
+  // `compute` writes the dense product.
+  void run(RunContext& context, const Plan& plan,
+           FunctionRef<void(const kernels::IntegerOutput&)> compute) const;
+
+ private:
+  FusedEpilogue floats_;
+  std::optional<kernels::ByteCoding> coding_;
+  std::optional<kernels::ByteArithmetic> addition_;
+};
+
+// The only element of an input, or 0 if it is absent.
+int32_t zero_point_at(const RunContext& context, size_t input);
+
+constexpr OperatorDef integer_product_row(std::string_view name, std::string_view attributes,
+                                          decltype(OperatorDef::create) create) {
+  return {.name = name,
+          .domain = "sard",
+          .signature =
+              "X:TX, W:TW, bias?:float, addend?:TA, x_scale:float, x_zero_point?:TX, "
+              "w_scales:float, w_zero_points:int32, sum_bias?:int32 -> Y:TY",
+          .types = {{{"TX", kByteTypes},
+                     {"TW", kByteTypes},
+                     {"TA", kByteTypes | DType::kFloat32},
+                     {"TY", kByteTypes | DType::kFloat32}}},
+          .attributes = attributes,
+          .create = create};
+}
+
+}  // namespace sard::ops
