@@ -1,8 +1,8 @@
 #include "input_arguments.h"
 
-#include <charconv>
 #include <random>
 
+#include "assignments.h"
 #include "text.h"
 #include "value_json.h"
 
@@ -10,24 +10,6 @@ namespace sard::cli {
 namespace {
 
 using Shape = std::vector<int64_t>;
-using NamedDims = std::map<std::string, int64_t>;
-
-// Splits at the last '=', since a name may hold one.
-std::pair<std::string, std::string> split_assignment(const std::string& text,
-                                                     std::string_view usage) {
-  const size_t sign = text.rfind('=');
-  if (sign == std::string::npos) refuse("'{}' does not fit {}", text, usage);
-  return {text.substr(0, sign), text.substr(sign + 1)};
-}
-
-int64_t parse_size(std::string_view text) {
-  int64_t size = -1;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, size).ptr != end || size < 0) {
-    refuse("'{}' is not the size of a dimension", text);
-  }
-  return size;
-}
 
 Shape parse_shape(std::string_view text) {
   Shape shape;
@@ -37,23 +19,6 @@ Shape parse_shape(std::string_view text) {
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return shape;
-}
-
-bool has_dim(const Port& port, const std::string& name) {
-  return port.shape && std::ranges::count(*port.shape, name, &Dimension::name) > 0;
-}
-
-NamedDims parse_dims(const std::vector<std::string>& assignments, const Session& session) {
-  NamedDims dims;
-  for (const std::string& assignment : assignments) {
-    const auto parts = split_assignment(assignment, "--dim NAME=SIZE");
-    const auto has_it = [&](const Port& port) { return has_dim(port, parts.first); };
-    if (std::ranges::none_of(session.inputs(), has_it)) {
-      refuse("no input has a dimension named '{}'; `sard info` shows their shapes", parts.first);
-    }
-    dims[parts.first] = parse_size(parts.second);
-  }
-  return dims;
 }
 
 // Random inputs must agree with those that were given.
@@ -147,7 +112,8 @@ std::vector<Value> InputArguments::values(const Session& session, bool random) c
     return values;
   }
   const std::vector<Port>& ports = session.inputs();
-  NamedDims dims = parse_dims(dims_, session);
+  NamedDims dims = parse_dims(dims_, "--dim NAME=SIZE");
+  require_dim_names(dims, session);
   std::map<size_t, Shape> shapes;
   for (const std::string& assignment : shapes_) {
     const auto [name, shape] = split_assignment(assignment, "--shape INPUT=2x3");

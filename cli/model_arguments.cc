@@ -2,6 +2,8 @@
 
 #include <climits>
 
+#include "assignments.h"
+
 namespace sard::cli {
 
 void ModelArguments::declare(Arguments& arguments) {
@@ -17,6 +19,7 @@ void ModelArguments::declare(Arguments& arguments) {
         &precision_,
         "Of float products, where the hardware has it (default: fp32)",
         {"fp32", "bf16", "fp16"}},
+       {"--fix-dim NAME=SIZE", &fixed_dims_, "Optimize for one size of a named dimension"},
        {"--disable-pass NAME", &disabled_passes_, "Switch one rewrite off"},
        {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"},
        {"--plugin LIBRARY", &plugins_, "Load custom operators"}});
@@ -31,7 +34,11 @@ Session ModelArguments::load(Options options) const {
   for (const std::string& name : disabled_passes_) options.disable_pass(name);
   for (const std::string& path : plugins_) options.load_plugin(path);
   options.set_optimized_model_path(optimized_path_);
-  return Session(path_, options);
+  const NamedDims dims = parse_dims(fixed_dims_, "--fix-dim NAME=SIZE");
+  for (const auto& [name, size] : dims) options.fix_dim(name, size);
+  Session session(path_, options);
+  require_dim_names(dims, session);
+  return session;
 }
 
 }  // namespace sard::cli

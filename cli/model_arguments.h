@@ -16,6 +16,7 @@ class ModelArguments {
   int64_t threads_ = 0;
   std::string optimization_ = "all";
   std::string precision_ = "fp32";
+  std::vector<std::string> fixed_dims_;
   std::vector<std::string> disabled_passes_;
   std::string optimized_path_;
   std::vector<std::string> plugins_;

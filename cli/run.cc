@@ -60,6 +60,7 @@ class Run final : public Command {
     arguments.insert(arguments.end(),
                      {{"--random", &random_, "Make up the inputs that have no file"},
                       {"--fetch NAME", &fetched_, "Return an intermediate value too"},
+                      {"--timeout SECONDS", &timeout_, "Stop the run after this long"},
                       {"-o,--output-folder FOLDER", &folder_, "Write each output to a file there"},
                       {"--format",
                        &format_,
@@ -70,8 +71,10 @@ class Run final : public Command {
   Json execute() override {
     Options options;
     for (const std::string& name : fetched_) options.add_output(name);
+    RunOptions limits;
+    limits.set_timeout(timeout_);
     const Session session = model_.load(std::move(options));
-    const std::vector<Value> results = session.run(required_inputs(session));
+    const std::vector<Value> results = session.run(required_inputs(session), &limits);
     if (!folder_.empty()) std::filesystem::create_directories(folder_);
     Json outputs = Json::array();
     for (size_t i = 0; i < results.size(); ++i) {
@@ -122,6 +125,7 @@ class Run final : public Command {
   InputArguments inputs_;
   bool random_ = false;
   std::vector<std::string> fetched_;
+  double timeout_ = 0;
   std::string folder_;
   std::string format_;
   std::set<std::string> stems_;

@@ -12,10 +12,13 @@ nanobind_add_module(sard_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(sard_python PRIVATE sard sard_tables sard_warnings Python::NumPy)
 set_target_properties(sard_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+# A RUNPATH would hide the interpreter's own library path. In a conda environment the system's older
+# libstdc++ would then be loaded, and PyTorch would fail to import after Sard.
+target_link_options(sard_python PRIVATE LINKER:--disable-new-dtags)
 
 # Links, so that an edit to a Python file needs no build.
 file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sard
-  sard/*.py sard/*.pyi sard/py.typed)
+  sard/*.py sard/*.pyi sard/py.typed sard/compat)
 file(MAKE_DIRECTORY ${package})
 foreach(name IN LISTS python_files)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sard/${name} ${package}/${name} SYMBOLIC)

@@ -29,7 +29,8 @@ enum {
   SARD_UNSUPPORTED = 4,  // the model is valid, but needs something that Sard lacks
   SARD_FILE_ERROR = 5,
   SARD_OUT_OF_MEMORY = 6,
-  SARD_INTERNAL_ERROR = 7
+  SARD_INTERNAL_ERROR = 7,
+  SARD_STOPPED = 8  // the run reached its timeout, or was told to terminate
 };
 
 // The message of this thread's latest failure, valid until its next one.
@@ -187,7 +188,7 @@ SARD_API SardStatus sard_value_write(const char* path, const SardPort* port,
 // Sessions ----------------------------------------------------------------------------------------
 
 typedef struct SardOptions SardOptions;
-typedef struct SardRunOptions SardRunOptions;  // None can be made in this version: pass NULL.
+typedef struct SardRunOptions SardRunOptions;
 typedef struct SardSession SardSession;
 
 typedef int32_t SardOptimization;
@@ -218,6 +219,9 @@ SARD_API SardStatus sard_options_set_data_folder(SardOptions* options, const cha
 SARD_API SardStatus sard_options_set_optimized_model_path(SardOptions* options, const char* path);
 // Makes a value of the main graph a further output, after the model's own.
 SARD_API SardStatus sard_options_add_output(SardOptions* options, const char* name);
+// Gives the inputs' free dimensions of this name a size, to which the model is then optimized and
+// its inputs are held. A name that the model lacks is ignored.
+SARD_API SardStatus sard_options_fix_dim(SardOptions* options, const char* name, int64_t size);
 // Runs then time each node of the main graph, for sard_session_take_profile.
 SARD_API SardStatus sard_options_enable_profiling(SardOptions* options);
 
@@ -241,6 +245,16 @@ SARD_API SardStatus sard_session_input_index(const SardSession* session, const c
 SARD_API SardStatus sard_session_output_index(const SardSession* session, const char* name,
                                               size_t* index);
 
+// Limits, for any number of runs. A run checks them between nodes, on each trip of a loop and
+// between the tasks of a kernel, and fails with SARD_STOPPED. Any thread may set them at any time.
+SARD_API SardStatus sard_run_options_create(SardRunOptions** options);
+SARD_API void sard_run_options_release(SardRunOptions* options);
+// Counted from the start of each later run. 0, the default, is no limit.
+SARD_API SardStatus sard_run_options_set_timeout(SardRunOptions* options, double seconds);
+// Nonzero stops the runs in flight, and later ones too until it is set to 0 again.
+SARD_API SardStatus sard_run_options_set_terminate(SardRunOptions* options, int terminate);
+
+// `options` may be NULL.
 // Both arrays follow the model's order. An input is NULL, or past `input_count`, where it is left
 // out. `output_count` is the model's. The outputs share no memory with the inputs or the session,
 // and may outlive both. Safe from many threads at once; the session still works after a failure.

@@ -303,6 +303,9 @@ class Options {
   Options& add_output(const std::string& name) {
     return set(sard_options_add_output, name.c_str());
   }
+  Options& fix_dim(const std::string& name, int64_t size) {
+    return set(sard_options_fix_dim, name.c_str(), size);
+  }
   Options& enable_profiling() { return set(sard_options_enable_profiling); }
   Options& load_plugin(const std::filesystem::path& path) {
     return set(sard_options_load_plugin, path.c_str());
@@ -324,6 +327,26 @@ class Options {
 
   std::vector<std::shared_ptr<const void>> contexts_;
   detail::Owned<SardOptions, sard_options_release> handle_;
+};
+
+// Limits for runs. Any thread may set them at any time.
+class RunOptions {
+ public:
+  RunOptions() : handle_(detail::create<SardRunOptions>(sard_run_options_create)) {}
+
+  SardRunOptions* handle() const { return handle_.get(); }
+
+  RunOptions& set_timeout(double seconds) {
+    check(sard_run_options_set_timeout(handle(), seconds));
+    return *this;
+  }
+  RunOptions& set_terminate(bool terminate) {
+    check(sard_run_options_set_terminate(handle(), terminate ? 1 : 0));
+    return *this;
+  }
+
+ private:
+  detail::Owned<SardRunOptions, sard_run_options_release> handle_;
 };
 
 struct Feed {
@@ -356,15 +379,17 @@ class Session : public ModelInfo {
   }
 
   // These return every output, in the model's order, and are safe from many threads at once.
-  std::vector<Value> run(std::initializer_list<Feed> feeds) const {
+  std::vector<Value> run(std::initializer_list<Feed> feeds,
+                         const RunOptions* options = nullptr) const {
     std::vector<const SardValue*> given(inputs().size());
     for (const Feed& feed : feeds) given[input_index(feed.name)] = feed.value.handle();
-    return run_handles(given);
+    return run_handles(given, options);
   }
-  std::vector<Value> run(std::span<const Value> in_order) const {
+  std::vector<Value> run(std::span<const Value> in_order,
+                         const RunOptions* options = nullptr) const {
     std::vector<const SardValue*> given(in_order.size());
     std::ranges::transform(in_order, given.begin(), &Value::handle);
-    return run_handles(given);
+    return run_handles(given, options);
   }
 
   // The nodes' times since the last call, as a Chrome trace. Needs Options::enable_profiling.
@@ -379,12 +404,13 @@ class Session : public ModelInfo {
     describe(sard_session_info(handle));
   }
 
-  std::vector<Value> run_handles(std::span<const SardValue* const> given) const {
+  std::vector<Value> run_handles(std::span<const SardValue* const> given,
+                                 const RunOptions* options) const {
     std::vector<SardValue*> handles(outputs().size());
     std::vector<Value> results;
     results.reserve(handles.size());
-    check(sard_session_run(handle(), nullptr, given.data(), given.size(), handles.data(),
-                           handles.size()));
+    check(sard_session_run(handle(), options != nullptr ? options->handle() : nullptr, given.data(),
+                           given.size(), handles.data(), handles.size()));
     for (SardValue* result : handles) results.emplace_back(result);
     return results;
   }

@@ -1,5 +1,7 @@
 #include "from_python.h"
 
+#include "value_binding.h"
+
 namespace sard::python {
 namespace {
 
@@ -60,6 +62,10 @@ Value map_from_python(nb::handle dict, const Port& port, Lenders& lenders) {
 }
 
 Value item_from_python(nb::handle object, const Port& port, Lenders& lenders) {
+  if (!PyArray_Check(object.ptr()) && nb::isinstance<HeldValue>(object)) {
+    lenders.push_back(nb::borrow(object));
+    return Value::share(nb::cast<const HeldValue&>(object).value);
+  }
   return PyDict_Check(object.ptr()) ? map_from_python(object, port, lenders)
                                     : tensor_from_python(object, port.element_type, lenders);
 }

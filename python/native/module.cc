@@ -3,6 +3,7 @@
 #include "python_op.h"
 #include "session_binding.h"
 #include "to_python.h"
+#include "value_binding.h"
 
 namespace sard::python {
 namespace {
@@ -58,8 +59,15 @@ void bind_options(nb::module_& module) {
       .def("set_optimized_model_path", set_text<&Options::set_optimized_model_path>)
       .def("enable_profiling", [](Options& options) { options.enable_profiling(); })
       .def("add_output", set_text<&Options::add_output>)
+      .def("fix_dim", [](Options& options, nb::handle name,
+                         int64_t size) { options.fix_dim(text_from_python(name), size); })
       .def("load_plugin", set_text<&Options::load_plugin>)
       .def("register_op", register_python_op);
+  nb::class_<RunOptions>(module, "RunOptions")
+      .def(nb::init<>())
+      .def("_set_timeout",
+           [](RunOptions& options, double seconds) { options.set_timeout(seconds); })
+      .def("_set_terminate", [](RunOptions& options, bool stops) { options.set_terminate(stops); });
 }
 
 }  // namespace
@@ -74,5 +82,6 @@ NB_MODULE(_native, module) {
   module.def("version", sard_version);
   module.def("operators", operator_list);
   bind_options(module);
+  bind_value(module);
   bind_session(module);
 }

@@ -5,6 +5,7 @@
 #include "from_python.h"
 #include "table_binding.h"
 #include "to_python.h"
+#include "value_binding.h"
 
 namespace sard::python {
 namespace {
@@ -54,6 +55,17 @@ struct Handles : std::pmr::vector<SardValue*> {
   ~Handles() { std::ranges::for_each(*this, sard_value_release); }
 };
 
+const SardRunOptions* limits_of(nb::handle run_options) {
+  if (run_options.is_none()) return nullptr;
+  RunOptions* options = nullptr;
+  if (!nb::try_cast(run_options, options)) {
+    throw nb::type_error("run_options must be a RunOptions, or None");
+  }
+  return options->handle();
+}
+
+nb::object held_value(ValueRef value) { return nb::cast(HeldValue{Value::share(value)}); }
+
 class NativeSession {
  public:
   NativeSession(nb::handle source, bool is_path, const Options& options)
@@ -63,8 +75,9 @@ class NativeSession {
 
   const Session& session() const { return session_; }
 
+  template <nb::object (*kWrapResult)(ValueRef)>
   nb::object run(nb::handle output_names, nb::handle feeds, nb::handle run_options) const {
-    if (!run_options.is_none()) throw nb::type_error("run_options must be None");
+    const SardRunOptions* limits = limits_of(run_options);
     std::array<std::byte, 1024> stack;  // Enough for most models' lists.
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
     Lenders lenders(&memory);
@@ -76,7 +89,7 @@ class NativeSession {
 
     // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
     PyThreadState* thread = PyEval_SaveThread();
-    const SardStatus status = sard_session_run(session_.handle(), nullptr, inputs.data(),
+    const SardStatus status = sard_session_run(session_.handle(), limits, inputs.data(),
                                                inputs.size(), outputs.data(), outputs.size());
     PyEval_RestoreThread(thread);
     check(status);
@@ -85,7 +98,7 @@ class NativeSession {
     nb::object results = checked(PyList_New(count));
     for (Py_ssize_t i = 0; i < count; ++i) {
       const ValueRef output(outputs[wanted.empty() ? i : wanted[i]]);
-      PyList_SET_ITEM(results.ptr(), i, to_python(output).release().ptr());
+      PyList_SET_ITEM(results.ptr(), i, kWrapResult(output).release().ptr());
     }
     return results;
   }
@@ -146,9 +159,11 @@ class NativeSession {
 void bind_session(nb::module_& module) {
   nb::class_<NativeSession>(module, "Session")
       .def(nb::init<nb::handle, bool, const Options&>())
-      .def("run", &NativeSession::run, "output_names"_a.none(), "input_feed"_a,
+      .def("run", &NativeSession::run<to_python>, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Returns the named outputs, or all of them for None. Safe from many threads at once.")
+      .def("_run_to_values", &NativeSession::run<held_value>, "output_names"_a.none(),
+           "input_feed"_a, "run_options"_a.none())
       .def("_take_profile",
            [](const NativeSession& self) { return to_python(self.session().take_profile()); })
       .def("_plan_table",

@@ -10,17 +10,40 @@ from sard.errors import (
     OutOfMemory,
     RunFailed,
     SardError,
+    Stopped,
     Unsupported,
 )
+from sard.io_binding import IOBinding
 from sard.options import GraphOptimizationLevel, SessionOptions
+from sard.ort_tuning import (
+    ExecutionMode,
+    ExecutionOrder,
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtMemoryInfo,
+    OrtMemType,
+    create_and_register_allocator,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    preload_dlls,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+)
+from sard.ort_value import OrtValue
+from sard.providers import get_all_providers, get_available_providers, get_device
 from sard.registry import Operator, operators
-from sard.session import InferenceSession, ModelMetadata, NodeArg, get_available_providers
+from sard.run_options import RunOptions
+from sard.session import InferenceSession, ModelMetadata, NodeArg
 
 __version__ = _native.version()
 
 __all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
     "FileError",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InternalError",
     "InvalidArgument",
@@ -28,12 +51,28 @@ __all__ = [
     "ModelMetadata",
     "NodeArg",
     "Operator",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtValue",
     "OutOfMemory",
     "RunFailed",
+    "RunOptions",
     "SardError",
     "SessionOptions",
+    "Stopped",
     "Unsupported",
+    "create_and_register_allocator",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_device",
     "get_include",
     "operators",
+    "preload_dlls",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
 ]

@@ -2,17 +2,22 @@
 
 import enum
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from numpy.typing import DTypeLike
 
-from sard import _native
+from sard import _native, config_entries
 from sard.custom_ops import PythonOp
-from sard.errors import InvalidArgument
+from sard.errors import InvalidArgument, Unsupported
+from sard.ort_tuning import ExecutionMode, ExecutionOrder
 
 Path = str | os.PathLike[str]
 PRECISIONS = ("fp32", "bf16", "fp16")  # in the order of SardPrecision
+_WEIGHTS_FROM_OUTSIDE = (
+    "Sard takes weights only from the model and its external data; save them there, or list them "
+    "among the graph's inputs and feed them"
+)
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -44,8 +49,48 @@ class SessionOptions:
     enable_profiling: bool = False
     """Runs time each node, and `end_profiling` writes the times to a file."""
     profile_file_prefix: Path = "sard_profile"
-    # Libraries and functions, in their order. Never changed in place: copies and sessions share it.
+
+    # ONNX Runtime's, which have no effect.
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+
+    # These are never changed in place: copies and sessions share them.
     _custom_ops: tuple[bytes | PythonOp, ...] = field(default=(), repr=False)
+    _fixed_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
+    _config_entries: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
+        """Fixes the inputs' dimensions of this name. A name that the model lacks is ignored."""
+        _native.Options().fix_dim(name, size)  # so that a mistake is raised where it is made
+        self._fixed_dims = {**self._fixed_dims, name: size}
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int, /) -> None:
+        """Has no effect: the dimensions stay free."""
+
+    def add_session_config_entry(self, key: str, value: str, /) -> None:
+        """Raises `Unsupported` for an entry that would change results and cannot be honoured."""
+        config_entries.require_supported(key, value)
+        self._config_entries = {**self._config_entries, key: value}
+
+    def get_session_config_entry(self, key: str, /) -> str:
+        return config_entries.look_up(self._config_entries, key)
+
+    def add_initializer(self, name: str, value: object, /) -> None:
+        """Raises `Unsupported`."""
+        raise Unsupported(_WEIGHTS_FROM_OUTSIDE)
+
+    def add_external_initializers(self, names: Sequence[str], values: object, /) -> None:
+        """Raises `Unsupported`."""
+        raise Unsupported(_WEIGHTS_FROM_OUTSIDE)
 
     def register_custom_ops_library(self, path: Path) -> None:
         """Adds the operators of a plug-in, which is trusted code."""
@@ -103,8 +148,14 @@ def native_options(options: SessionOptions) -> _native.Options:
         native.disable_pass(name)
     for name in _names(options.extra_outputs, "extra_outputs"):
         native.add_output(name)
-    native.set_data_folder(encode_path(options.external_data_folder))
-    native.set_optimized_model_path(encode_path(options.optimized_model_filepath))
+    for name, size in options._fixed_dims.items():
+        native.fix_dim(name, size)
+    configured_folder = options._config_entries.get(config_entries.DATA_FOLDER, "")
+    native.set_data_folder(encode_path(options.external_data_folder or configured_folder))
+    optimized_path = encode_path(options.optimized_model_filepath)
+    if optimized_path.lower().endswith(b".ort"):
+        raise Unsupported("Sard cannot write the .ort format; end the file's name in .onnx")
+    native.set_optimized_model_path(optimized_path)
     if options.enable_profiling:
         native.enable_profiling()
     _add_custom_ops(native, options._custom_ops)

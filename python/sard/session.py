@@ -1,15 +1,19 @@
 """A loaded model."""
 
+import functools
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sard import _native, tables
+from sard import _native, background, config_entries, tables
+from sard.errors import InvalidArgument, Unsupported
+from sard.io_binding import IOBinding
 from sard.options import Path, SessionOptions, encode_path, native_options
-
-Provider = str | tuple[str, Mapping[str, object]]
+from sard.ort_value import OrtValue
+from sard.providers import CPU, ChosenProviders, Provider, ProviderOptions, choose_providers
+from sard.run_options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,6 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def get_available_providers() -> list[str]:
-    return ["CPUExecutionProvider"]
-
-
 class InferenceSession(_native.Session):
     """A model, loaded from a path or from bytes. `run` is inherited, and is native code."""
 
@@ -44,18 +44,66 @@ class InferenceSession(_native.Session):
         path_or_bytes: Path | bytes | bytearray | memoryview,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
+        **ignored: object,
     ) -> None:
-        _warn_of_missing(providers or [])
+        """Further keywords, such as ONNX Runtime's `disabled_optimizers`, have no effect."""
         sess_options = sess_options or SessionOptions()
+        self._providers = choose_providers(providers, provider_options)
+        refuses_cpu = sess_options._config_entries.get(config_entries.NO_CPU_FALLBACK) == "1"
+        if refuses_cpu and list(self._providers) == [CPU]:
+            raise InvalidArgument(
+                f"{config_entries.NO_CPU_FALLBACK} is set, but only the CPU is left"
+            )
+        self._sess_options = sess_options
+        self._started_ns = time.time_ns()
         options = native_options(sess_options)
         self._profile_prefix = (
             os.fspath(sess_options.profile_file_prefix) if sess_options.enable_profiling else None
         )
         self._custom_ops = sess_options._custom_ops  # The engine only borrows their functions.
+        self._model_path: str | None = None  # Optimum and others read it.
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             super().__init__(path_or_bytes, False, options)
         else:
             super().__init__(encode_path(path_or_bytes), True, options)
+            self._model_path = os.fspath(path_or_bytes)
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, object],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        """Like `run`, but the results stay with the engine, ready to be fed again."""
+        values = self._run_to_values(output_names, input_dict_ort_values, run_options)
+        return [OrtValue(value) for value in values]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, object],
+        callback: background.Callback,
+        user_data: object,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread calls `callback(results, user_data, error_message)`.
+
+        The message is empty after a success. The arrays must stay as they are until then.
+        """
+        if not callable(callback):
+            raise TypeError(f"callback must be callable, but is {callback!r}")
+        names = list(output_names) if isinstance(output_names, list) else output_names
+        run = functools.partial(self.run, names, dict(input_feed), run_options)
+        background.start(run, callback, user_data)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
 
     def run_table(
         self,
@@ -74,12 +122,21 @@ class InferenceSession(_native.Session):
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs, without the initializers that a feed may override."""
-        return _node_args(self._inputs(), with_default=False)
+        return list(self._input_args)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return _node_args(self._inputs(), with_default=True)
 
     def get_outputs(self) -> list[NodeArg]:
+        return list(self._output_args)
+
+    # Many callers ask for these before each run.
+    @functools.cached_property
+    def _input_args(self) -> list[NodeArg]:
+        return _node_args(self._inputs(), with_default=False)
+
+    @functools.cached_property
+    def _output_args(self) -> list[NodeArg]:
         return _node_args(self._outputs(), with_default=False)
 
     def get_modelmeta(self) -> ModelMetadata:
@@ -106,8 +163,34 @@ class InferenceSession(_native.Session):
             file.write(self._take_profile())
         return path
 
+    def get_profiling_start_time_ns(self) -> int:
+        """When the session was made, in nanoseconds since the epoch."""
+        return self._started_ns
+
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
+
     def get_providers(self) -> list[str]:
-        return get_available_providers()
+        return list(self._providers)
+
+    def get_provider_options(self) -> ChosenProviders:
+        return {name: dict(options) for name, options in self._providers.items()}
+
+    def set_providers(
+        self,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
+    ) -> None:
+        """A session keeps no copy of its model, so it cannot move to another device."""
+        chosen = choose_providers(providers, provider_options)
+        if list(chosen) != list(self._providers):
+            raise Unsupported(f"make a new session to change the providers to {list(chosen)}")
+
+    def enable_fallback(self) -> None:
+        """Has no effect: a run that fails is never repeated."""
+
+    def disable_fallback(self) -> None:
+        """Has no effect: a run that fails is never repeated."""
 
 
 def _node_args(ports: "list[_native._Port]", with_default: bool) -> list[NodeArg]:
@@ -116,13 +199,3 @@ def _node_args(ports: "list[_native._Port]", with_default: bool) -> list[NodeArg
         for name, type_text, shape, has_default in ports
         if has_default == with_default
     ]
-
-
-def _warn_of_missing(providers: Sequence[Provider]) -> None:
-    if isinstance(providers, str):
-        raise TypeError("providers must be a list of names")
-    available = get_available_providers()
-    for provider in providers:
-        name = provider if isinstance(provider, str) else provider[0]
-        if name not in available:
-            warnings.warn(f"{name} is not available; Sard has {available}", stacklevel=3)

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/memory.h"
+#include "base/run_limits.h"
 
 namespace sard {
 namespace {
@@ -63,6 +64,7 @@ class Pool {
     }
     body_ = &body;
     budget_ = MemoryBudget::current();
+    limits_ = RunLimits::current();
     workers_ = workers;
     failed_.store(false, std::memory_order_relaxed);
     gate_.store(kOpen, std::memory_order_release);
@@ -118,6 +120,7 @@ class Pool {
       if (!enter()) continue;
       if (worker < workers_) {
         const BudgetScope scope(budget_);
+        const RunLimits::Scope limited(limits_);
         work(worker);
       }
       gate_.fetch_sub(1, std::memory_order_release);
@@ -139,6 +142,7 @@ class Pool {
         while (!failed_.load(std::memory_order_relaxed)) {
           const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
           if (task >= share.end) break;
+          if (limits_ != nullptr) limits_->check();
           (*body_)(task, worker);
         }
       }
@@ -151,6 +155,7 @@ class Pool {
   std::atomic<uint32_t> gate_ = 0;
   const FunctionRef<void(int64_t, int)>* body_ = nullptr;
   MemoryBudget* budget_ = nullptr;
+  const RunLimits* limits_ = nullptr;
   int workers_ = 0;
   int started_ = 1;
   std::exception_ptr error_;
@@ -163,7 +168,11 @@ class Pool {
 void Threads::distribute(int64_t tasks, FunctionRef<void(int64_t, int)> body) const {
   const int workers = static_cast<int>(std::min<int64_t>(count_, tasks));
   if (workers > 1 && Pool::instance().try_run(workers, tasks, body)) return;
-  for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+  const RunLimits* limits = RunLimits::current();
+  for (int64_t task = 0; task < tasks; ++task) {
+    if (limits != nullptr) limits->check();
+    body(task, 0);
+  }
 }
 
 }  // namespace sard

@@ -61,6 +61,15 @@ SardStatus sard_options_add_output(SardOptions* options, const char* name) {
   return guarded([&] { settings(options).extra_outputs.emplace_back(required(name, "name")); });
 }
 
+SardStatus sard_options_fix_dim(SardOptions* options, const char* name, int64_t size) {
+  return guarded([&] {
+    SARD_REQUIRE(*required(name, "name") != '\0' && size >= 0, ErrorCode::kInvalidArgument,
+                 "a dimension needs a name and a size of 0 or more, but got '{}' and {}", name,
+                 size);
+    settings(options).fixed_dims[name] = size;
+  });
+}
+
 SardStatus sard_options_enable_profiling(SardOptions* options) {
   return guarded([&] { settings(options).profiles = true; });
 }

@@ -1,8 +1,10 @@
 #include <array>
 #include <memory_resource>
 
+#include "base/run_limits.h"
 #include "capi/model_info.h"
 #include "capi/options.h"
+#include "capi/run_options.h"
 #include "capi/status.h"
 #include "capi/values.h"
 #include "kernels/peak.h"
@@ -79,13 +81,16 @@ SardStatus sard_session_output_index(const SardSession* session, const char* nam
   });
 }
 
-SardStatus sard_session_run(const SardSession* session, const SardRunOptions* /*options*/,
+SardStatus sard_session_run(const SardSession* session, const SardRunOptions* options,
                             const SardValue* const* inputs, size_t input_count, SardValue** outputs,
                             size_t output_count) {
   const std::span<SardValue*> results(outputs, outputs != nullptr ? output_count : 0);
   std::ranges::fill(results, nullptr);
   const SardStatus status = guarded([&] {
     if (input_count > 0) required(inputs, "inputs");
+    std::optional<RunLimits> limits;
+    if (options != nullptr) limits.emplace(options->terminate, options->timeout_seconds);
+    const RunLimits::Scope scope(limits ? &*limits : nullptr);
     run_session(*required(session, "session"), {inputs, input_count}, results);
   });
   if (status != SARD_OK) {

@@ -5,6 +5,8 @@
 #include <new>
 #include <string>
 
+#include "base/run_limits.h"
+
 namespace sard::capi {
 namespace {
 
@@ -31,6 +33,8 @@ SardStatus record(SardStatus status, const char* message) {
 SardStatus record_current_exception() {
   try {
     throw;
+  } catch (const RunStopped& error) {
+    return record(SARD_STOPPED, error.what());
   } catch (const Error& error) {
     return record(static_cast<SardStatus>(error.code()), error.what());
   } catch (const std::bad_alloc&) {

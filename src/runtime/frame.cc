@@ -3,6 +3,8 @@
 
 #include <fmt/ranges.h>
 
+#include "base/run_limits.h"
+
 namespace sard {
 namespace {
 
@@ -76,12 +78,14 @@ void Frame::set_input(size_t index, const Value& value) {
 }
 
 void Frame::run(std::span<Value> results, StepObserver* observer) {
+  const RunLimits* limits = RunLimits::current();
+  if (limits != nullptr) limits->check();  // A loop's body may have no step.
   for (size_t index = 0; index < segments_.size(); ++index) {
     const Segment& segment = program_.segments[index];
     SegmentState& state = segments_[index];
     if (needs_plan(segment, state)) plan(segment, state);
     if (state.bound_to != arena_.data()) bind(segment, state);
-    execute(state, observer);
+    execute(state, observer, limits);
   }
   for (size_t index = 0; index < results.size(); ++index) {
     results[index] = values_[program_.outputs[index]].retained();
@@ -89,10 +93,11 @@ void Frame::run(std::span<Value> results, StepObserver* observer) {
   release(program_.final_releases);
 }
 
-void Frame::execute(const SegmentState& state, StepObserver* observer) {
+void Frame::execute(const SegmentState& state, StepObserver* observer, const RunLimits* limits) {
   const Action* action = state.actions.data();
   try {
     for (const Action* end = action + state.actions.size(); action != end; ++action) {
+      if (limits != nullptr) limits->check();
       if (action->is_plain && observer == nullptr) {
         RunContext context(*action->call);
         action->op->run(context);

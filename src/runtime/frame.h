@@ -10,6 +10,8 @@
 
 namespace sard {
 
+class RunLimits;
+
 // Is told of each step of the main graph that a run executes.
 class StepObserver {
  public:
@@ -32,6 +34,7 @@ class Frame {
   void set_input(size_t index, const Value& value);
 
   // The results own their data, but may share it with constants, inputs and each other.
+  // The thread's RunLimits are checked before each step.
   void run(std::span<Value> results, StepObserver* observer = nullptr);
 
  private:
@@ -66,7 +69,7 @@ class Frame {
   void recompute_cached(const Step& step, Call& call);
   void place(size_t index);
   void bind(const Segment& segment, SegmentState& state);
-  void execute(const SegmentState& state, StepObserver* observer);
+  void execute(const SegmentState& state, StepObserver* observer, const RunLimits* limits);
   void perform(const Action& action, StepObserver* observer);
   void release(std::span<const SlotId> slots);
   void explain(Error& error, size_t step) const;

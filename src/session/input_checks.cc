@@ -14,8 +14,9 @@ std::string expectation(const Port& port) {
   if (!info.shape) return fmt::format("{} of any shape", info.type.element);
   std::vector<std::string> dims;
   for (int axis = 0; axis < info.shape->rank(); ++axis) {
+    const Dim dim = (*info.shape)[axis];
     const bool named = axis < std::ssize(port.dim_names) && !port.dim_names[axis].empty();
-    dims.push_back(named ? port.dim_names[axis] : to_string((*info.shape)[axis]));
+    dims.push_back(named && !dim.known() ? port.dim_names[axis] : to_string(dim));
   }
   return fmt::format("{}[{}]", info.type.element, fmt::join(dims, ", "));
 }

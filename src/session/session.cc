@@ -8,26 +8,11 @@
 #include "runtime/frame_pool.h"
 #include "session/extra_outputs.h"
 #include "session/input_checks.h"
+#include "session/port_shapes.h"
 #include "session/profile.h"
 
 namespace sard {
 namespace {
-
-// What the analysis has proven replaces what the file says of an output's type, and fills in for a
-// shape that it leaves out.
-void complete_outputs(Model& model) {
-  for (size_t index = 0; index < model.outputs.size(); ++index) {
-    Port& port = model.outputs[index];
-    const ValueInfo& proven = model.graph.value(model.graph.outputs()[index]).info;
-    const bool declared_optional = port.info.type.optional;
-    port.info.type = proven.type;
-    port.info.type.optional |= declared_optional;
-    if (port.info.shape || !proven.shape) continue;
-    port.info.shape = proven.shape;
-    for (Dim& dim : *port.info.shape) dim = dim.known() ? dim : Dim();
-    port.dim_names.assign(proven.shape->rank(), "");
-  }
-}
 
 // Copies what a result shares with the model, an input or another result.
 void make_exclusive(Value& value) {
@@ -78,10 +63,11 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     const Registry registry = options.custom_operators.apply_to(model);
     PassContext context = {registry, options.precision};
     add_extra_outputs(model, options.extra_outputs);
+    fix_input_dims(model, options.fixed_dims);
     resolve(model, context);
     if (options.optimization >= OptimizationLevel::kBasic)
       simplify(model.graph, context, options.disabled_passes);
-    complete_outputs(model);
+    complete_outputs(model, context);
     if (!options.optimized_model_path.empty())
       onnx::write_model(model, options.optimized_model_path);
     if (options.optimization >= OptimizationLevel::kAll)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -28,6 +29,7 @@ struct SessionOptions {
   std::filesystem::path external_data_folder;  // for a model given as bytes
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
   std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
+  std::map<std::string, int64_t> fixed_dims;   // sizes for the inputs' named dimensions
   bool profiles = false;
   CustomOperators custom_operators;
 };
@@ -50,7 +52,8 @@ class Session {
 
   // `inputs` has one entry per model input, null where none is given; they are only read. `results`
   // has one per model output, and receives values that share no memory with the model, the inputs
-  // or each other, apart from the keys of maps. Safe from many threads at once.
+  // or each other, apart from the keys of maps. Safe from many threads at once. It stops at the
+  // calling thread's RunLimits.
   void run(std::span<const Value* const> inputs, std::span<Value> results) const;
 
   // The nodes' times since the last call, as a Chrome trace. Throws unless the session profiles.

@@ -79,6 +79,28 @@ TEST(Session, AFailedRunGivesNoHandles) {
   EXPECT_FAILS(run(2, 0), SARD_INVALID_ARGUMENT, "room for 0");
 }
 
+TEST(Session, FixesADimensionByName) {
+  const Session session = sum_model().load(Options().fix_dim("n", 2).fix_dim("other", 5));
+  EXPECT_EQ(session.inputs()[1].shape->at(0).size, 2);
+  EXPECT_EQ(session.outputs()[0].shape->at(0).size, 2);
+  const Value one = tensor<float>({1});
+  EXPECT_FAILS(session.run({{"x", one}, {"y", one}}), SARD_INVALID_ARGUMENT, "expected float[2]");
+  EXPECT_FAILS(Options().fix_dim("n", -1), SARD_INVALID_ARGUMENT, "0 or more");
+  EXPECT_FAILS(Options().fix_dim("", 1), SARD_INVALID_ARGUMENT, "needs a name");
+}
+
+TEST(Session, RunsAgainAfterItWasStopped) {
+  const Session session = sum_model().load();
+  const Value x = tensor<float>({1});
+  RunOptions options;
+  options.set_timeout(1000).set_terminate(true);
+  EXPECT_FAILS(session.run({{"x", x}, {"y", x}}, &options), SARD_STOPPED, "`terminate`");
+  options.set_terminate(false);
+  EXPECT_EQ(elements<float>(session.run({{"x", x}, {"y", x}}, &options)[0]), Floats{2});
+  EXPECT_FAILS(options.set_timeout(-1), SARD_INVALID_ARGUMENT, "timeout");
+  EXPECT_FAILS(check(sard_run_options_set_terminate(nullptr, 1)), SARD_INVALID_ARGUMENT, "NULL");
+}
+
 TEST(Handles, NullIsAnErrorOrEmpty) {
   SardSession* session = nullptr;
   EXPECT_FAILS(check(sard_session_load(nullptr, nullptr, &session)), SARD_INVALID_ARGUMENT,

@@ -52,6 +52,13 @@ def test_python(page, result):
     assert eval(result, names).tolist() == [[2, 3, 4]] * 2
 
 
+def test_migrating():
+    script = blocks("docs/migrating.md", "python")[0] + "print(total.tolist(), type(session))"
+    assert run_program(sys.executable, "-c", script).stdout.startswith(
+        "[[2.0, 3.0, 4.0], [2.0, 3.0, 4.0]] <class 'sard."
+    )
+
+
 def test_the_command_line():
     assert "scaled: tensor(float) [8, 3]" in shell(blocks("docs/command-line.md", "sh")[0])
 

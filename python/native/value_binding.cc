@@ -1,0 +1,91 @@
+#include "value_binding.h"
+
+#include "from_python.h"
+#include "to_python.h"
+
+namespace sard::python {
+namespace {
+
+using namespace nb::literals;
+
+HeldValue hold(nb::handle source) {
+  if (nb::isinstance<HeldValue>(source)) {
+    const auto& other = nb::cast<const HeldValue&>(source);
+    return {Value::share(other.value), other.lenders};
+  }
+  Lenders lenders;
+  Value tensor = tensor_from_python(source, SARD_UNDEFINED, lenders);
+  return {std::move(tensor), {lenders.begin(), lenders.end()}};
+}
+
+std::vector<int64_t> dims_from_python(const nb::list& shape) {
+  std::vector<int64_t> dims;
+  for (const nb::handle dim : shape) {
+    dims.push_back(PyNumber_AsSsize_t(dim.ptr(), PyExc_OverflowError));
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  }
+  return dims;
+}
+
+HeldValue borrow_memory(SardType type, const nb::list& shape, uintptr_t address, nb::handle owner) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has no other form for an address.
+  const auto* data = reinterpret_cast<const void*>(address);
+  return {Value::borrow(type, dims_from_python(shape), data), {nb::borrow(owner)}};
+}
+
+// A tensor of numbers becomes a view, which keeps its holder alive.
+nb::object content(nb::pointer_and_handle<HeldValue> self) {
+  const Value& value = self.p->value;
+  if (value.kind() != SARD_TENSOR || value.type() == SARD_STRING) return to_python(value);
+  nb::object array = new_array(value.type(), value.dims(), value.bytes().data());
+  if (PyArray_SetBaseObject(as_array(array), self.h.inc_ref().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+// As ONNX spells it. An empty sequence does not know its items' type.
+std::string type_text(ValueRef value) {
+  const auto name = [](ValueRef tensor) { return std::string(sard_type_name(tensor.type())); };
+  switch (value.kind()) {
+    case SARD_TENSOR: return "tensor(" + name(value) + ")";
+    case SARD_SEQUENCE: return "seq(" + type_text(value.item(0)) + ")";
+    case SARD_MAP:
+      return "map(" + name(value.map_keys()) + "," + type_text(value.map_values()) + ")";
+    default: return "undefined";
+  }
+}
+
+SardType type_of_dtype(nb::handle dtype) {
+  PyArray_Descr* descriptor = nullptr;
+  if (PyArray_DescrConverter(dtype.ptr(), &descriptor) == 0) throw nb::python_error();
+  const nb::object held = nb::steal(reinterpret_cast<PyObject*>(descriptor));
+  return element_type_of(descriptor);
+}
+
+}  // namespace
+
+void bind_value(nb::module_& module) {
+  module.def("element_type", type_of_dtype);
+  module.def("zeros", [](SardType type, const nb::list& shape) {
+    return HeldValue{Value::zeros(type, dims_from_python(shape))};
+  });
+  module.def("borrow", borrow_memory, "type"_a, "shape"_a, "address"_a, "owner"_a.none());
+  nb::class_<HeldValue>(module, "Value")
+      .def("__init__",
+           [](HeldValue* self, nb::handle source) { new (self) HeldValue(hold(source)); })
+      .def("_content", content)
+      .def("_kind", [](const HeldValue& self) { return self.value.kind(); })
+      .def("_type", [](const HeldValue& self) { return self.value.type(); })
+      .def("_type_text", [](const HeldValue& self) { return to_python(type_text(self.value)); })
+      .def("_shape",
+           [](const HeldValue& self) {
+             nb::list shape;
+             for (const int64_t dim : self.value.dims()) shape.append(dim);
+             return shape;
+           })
+      .def("_memory", [](const HeldValue& self) {
+        const std::span<std::byte> bytes = self.value.bytes();
+        return nb::make_tuple(reinterpret_cast<uintptr_t>(bytes.data()), bytes.size());
+      });
+}
+
+}  // namespace sard::python

@@ -1,0 +1,100 @@
+"""Inputs and outputs that stay attached to a session from run to run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from sard import _native
+from sard.errors import InvalidArgument
+from sard.ort_value import ElementType, OrtValue, at_address, require_room
+from sard.providers import require_device
+from sard.run_options import RunOptions
+
+
+class IOBinding:
+    """For `run_with_iobinding`, by one thread at a time. It owns no memory given by address."""
+
+    def __init__(self, session: _native.Session) -> None:
+        self._inputs: dict[str, OrtValue] = {}
+        self._targets: dict[str, OrtValue | None] = {}  # None where each run makes a new value
+        self._results: dict[str, OrtValue] = {}
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
+        self._inputs[name] = OrtValue(arr_on_cpu)
+
+    def bind_input(
+        self,
+        name: str,
+        device_type: str,
+        device_id: int,
+        element_type: ElementType,
+        shape: Sequence[int],
+        buffer_ptr: int,
+    ) -> None:
+        require_device(device_type)
+        self._inputs[name] = at_address(element_type, shape, buffer_ptr)
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._inputs[name] = ortvalue
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: ElementType | None = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        """With `buffer_ptr`, runs copy the output there. Otherwise each makes a new value."""
+        require_device(device_type)
+        if buffer_ptr is None:
+            self._targets[name] = None
+        elif element_type is None or shape is None:
+            raise InvalidArgument("an output that has a buffer_ptr needs element_type and shape")
+        else:
+            self._targets[name] = at_address(element_type, shape, buffer_ptr)
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._targets[name] = ortvalue
+
+    def get_outputs(self) -> list[OrtValue]:
+        """The bound outputs, in the order in which they were first bound."""
+        return [self._output(name) for name in self._targets]
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        """The same as arrays, lists and dicts."""
+        return [v.numpy().copy() if v.is_tensor() else v._content() for v in self.get_outputs()]
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self._targets.clear()
+        self._results.clear()
+
+    def synchronize_inputs(self) -> None:
+        """There is nothing to wait for: a run returns when it is complete."""
+
+    def synchronize_outputs(self) -> None:
+        """There is nothing to wait for: a run returns when it is complete."""
+
+    def _output(self, name: str) -> OrtValue:
+        value = self._targets[name] or self._results.get(name)
+        if value is None:
+            raise InvalidArgument(f"output '{name}' has no value until run_with_iobinding has run")
+        return value
+
+    def _run(self, session: _native.Session, run_options: RunOptions | None) -> None:
+        if not self._targets:
+            raise InvalidArgument("no output is bound; call bind_output first")
+        values = session._run_to_values(self._targets, self._inputs, run_options)
+        results = dict(zip(self._targets, map(OrtValue, values), strict=True))
+        given = {name: target for name, target in self._targets.items() if target is not None}
+        # All are checked first, so that a failure overwrites none.
+        for name, target in given.items():
+            require_room(target, results[name], f"the memory bound to output '{name}'")
+        for name, target in given.items():
+            target.numpy()[...] = results.pop(name).numpy()
+        self._results = results
