@@ -46,14 +46,14 @@ const Node* only_sum(const Graph& graph, ValueId id) {
 
 bool fuse_after(Graph& graph, const Node& node) {
   Node fused = fused_node(node.op_type, node, node.inputs, node.attributes);
-  fused.inputs.resize(ops::kAddendInput + 1, kAbsent);
+  fused.inputs.resize(std::max(fused.inputs.size(), ops::kAddendInput + 1), kAbsent);
   ValueId& bias = fused.inputs[ops::kBiasInput];
   ValueId& addend = fused.inputs[ops::kAddendInput];
   ValueId output = node.output(0);
   for (const Node* sum = nullptr; addend == kAbsent && (sum = only_sum(graph, output)) != nullptr;
        output = sum->output(0)) {
     const ValueId term = other_input(*sum, output);
-    if (bias == kAbsent && node.op_type == "Linear" && is_bias_for(graph, term, output)) {
+    if (bias == kAbsent && node.op_type != "Conv" && is_bias_for(graph, term, output)) {
       bias = term;
     } else if (may_be_residual(graph, term, output)) {
       addend = term;
@@ -82,8 +82,10 @@ bool fuse_epilogues(Graph& graph, PassContext& /*context*/) {
   // Of two products that are summed, the later one takes the sum, while it is still in cache.
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Node& node = graph.node(*id);
-    if (node.is("Linear", kFusedDomain) || node.is("Conv", kFusedDomain))
-      changed |= fuse_after(graph, node);
+    for (const std::string_view name : {"Linear", "Conv", "IntegerLinear", "IntegerConv"}) {
+      if (node.is(name, kFusedDomain) && is_float_tensor(graph, node.output(0)))
+        changed |= fuse_after(graph, node);
+    }
   }
   return changed;
 }

@@ -5,6 +5,7 @@
 #include "passes/analysis.h"
 #include "passes/bypass_reshapes.h"
 #include "passes/bypass_transposes.h"
+#include "passes/choose_integer_layouts.h"
 #include "passes/choose_layouts.h"
 #include "passes/drop_identities.h"
 #include "passes/drop_zero_addends.h"
@@ -13,15 +14,19 @@
 #include "passes/fold_into_conv.h"
 #include "passes/fuse_activations.h"
 #include "passes/fuse_attention.h"
+#include "passes/fuse_byte_operators.h"
 #include "passes/fuse_elementwise.h"
 #include "passes/fuse_epilogues.h"
 #include "passes/fuse_expansions.h"
+#include "passes/fuse_integer_products.h"
 #include "passes/fuse_normalizations.h"
+#include "passes/fuse_requantization.h"
 #include "passes/fuse_softmax.h"
 #include "passes/inline_branches.h"
 #include "passes/inline_functions.h"
 #include "passes/lower_products.h"
 #include "passes/merge_transposes.h"
+#include "passes/move_bytes.h"
 #include "passes/resolve_cast_like.h"
 #include "passes/resolve_optionals.h"
 #include "passes/rewrite.h"
@@ -51,6 +56,9 @@ constexpr Pass kPasses[] = {
     {Stage::kSimplify, "merge_transposes", merge_transposes},
     {Stage::kSimplify, "fold_into_conv", fold_into_conv},
     {Stage::kLower, "sparse_features", sparse_features},
+    {Stage::kLower, "move_bytes", move_bytes},
+    {Stage::kLower, "fuse_integer_products", fuse_integer_products},
+    {Stage::kLower, "fuse_byte_operators", fuse_byte_operators},
     {Stage::kLower, "fuse_softmax", fuse_softmax},
     {Stage::kLower, "fuse_activations", fuse_activations},
     {Stage::kLower, "fuse_normalizations", fuse_normalizations},
@@ -60,8 +68,10 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "bypass_transposes", bypass_transposes},
     {Stage::kLower, "fuse_attention", fuse_attention},
     {Stage::kLower, "choose_layouts", choose_layouts},
+    {Stage::kLower, "choose_integer_layouts", choose_integer_layouts},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},
+    {Stage::kLower, "fuse_requantization", fuse_requantization},
     {Stage::kLower, "fuse_expansions", fuse_expansions},
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
 };
