@@ -45,12 +45,13 @@ class CodeWriter {
       : zero_(coding.zero_point + sign_offset(coding)),
         flip_(coding.is_signed ? kTopBits : 0),
         low_(bound(coding.low, coding.scale, 0)),
-        high_(bound(coding.high, coding.scale, 255)) {}
+        high_(bound(coding.high, coding.scale, 255)),
+        lowest_(hn::Mul(hn::Add(hn::NearestInt(low_), hn::Set(kInts, zero_)),
+                        hn::Set(kInts, 0x01010101))) {}
 
   // The level that a code would stand for.
   HWY_INLINE FloatVector rounded(FloatVector level) const {
-    const FloatVector rounder = splat(0x1.8p23F);
-    return hn::Sub(hn::Add(clamp(level, low_, high_), rounder), rounder);
+    return hn::Round(clamp(level, low_, high_));
   }
 
   // Writes up to kPanelWidth codes. level_at(lane) gives the vector that begins at that element.
@@ -59,15 +60,15 @@ class CodeWriter {
 #if HWY_TARGET == HWY_AVX3
     const auto words = [&](int64_t lane) HWY_ATTR {
       const auto whole = [&](int64_t at) HWY_ATTR {
-        return _mm512_cvtps_epi32(clamp(level_at(at), low_, high_).raw);
+        return _mm512_cvtps_epi32(at_most(level_at(at), high_).raw);
       };
-      return _mm512_add_epi16(_mm512_packs_epi32(whole(lane), whole(lane + kLanes)),
-                              _mm512_set1_epi16(static_cast<int16_t>(zero_)));
+      return _mm512_adds_epi16(_mm512_packs_epi32(whole(lane), whole(lane + kLanes)),
+                               _mm512_set1_epi16(static_cast<int16_t>(zero_)));
     };
     // Packing works within blocks of 128 bits.
     const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    const IntVector bytes = {
-        _mm512_permutexvar_epi32(order, _mm512_packus_epi16(words(0), words(2 * kLanes)))};
+    const __m512i packed = _mm512_packus_epi16(words(0), words(2 * kLanes));
+    const IntVector bytes = {_mm512_permutexvar_epi32(order, _mm512_max_epu8(packed, lowest_.raw))};
     const hn::ScalableTag<uint8_t> row;
     store_available(hn::BitCast(row, hn::Xor(bytes, hn::Set(kInts, flip_))), row, codes, count);
 #elif HWY_TARGET == HWY_AVX2
@@ -103,19 +104,28 @@ class CodeWriter {
   int32_t flip_;
   FloatVector low_;
   FloatVector high_;
+  IntVector lowest_;  // the unsigned code of the lower bound, in every byte
 };
 
-// The sum of two levels, as a level of a third coding.
+// Adds a coded byte to a level, and gives a level of a third coding.
 class LevelAdder {
  public:
   HWY_INLINE LevelAdder(const ByteCoding& left, const ByteCoding& right, const ByteCoding& sum)
-      : left_(splat(left.scale / sum.scale)), right_(splat(right.scale / sum.scale)) {}
+      : reader_(right),
+        left_(splat(left.scale / sum.scale)),
+        right_(splat(right.scale / sum.scale)) {}
 
   HWY_INLINE FloatVector operator()(FloatVector left, FloatVector right) const {
     return hn::MulAdd(left, left_, hn::Mul(right, right_));
   }
 
+  HWY_INLINE FloatVector operator()(FloatVector left, const uint8_t* right,
+                                    int64_t available) const {
+    return (*this)(left, reader_.load(right, available));
+  }
+
  private:
+  CodeReader reader_;
   FloatVector left_;
   FloatVector right_;
 };

@@ -10,7 +10,6 @@
 #define SARD_KERNEL_FILE "kernels/integer_gemm.cc"
 #include "kernels/simd.h"
 
-#include "kernels/integer_output-inl.h"
 #include "kernels/integer_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -84,19 +83,28 @@ class RowBlock {
     const bool has_excesses =
         method_ == TileMethod::kQuads && b_.excess_starts[panel] != b_.excess_starts[panel + 1];
     HWY_ALIGN int32_t sums[kMaxWaitingRows * kPanelWidth];
-    IntegerTile tile = {.a_stride = stride_,
+    IntegerTile tile = {.a = left_,
+                        .a_stride = stride_,
                         .b = method_ == TileMethod::kUnpacked ? unpacked(weights) : weights,
                         .quads = quads_,
                         .starts = starts,
                         .prefetch = reinterpret_cast<const char*>(weights + quads_ * kPanelWidth),
                         .prefetch_step = ceil_div(4 * kPanelWidth / kPrefetchesPerQuad, strips)};
+#if HWY_TARGET == HWY_AVX3
+    if (method_ == TileMethod::kDot && short_height >= 5 && writer.is_plain() && is_symmetric &&
+        zero_points_.row_step == 0) {
+      const int64_t sixes = rows_ - 5 * strips;
+      return writer.with_form([&]<OutputForm kForm>() HWY_ATTR {
+        finish_dot_strips<6, kForm>(tile, writer, first_, sixes);
+        finish_dot_strips<5, kForm>(tile, writer, first_ + 6 * sixes, strips - sixes);
+      });
+    }
+#endif
     for (int64_t strip = 0, row = 0, waiting = 0; strip < strips; ++strip) {
       const int64_t height = short_height + (strip < tall_strips ? 1 : 0);
-      writer.prefetch(first_ + row + waiting, height);
-      tile.a = left_ + (row + waiting) * stride_;
       tile.sums = sums + waiting * kPanelWidth;
       integer_tile(method_, height, columns)(tile);
-      tile.prefetch += quads_ * kPrefetchesPerQuad * tile.prefetch_step;
+      tile.skip_rows(height);
       waiting += height;
       if (has_excesses && strip + 1 < strips && waiting + height <= kMaxWaitingRows) continue;
       if (has_excesses) add_excesses(panel, row, waiting, sums);

@@ -12,7 +12,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
-// Writes up to kPanelWidth columns of an output. The bias is left to whoever makes the sums.
+enum class OutputForm : uint8_t { kSums, kFloats, kBytes, kAddedBytes };
+
+// Writes up to kPanelWidth columns of an output. The bias is left to whoever makes the sums. Loops
+// should use a copy of their own, which the stores cannot be taken to change.
 class PanelWriter {
  public:
   using Kind = IntegerOutput::Kind;
@@ -20,10 +23,13 @@ class PanelWriter {
   HWY_INLINE PanelWriter(const IntegerOutput& output, int64_t column, int64_t count)
       : output_(output),
         column_(column),
+        stride_(output.row_stride),
+        data_(output.data),
+        addend_(output.kind == Kind::kBytes ? static_cast<const void*>(output.byte_addend)
+                                            : output.addend),
         count_(std::min(count, kPanelWidth)),
         codes_(output.coding),
         sum_codes_(output.sum_coding),
-        addend_codes_(output.addend_coding),
         adder_(output.coding, output.addend_coding, output.sum_coding) {
     for (int64_t lane = 0; output.kind != Kind::kSums && lane < kPanelWidth; lane += kLanes) {
       const auto load = [&](const float* values) HWY_ATTR {
@@ -46,96 +52,105 @@ class PanelWriter {
     return load_available(kInts, output_.bias + column_ + lane, count_ - lane);
   }
 
-  // Asks for the memory that `write` will touch.
-  HWY_INLINE void prefetch(int64_t first_row, int64_t rows) const {
-    const int64_t stride = output_.row_stride;
-    const auto fetch = [&](const auto* start) HWY_ATTR {
-      if (start == nullptr) return;
-      start += first_row * stride + column_;
-      for (int64_t row = 0; row < rows; ++row, start += stride) {
-        SARD_UNROLL
-        for (int64_t at = 0; at < kPanelWidth; at += kBufferAlignment / sizeof(*start))
-          __builtin_prefetch(start + at);
-      }
-      asm volatile("");  // Without an effect, GCC drops the whole function.
-    };
-    if (output_.kind == Kind::kBytes) {
-      fetch(output_.byte_addend);
-      fetch(static_cast<const uint8_t*>(output_.data));
-    } else {
-      fetch(output_.addend);
-      fetch(static_cast<const float*>(output_.data));
+  // Calls body.operator()<form>().
+  template <class Body>
+  HWY_INLINE void with_form(const Body& body) const {
+    if (output_.kind == Kind::kSums) return body.template operator()<OutputForm::kSums>();
+    if (output_.kind == Kind::kFloats) return body.template operator()<OutputForm::kFloats>();
+    if (addend_ == nullptr) return body.template operator()<OutputForm::kBytes>();
+    body.template operator()<OutputForm::kAddedBytes>();
+  }
+
+  // Whether the panel is whole, and the rows have no scales of their own.
+  HWY_INLINE bool is_plain() const {
+    return count_ == kPanelWidth && output_.row_scales == nullptr;
+  }
+
+  // Asks for the memory that a row will touch.
+  template <OutputForm kForm>
+  HWY_INLINE void prefetch_row(int64_t row) const {
+    constexpr int64_t kWidth = kForm >= OutputForm::kBytes ? 1 : 4;
+    const int64_t offset = (row * stride_ + column_) * kWidth;
+    SARD_UNROLL
+    for (int64_t at = 0; at < kPanelWidth * kWidth; at += kBufferAlignment) {
+      __builtin_prefetch(static_cast<const char*>(data_) + offset + at);
+      if (kForm != OutputForm::kBytes && addend_ != nullptr)
+        __builtin_prefetch(static_cast<const char*>(addend_) + offset + at);
     }
   }
 
-  // `sums` has rows of kPanelWidth.
+  // sum_at(lane) gives the vector of sums that begins at that column. `activate` must follow.
+  template <OutputForm kForm, bool kPlain, class Sums>
+  HWY_INLINE void write_row(int64_t row, const Sums& sum_at) const {
+    const int64_t count = kPlain ? kPanelWidth : count_;
+    const int64_t offset = row * stride_ + column_;
+    const auto value_at = [&](int64_t lane) HWY_ATTR {
+      const FloatVector sum = hn::ConvertTo(kFloats, sum_at(lane));
+      const FloatVector scale = scales_[lane / kLanes];
+      const FloatVector shift = shifts_[lane / kLanes];
+      if (kPlain || output_.row_scales == nullptr) return hn::MulAdd(sum, scale, shift);
+      return hn::MulAdd(hn::Mul(sum, scale), splat(output_.row_scales[row]), shift);
+    };
+    if constexpr (kForm == OutputForm::kBytes) {
+      codes_.store(static_cast<uint8_t*>(data_) + offset, count, value_at);
+    } else if constexpr (kForm == OutputForm::kAddedBytes) {
+      const uint8_t* addend = static_cast<const uint8_t*>(addend_) + offset;
+      sum_codes_.store(static_cast<uint8_t*>(data_) + offset, count, [&](int64_t lane) HWY_ATTR {
+        return adder_(codes_.rounded(value_at(lane)), addend + lane, count - lane);
+      });
+    } else {
+      SARD_UNROLL
+      for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
+        if constexpr (kForm == OutputForm::kSums) {
+          store_available(sum_at(lane), kInts, static_cast<int32_t*>(data_) + offset + lane,
+                          count - lane);
+        } else {
+          FloatVector value = value_at(lane);
+          if (const auto* addend = static_cast<const float*>(addend_))
+            value = hn::Add(value, load_available(kFloats, addend + offset + lane, count - lane));
+          store_available(value, kFloats, static_cast<float*>(data_) + offset + lane, count - lane);
+        }
+      }
+    }
+  }
+
+  template <OutputForm kForm>
+  HWY_INLINE void activate(int64_t first_row, int64_t rows) const {
+    if (kForm != OutputForm::kFloats || output_.activation.kind == Activation::Kind::kIdentity)
+      return;
+    activate_rows(output_.activation, static_cast<float*>(data_) + first_row * stride_ + column_,
+                  rows, count_, stride_);
+  }
+
+  // Does all that for sums that lie in rows of kPanelWidth, and prefetches as many rows more.
   HWY_INLINE void write(const int32_t* sums, int64_t first_row, int64_t rows) const {
-    const bool is_plain = count_ == kPanelWidth && output_.row_scales == nullptr;
-    is_plain ? write_rows<true>(sums, first_row, rows) : write_rows<false>(sums, first_row, rows);
+    with_form([&]<OutputForm kForm>() HWY_ATTR {
+      is_plain() ? write_rows<kForm, true>(sums, first_row, rows)
+                 : write_rows<kForm, false>(sums, first_row, rows);
+    });
   }
 
  private:
-  template <bool kPlain>
+  template <OutputForm kForm, bool kPlain>
   HWY_NOINLINE HWY_FLATTEN void write_rows(const int32_t* sums, int64_t first_row,
                                            int64_t rows) const {
-    // Copies, which stores of bytes cannot be taken to change.
     const PanelWriter self = *this;
-    const int64_t count = kPlain ? kPanelWidth : count_;
-    const int64_t stride = output_.row_stride;
-    const int64_t start = first_row * stride + column_;
-    const float* row_scales = kPlain ? nullptr : output_.row_scales;
-    void* data = output_.data;
-    // Calls body(offset in the output, the row's values by lane).
-    const auto for_each_row = [&](const auto& body) HWY_ATTR {
-      for (int64_t row = 0; row < rows; ++row, sums += kPanelWidth) {
-        body(start + row * stride, [&](int64_t lane) HWY_ATTR {
-          const FloatVector sum = hn::ConvertTo(kFloats, hn::Load(kInts, sums + lane));
-          const FloatVector scale = self.scales_[lane / kLanes];
-          const FloatVector shift = self.shifts_[lane / kLanes];
-          if (row_scales == nullptr) return hn::MulAdd(sum, scale, shift);
-          return hn::MulAdd(hn::Mul(sum, scale), splat(row_scales[first_row + row]), shift);
-        });
-      }
-    };
-    if (output_.kind == Kind::kSums) {
-      for (int64_t row = 0; row < rows; ++row) {
-        std::copy_n(sums + row * kPanelWidth, count,
-                    static_cast<int32_t*>(data) + start + row * stride);
-      }
-    } else if (output_.kind == Kind::kFloats) {
-      const float* addend = output_.addend;
-      for_each_row([&](int64_t offset, const auto& value_at) HWY_ATTR {
-        SARD_UNROLL
-        for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
-          FloatVector value = value_at(lane);
-          if (addend != nullptr)
-            value = hn::Add(value, load_available(kFloats, addend + offset + lane, count - lane));
-          store_available(value, kFloats, static_cast<float*>(data) + offset + lane, count - lane);
-        }
-      });
-      if (output_.activation.kind != Activation::Kind::kIdentity)
-        activate_rows(output_.activation, static_cast<float*>(data) + start, rows, count, stride);
-    } else if (const uint8_t* addend = output_.byte_addend) {
-      for_each_row([&](int64_t offset, const auto& level_at) HWY_ATTR {
-        self.sum_codes_.store(
-            static_cast<uint8_t*>(data) + offset, count, [&](int64_t lane) HWY_ATTR {
-              return self.adder_(self.codes_.rounded(level_at(lane)),
-                                 self.addend_codes_.load(addend + offset + lane, count - lane));
-            });
-      });
-    } else {
-      for_each_row([&](int64_t offset, const auto& level_at) HWY_ATTR {
-        self.codes_.store(static_cast<uint8_t*>(data) + offset, count, level_at);
-      });
+    for (int64_t row = first_row; row < first_row + rows; ++row, sums += kPanelWidth) {
+      self.prefetch_row<kForm>(row + rows);
+      self.write_row<kForm, kPlain>(
+          row, [=](int64_t lane) HWY_ATTR { return hn::Load(kInts, sums + lane); });
     }
+    activate<kForm>(first_row, rows);
   }
 
   const IntegerOutput& output_;
   int64_t column_;
+  int64_t stride_;
+  void* data_;
+  const void* addend_;
   int64_t count_;
   CodeWriter codes_;
   CodeWriter sum_codes_;
-  CodeReader addend_codes_;
   LevelAdder adder_;
   FloatVector scales_[kTileVectors] = {};
   FloatVector shifts_[kTileVectors] = {};

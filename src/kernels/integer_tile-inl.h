@@ -9,7 +9,7 @@
 #include <array>
 #include <utility>
 
-#include "kernels/integers-inl.h"
+#include "kernels/integer_output-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -25,6 +25,8 @@ enum class TileMethod : uint8_t {
 constexpr int tile_rows(TileMethod method) { return method == TileMethod::kDot ? 6 : 4; }
 constexpr bool takes_pairs(TileMethod method) { return method <= TileMethod::kUnpacked; }
 
+inline constexpr int kPrefetchesPerQuad = kPanelWidth >= 64 ? 2 : 1;
+
 struct IntegerTile {
   const uint8_t* a;  // rows of quads; or of their even pairs, and half a stride on, their odd pairs
   int64_t a_stride;
@@ -36,9 +38,12 @@ struct IntegerTile {
   // moves on by kPrefetchesPerQuad steps.
   const char* prefetch;
   int64_t prefetch_step;
-};
 
-inline constexpr int kPrefetchesPerQuad = kPanelWidth >= 64 ? 2 : 1;
+  void skip_rows(int64_t rows) {
+    a += rows * a_stride;
+    prefetch += quads * kPrefetchesPerQuad * prefetch_step;
+  }
+};
 
 // The assembly keeps the compiler from regrouping the additions, for which it lacks the registers.
 template <TileMethod kMethod>
@@ -57,10 +62,9 @@ HWY_INLINE void multiply_into(IntVector& sum, IntVector factors, IntVector weigh
 }
 
 template <int kRows, int kVectors, TileMethod kMethod>
-HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
+HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRows][kVectors]) {
   constexpr int kHalves = takes_pairs(kMethod) ? 2 : 1;
   constexpr bool kUnpacked = kMethod == TileMethod::kUnpacked;
-  IntVector sums[kRows][kVectors];
   const uint8_t* rows[kHalves][kRows];
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) {
@@ -74,7 +78,9 @@ HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
   const int32_t* b = tile.b;
   const char* prefetch = tile.prefetch;
   const int64_t prefetch_step = tile.prefetch_step;
+#if HWY_TARGET != HWY_AVX3
 #pragma GCC unroll 2
+#endif
   for (int64_t at = 0, end = 4 * tile.quads; at < end;
        at += 4, b += (kUnpacked ? 2 : 1) * kPanelWidth) {
     SARD_UNROLL
@@ -100,6 +106,12 @@ HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
       }
     }
   }
+}
+
+template <int kRows, int kVectors, TileMethod kMethod>
+HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
+  IntVector sums[kRows][kVectors];
+  sum_integer_tile<kRows, kVectors, kMethod>(tile, sums);
   int32_t* results = tile.sums;
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) {
@@ -109,6 +121,31 @@ HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
                 results + row * kPanelWidth + vector * kLanes);
     }
   }
+}
+
+// Strips of a plain panel, whose sums go from the registers to the output.
+template <int kRows, OutputForm kForm>
+HWY_NOINLINE HWY_FLATTEN void finish_dot_strips(IntegerTile& next, const PanelWriter& panel,
+                                                int64_t first_row, int64_t strips) {
+  const PanelWriter writer = panel;
+  IntegerTile tile = next;
+  for (; strips > 0; --strips, first_row += kRows, tile.skip_rows(kRows)) {
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row) writer.prefetch_row<kForm>(first_row + row);
+    IntVector sums[kRows][kTileVectors];
+    sum_integer_tile<kRows, kTileVectors, TileMethod::kDot>(tile, sums);
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      // A copy, since all the sums would leave their registers if the function captured them.
+      IntVector line[kTileVectors];
+      SARD_UNROLL
+      for (int vector = 0; vector < kTileVectors; ++vector) line[vector] = sums[row][vector];
+      writer.write_row<kForm, true>(first_row + row,
+                                    [&](int64_t lane) HWY_ATTR { return line[lane / kLanes]; });
+    }
+    panel.activate<kForm>(first_row, kRows);
+  }
+  next = tile;
 }
 
 using IntegerTileFunction = void (*)(const IntegerTile&);
