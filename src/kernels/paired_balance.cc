@@ -1,5 +1,4 @@
 // Brings the entries of a right side to one size, and finds the panels where that cannot be done.
-#include <bit>
 #include <cmath>
 
 #include "kernels/paired_gemm.h"
@@ -8,13 +7,13 @@
 #include "kernels/simd.h"
 
 #include "kernels/float_loops-inl.h"
+#include "kernels/unroll.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kWidth = PairedShape::kPanelWidth;
-constexpr int64_t kSampledPanels = 4;
 constexpr float kSmallestDepthScale = 0x1p-30F;
 constexpr float kSmallestColumnScale = 0x1p-120F;
 
@@ -36,48 +35,14 @@ FloatVector nearest_power_of_two(FloatVector x) {
 FloatVector mean_size(const float* columns, const float* factors, int64_t depth) {
   FloatVector sums[3] = {splat(0), splat(0), splat(0)};
   for (int64_t index = 0; index < depth; index += 3) {
+    SARD_UNROLL
     for (int64_t part = 0; part < 3; ++part) {
-      const float factor = factors != nullptr ? std::abs(factors[index + part]) : 1;
-      sums[part] = hn::MulAdd(hn::Abs(hn::Load(kFloats, columns + (index + part) * kWidth)),
-                              splat(factor), sums[part]);
+      FloatVector entry = hn::Load(kFloats, columns + (index + part) * kWidth);
+      if (factors != nullptr) entry = hn::Mul(entry, splat(factors[index + part]));
+      sums[part] = hn::Add(sums[part], hn::Abs(entry));
     }
   }
   return hn::Div(hn::Add(hn::Add(sums[0], sums[1]), sums[2]), splat(static_cast<float>(depth)));
-}
-
-// Returns how many rows are next to nothing in all the sampled columns, unless most are.
-int64_t choose_depth_scales(const PairedPanels& b) {
-  const PairedShape& shape = b.shape;
-  const int64_t samples = std::min(kSampledPanels, shape.panels());
-  const int64_t vectors = samples * kWidth / kLanes;
-  const float* columns[kSampledPanels * kWidth / kLanes];
-  FloatVector weights[kSampledPanels * kWidth / kLanes];
-  for (int64_t vector = 0; vector < vectors; ++vector) {
-    const int64_t panel = vector * kLanes / kWidth * shape.panels() / samples;
-    columns[vector] = b.panels + panel * shape.panel_size() + vector * kLanes % kWidth;
-    weights[vector] = hn::Div(
-        splat(1), nearest_power_of_two(mean_size(columns[vector], nullptr, shape.panel_depth())));
-  }
-  float* scales = b.depth_scales();
-  std::fill_n(scales, shape.chunked_depth(), 0.0F);
-  for (int64_t index = 0; index < shape.depth; ++index) {
-    FloatVector sum = splat(0);
-    for (int64_t vector = 0; vector < vectors; ++vector) {
-      const FloatVector size =
-          hn::Mul(hn::Abs(hn::Load(kFloats, columns[vector] + index * kWidth)), weights[vector]);
-      sum = hn::Add(sum, hn::IfThenElseZero(hn::Lt(size, splat(INFINITY)), size));
-    }
-    scales[index] = sum_of_lanes(sum);
-  }
-  // No scale exceeds 1, so that the left side cannot overflow.
-  const FloatVector largest = nearest_power_of_two(largest_float(scales, shape.depth));
-  map_floats(scales, scales, shape.chunked_depth(), [&](FloatVector size) HWY_ATTR {
-    return hn::Max(hn::Div(nearest_power_of_two(size), largest), splat(kSmallestDepthScale));
-  });
-  const int64_t unused = std::count(scales, scales + shape.depth, kSmallestDepthScale);
-  // Every other pair changes its sign, which keeps the sums of positive numbers' pairs near zero.
-  for (int64_t index = 0; index < shape.depth; index += 6) scales[index] = -scales[index];
-  return unused < shape.depth / 2 ? unused : 0;
 }
 
 // Balances a vector of columns, and returns whether they may be paired.
@@ -92,12 +57,13 @@ bool balance_columns(const PairedPanels& b, int64_t column, const float* factors
              b.column_scales() + column);
   FloatVector squares = splat(0);
   FloatVector tiny = splat(0);
+  const int64_t depth_block = shape.depth_block();
   for (int64_t block = 0, index = 0; index < depth; ++block) {
     FloatVector term = splat(0);
-    for (const int64_t end = std::min(depth, index + shape.depth_block()); index < end;
-         index += 3) {
+    for (const int64_t end = std::min(depth, index + depth_block); index < end; index += 3) {
       FloatVector triple[3];
       FloatVector triple_squares = splat(0);
+      SARD_UNROLL
       for (int64_t part = 0; part < 3; ++part) {
         float* entry = entries + (index + part) * kWidth;
         triple[part] =
@@ -122,23 +88,48 @@ bool balance_columns(const PairedPanels& b, int64_t column, const float* factors
 
 }  // namespace
 
-void balance_panels(const PairedPanels& b) {
+// Returns how many rows are next to nothing in all the sampled columns, unless most are.
+int64_t choose_depth_scales(const PairedPanels& b, float* factors) {
   const PairedShape& shape = b.shape;
-  for (int64_t panel = 0; panel < shape.panels(); ++panel) {
-    float* start = b.panels + panel * shape.panel_size();
-    std::fill(start + shape.depth * kWidth, start + shape.panel_size(), 0.0F);
+  const int64_t vectors = shape.sampled_panels() * kWidth / kLanes;
+  const float* columns[PairedShape::kMaxSampledPanels * kWidth / kLanes];
+  FloatVector weights[PairedShape::kMaxSampledPanels * kWidth / kLanes];
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    const int64_t panel = vector * kLanes / kWidth;
+    columns[vector] = b.panels + panel * shape.panel_size() + vector * kLanes % kWidth;
+    weights[vector] = hn::Div(
+        splat(1), nearest_power_of_two(mean_size(columns[vector], nullptr, shape.panel_depth())));
   }
-  const int64_t unused = choose_depth_scales(b);
-  const Array<float> factors(shape.chunked_depth());
-  map_floats(b.depth_scales(), factors.data(), factors.size(),
+  float* scales = b.depth_scales();
+  std::fill_n(scales, shape.chunked_depth(), 0.0F);
+  for (int64_t index = 0; index < shape.depth; ++index) {
+    FloatVector sum = splat(0);
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      const FloatVector size =
+          hn::Mul(hn::Abs(hn::Load(kFloats, columns[vector] + index * kWidth)), weights[vector]);
+      sum = hn::Add(sum, hn::IfThenElseZero(hn::Lt(size, splat(INFINITY)), size));
+    }
+    scales[index] = sum_of_lanes(sum);
+  }
+  // No scale exceeds 1, so that the left side cannot overflow.
+  const FloatVector largest = nearest_power_of_two(largest_float(scales, shape.depth));
+  map_floats(scales, scales, shape.chunked_depth(), [&](FloatVector size) HWY_ATTR {
+    return hn::Max(hn::Div(nearest_power_of_two(size), largest), splat(kSmallestDepthScale));
+  });
+  const int64_t unused = std::count(scales, scales + shape.depth, kSmallestDepthScale);
+  // Every other pair changes its sign, which keeps the sums of positive numbers' pairs near zero.
+  for (int64_t index = 0; index < shape.depth; index += 6) scales[index] = -scales[index];
+  map_floats(scales, factors, shape.chunked_depth(),
              [](FloatVector scale) HWY_ATTR { return hn::Div(splat(1), scale); });
-  for (int64_t first = 0; first < shape.columns; first += kWidth) {
-    bool pairs = true;
-    for (int64_t column = first; column < first + kWidth; column += kLanes)
-      pairs &= balance_columns(b, column, factors.data(), unused);
-    for (int64_t block = 0; !pairs && block < shape.depth_blocks(); ++block)
-      std::fill_n(b.column_terms(block) + first, kWidth, NAN);
-  }
+  return unused < shape.depth / 2 ? unused : 0;
+}
+
+void balance_panel(const PairedPanels& b, int64_t panel, const float* factors, int64_t unused) {
+  bool pairs = true;
+  for (int64_t column = 0; column < kWidth; column += kLanes)
+    pairs &= balance_columns(b, panel * kWidth + column, factors, unused);
+  for (int64_t block = 0; !pairs && block < b.shape.depth_blocks(); ++block)
+    std::fill_n(b.column_terms(block) + panel * kWidth, kWidth, NAN);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
@@ -147,7 +138,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sard::kernels {
 
-void balance_panels(const PairedPanels& b) { SARD_DISPATCH(balance_panels)(b); }
+void Balancer::take_next_panel() {
+  const PairedShape& shape = b_.shape;
+  float* start = b_.panels + taken_ * shape.panel_size();
+  std::fill(start + shape.depth * PairedShape::kPanelWidth, start + shape.panel_size(), 0.0F);
+  if (++taken_ < shape.sampled_panels()) return;
+  int64_t panel = taken_ - 1;
+  if (taken_ == shape.sampled_panels()) {
+    depth_factors_ = Array<float>(shape.chunked_depth());
+    unused_rows_ = SARD_DISPATCH(choose_depth_scales)(b_, depth_factors_.data());
+    panel = 0;
+  }
+  for (; panel < taken_; ++panel)
+    SARD_DISPATCH(balance_panel)(b_, panel, depth_factors_.data(), unused_rows_);
+}
 
 }  // namespace sard::kernels
 #endif

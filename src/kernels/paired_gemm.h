@@ -22,11 +22,13 @@ struct PairedShape {
   static constexpr int64_t kPanelWidth = 32;
   static constexpr int64_t kChunk = 48;  // a whole number of vectors and of triples
   static constexpr int64_t kMaxDepthBlock = 16 * kChunk;
+  static constexpr int64_t kMaxSampledPanels = 2;  // The first decide the depth's scales.
 
   int64_t depth = 0;
   int64_t columns = 0;
 
   int64_t panels() const { return ceil_div(columns, kPanelWidth); }
+  int64_t sampled_panels() const { return std::min(kMaxSampledPanels, panels()); }
   int64_t padded_columns() const { return panels() * kPanelWidth; }
   int64_t panel_depth() const { return round_up(depth, 3); }
   int64_t panel_size() const { return panel_depth() * kPanelWidth; }
@@ -52,8 +54,20 @@ struct PairedPanels {
   }
 };
 
-// Scales panels in place, whose first `depth` rows hold B, and fills in their balance.
-void balance_panels(const PairedPanels& b);
+// Scales the panels of one matrix in place, whose first `depth` rows hold B, and fills in their
+// balance. It takes them as they are written, while they are in the cache.
+class Balancer {
+ public:
+  explicit Balancer(const PairedPanels& b) : b_(b) {}
+
+  void take_next_panel();
+
+ private:
+  PairedPanels b_;
+  int64_t taken_ = 0;
+  int64_t unused_rows_ = 0;
+  Array<float> depth_factors_;
+};
 
 int64_t paired_scratch_size(const PairedShape& shape, int64_t rows, Threads threads);
 

@@ -92,6 +92,9 @@ bool interleave_channels(const Transposition<T> job) {
 template <class T>
 inline constexpr int kSide = 16 / sizeof(T);
 
+template <class T>
+inline constexpr int kLine = 64 / sizeof(T);
+
 // kSide elements of this row and, in a wider vector, of the row that is kSide below.
 template <class Tag, class T>
 HWY_INLINE hn::Vec<Tag> load_sides(Tag tag, const T* from, int64_t stride) {
@@ -136,14 +139,22 @@ bool transpose_tiles(Tag tag, const Transposition<T> job) {
   constexpr int64_t kTileRows = hn::MaxLanes(Tag());
   constexpr int64_t kBandRows = 128;
   if (job.rows < kTileRows || job.columns < kSide<T>) return false;
+  // Distant lines evict each other, so the side that has them takes each one whole.
+  const int64_t run = job.from_stride > job.to_stride ? kLine<T> : kSide<T>;
   for (int64_t band = 0; band < job.rows; band += kBandRows) {
     const int64_t band_end = std::min(job.rows, band + kBandRows);
-    for (int64_t next_column = 0; next_column < job.columns; next_column += kSide<T>) {
-      const int64_t column = std::min(next_column, job.columns - kSide<T>);
+    for (int64_t first = 0; first < job.columns; first += run) {
+      const int64_t last = std::min(job.columns, first + run);
       for (int64_t next_row = band; next_row < band_end; next_row += kTileRows) {
         const int64_t row = std::min(next_row, job.rows - kTileRows);
-        transpose_tile(tag, job.from + row * job.from_stride + column, job.from_stride,
-                       job.to + column * job.to_stride + row, job.to_stride);
+        const T* from = job.from + row * job.from_stride;
+        for (int64_t line = 0; run == kLine<T> && line < kTileRows; ++line)
+          __builtin_prefetch(from + line * job.from_stride + first + 4 * run, 0, 2);
+        for (int64_t next_column = first; next_column < last; next_column += kSide<T>) {
+          const int64_t column = std::min(next_column, job.columns - kSide<T>);
+          transpose_tile(tag, from + column, job.from_stride, job.to + column * job.to_stride + row,
+                         job.to_stride);
+        }
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "kernels/weight_matrices.h"
 
+#include <vector>
+
 namespace sard::kernels {
 namespace {
 
@@ -23,11 +25,14 @@ WeightMatrices::WeightMatrices(int64_t count, int64_t depth, int64_t columns, Me
   const int64_t panel_depth = pairs ? shape_.panel_depth() : depth;
   matrix_size_ = checked_mul(panel_depth, round_up(columns, width));
   panels_ = Array<float>(checked_mul(count, matrix_size_));
-  for (int64_t column = 0; column < columns; column += width)
+  std::vector<Balancer> balancers;
+  if (pairs) balances_ = Array<float>(checked_mul(count, shape_.balance_size()));
+  for (int64_t matrix = 0; pairs && matrix < count; ++matrix)
+    balancers.emplace_back(paired(matrix));
+  for (int64_t column = 0; column < columns; column += width) {
     fill({column, width, panels_.data() + column * panel_depth, matrix_size_});
-  if (!pairs) return;
-  balances_ = Array<float>(checked_mul(count, shape_.balance_size()));
-  for (int64_t matrix = 0; matrix < count; ++matrix) balance_panels(paired(matrix));
+    for (Balancer& balancer : balancers) balancer.take_next_panel();
+  }
 }
 
 WeightMatrices::WeightMatrices(const MatrixView& matrix, Method method)
