@@ -21,7 +21,7 @@ constexpr float kSmallestColumnScale = 0x1p-120F;
 // sum's unless the column passes over parts of the row, as a band or a block matrix does.
 constexpr float kTiny = 0x1p-10F;
 constexpr float kMaxTinyShare = 0.125F;
-constexpr float kMaxMeanSquare = 16;
+constexpr float kMaxSpread = 4;  // the root of the mean square, over the mean
 
 FloatVector nearest_power_of_two(FloatVector x) {
   const hn::RebindToUnsigned<FloatTag> bits;
@@ -31,58 +31,66 @@ FloatVector nearest_power_of_two(FloatVector x) {
                  splat(kSmallestColumnScale));
 }
 
-// The mean of |column(k) * factors[k]|, for a vector of columns. Null factors are ones.
-FloatVector mean_size(const float* columns, const float* factors, int64_t depth) {
-  FloatVector sums[3] = {splat(0), splat(0), splat(0)};
-  for (int64_t index = 0; index < depth; index += 3) {
-    SARD_UNROLL
-    for (int64_t part = 0; part < 3; ++part) {
-      FloatVector entry = hn::Load(kFloats, columns + (index + part) * kWidth);
-      if (factors != nullptr) entry = hn::Mul(entry, splat(factors[index + part]));
-      sums[part] = hn::Add(sums[part], hn::Abs(entry));
+// Of a vector of columns, whose rows are multiplied by `factors` unless that is null.
+struct ColumnSizes {
+  FloatVector mean = splat(0);
+  FloatVector root_mean_square = splat(0);  // or the mean, where the squares leave float's range
+
+  ColumnSizes(const float* columns, const float* factors, int64_t depth) {
+    for (int64_t index = 0; index < depth; index += 3) {
+      FloatVector x[3];
+      SARD_UNROLL
+      for (int64_t part = 0; part < 3; ++part) {
+        x[part] = hn::Abs(hn::Load(kFloats, columns + (index + part) * kWidth));
+        if (factors != nullptr) x[part] = hn::Mul(x[part], hn::Abs(splat(factors[index + part])));
+      }
+      mean = hn::Add(mean, hn::Add(hn::Add(x[0], x[1]), x[2]));
+      root_mean_square = hn::Add(
+          root_mean_square, hn::MulAdd(x[0], x[0], hn::MulAdd(x[1], x[1], hn::Mul(x[2], x[2]))));
     }
+    const FloatVector count = splat(static_cast<float>(depth));
+    mean = hn::Div(mean, count);
+    root_mean_square =
+        hn::IfThenElse(hn::And(hn::Gt(mean, splat(1e-15F)), hn::Lt(mean, splat(1e10F))),
+                       hn::Sqrt(hn::Div(root_mean_square, count)), mean);
   }
-  return hn::Div(hn::Add(hn::Add(sums[0], sums[1]), sums[2]), splat(static_cast<float>(depth)));
-}
+};
 
 // Balances a vector of columns, and returns whether they may be paired.
 bool balance_columns(const PairedPanels& b, int64_t column, const float* factors, int64_t unused) {
   const PairedShape& shape = b.shape;
   const int64_t depth = shape.panel_depth();
   float* entries = b.panels + column / kWidth * shape.panel_size() + column % kWidth;
-  const FloatVector size = mean_size(entries, factors, depth);
+  const ColumnSizes sizes(entries, factors, depth);
+  const FloatVector size = sizes.root_mean_square;
   const FloatVector scale = nearest_power_of_two(size);
   const FloatVector inverse = hn::Div(splat(1), scale);
   hn::StoreU(hn::IfThenZeroElse(hn::Eq(size, splat(0)), scale), kFloats,
              b.column_scales() + column);
-  FloatVector squares = splat(0);
   FloatVector tiny = splat(0);
   const int64_t depth_block = shape.depth_block();
   for (int64_t block = 0, index = 0; index < depth; ++block) {
     FloatVector term = splat(0);
     for (const int64_t end = std::min(depth, index + depth_block); index < end; index += 3) {
       FloatVector triple[3];
-      FloatVector triple_squares = splat(0);
       SARD_UNROLL
       for (int64_t part = 0; part < 3; ++part) {
         float* entry = entries + (index + part) * kWidth;
         triple[part] =
             hn::Mul(hn::Mul(hn::Load(kFloats, entry), inverse), splat(factors[index + part]));
         hn::Store(triple[part], kFloats, entry);
-        triple_squares = hn::MulAdd(triple[part], triple[part], triple_squares);
       }
       const auto smaller = hn::Min(hn::Abs(triple[0]), hn::Abs(triple[1]));
       const auto is_tiny = hn::Lt(hn::Min(smaller, hn::Abs(triple[2])), splat(kTiny));
       tiny = hn::Add(tiny, hn::IfThenElseZero(is_tiny, splat(1)));
-      squares = hn::Add(squares, triple_squares);
       term = hn::MulAdd(triple[0], triple[1], term);
     }
     hn::StoreU(term, kFloats, b.column_terms(block) + column);
   }
   const auto count = static_cast<float>(depth);
   const float tiny_limit = static_cast<float>(unused + 2) + kMaxTinyShare * count / 3;
-  const auto is_even =
-      hn::And(hn::Le(squares, splat(kMaxMeanSquare * count)), hn::Le(tiny, splat(tiny_limit)));
+  const auto is_even = hn::And(hn::Le(size, hn::Mul(sizes.mean, splat(kMaxSpread))),
+                               hn::Le(tiny, splat(tiny_limit)));
   return hn::AllTrue(kFloats, hn::Or(is_even, hn::Le(size, splat(kSmallestColumnScale))));
 }
 
@@ -98,7 +106,8 @@ int64_t choose_depth_scales(const PairedPanels& b, float* factors) {
     const int64_t panel = vector * kLanes / kWidth;
     columns[vector] = b.panels + panel * shape.panel_size() + vector * kLanes % kWidth;
     weights[vector] = hn::Div(
-        splat(1), nearest_power_of_two(mean_size(columns[vector], nullptr, shape.panel_depth())));
+        splat(1),
+        nearest_power_of_two(ColumnSizes(columns[vector], nullptr, shape.panel_depth()).mean));
   }
   float* scales = b.depth_scales();
   std::fill_n(scales, shape.chunked_depth(), 0.0F);

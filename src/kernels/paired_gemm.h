@@ -20,9 +20,9 @@ bool prefers_paired_gemm();
 // The sizes of a right side, and of what describes its balance.
 struct PairedShape {
   static constexpr int64_t kPanelWidth = 32;
-  static constexpr int64_t kChunk = 48;  // a whole number of vectors and of triples
-  static constexpr int64_t kMaxDepthBlock = 16 * kChunk;
-  static constexpr int64_t kMaxSampledPanels = 2;  // The first decide the depth's scales.
+  static constexpr int64_t kChunk = 48;                  // a whole number of vectors and of triples
+  static constexpr int64_t kMaxDepthBlock = 8 * kChunk;  // Longer sums would round more.
+  static constexpr int64_t kMaxSampledPanels = 2;        // The first decide the depth's scales.
 
   int64_t depth = 0;
   int64_t columns = 0;
