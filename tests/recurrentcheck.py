@@ -31,8 +31,14 @@ def check_direction(op, direction, attributes=None):
     attributes = {"direction": direction, **(attributes or {})}
     check_against_ort(op, make_inputs(op, direction)[:3], attributes, opset=7)
     check_against_ort(op, make_inputs(op, direction), attributes)
-    inputs = make_inputs(op, direction, lengths=[2, 4, 1])
-    check_against_ort(op, inputs, attributes)
+    check_against_ort(op, make_inputs(op, direction, batch=1, size=37)[:3], attributes)
+    for lengths in ([4], [2, 4, 1]):
+        inputs = make_inputs(op, direction, batch=len(lengths), lengths=lengths)
+        check_against_ort(op, inputs, attributes)
+        check_batch_first(op, inputs, attributes)
+
+
+def check_batch_first(op, inputs, attributes):
     y, *states = run_op(op, inputs, attributes, outputs=output_count(op))
     swapped = [x.swapaxes(0, 1).copy() if i == 0 or i > 4 else x for i, x in enumerate(inputs)]
     expected = [y.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states)]

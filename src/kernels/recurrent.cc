@@ -5,7 +5,7 @@
 #define SARD_KERNEL_FILE "kernels/recurrent.cc"
 #include "kernels/simd.h"
 
-#include "kernels/float_loops-inl.h"
+#include "kernels/recurrent_cells-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -14,28 +14,23 @@ void lstm_step(const float* gates, float* cell, float* hidden, int64_t size) {
   // Two short loops overlap their iterations better than one long chain does.
   for (int64_t at = 0; at < size; at += kLanes) {
     const int64_t rest = size - at;
-    const FloatVector input = vector_sigmoid(load_up_to(gates + at, rest));
-    const FloatVector forget = vector_sigmoid(load_up_to(gates + 2 * size + at, rest));
-    const FloatVector candidate = vector_tanh(load_up_to(gates + 3 * size + at, rest));
-    store_up_to(hn::MulAdd(forget, load_up_to(cell + at, rest), hn::Mul(input, candidate)),
-                cell + at, rest);
+    const auto gate = [&](int index)
+                          HWY_ATTR { return load_up_to(gates + index * size + at, rest); };
+    store_up_to(lstm_cell(gate(0), gate(2), gate(3), load_up_to(cell + at, rest)), cell + at, rest);
   }
   for (int64_t at = 0; at < size; at += kLanes) {
     const int64_t rest = size - at;
-    const FloatVector output = vector_sigmoid(load_up_to(gates + size + at, rest));
-    store_up_to(hn::Mul(output, vector_tanh(load_up_to(cell + at, rest))), hidden + at, rest);
+    store_up_to(lstm_hidden(load_up_to(gates + size + at, rest), load_up_to(cell + at, rest)),
+                hidden + at, rest);
   }
 }
 
 void gru_step(const float* gates, const float* recurrence, float* hidden, int64_t size) {
   for (int64_t at = 0; at < size; at += kLanes) {
-    const int64_t rest = size - at;
-    const FloatVector update = vector_sigmoid(load_up_to(gates + at, rest));
-    const FloatVector reset = vector_sigmoid(load_up_to(gates + size + at, rest));
-    const FloatVector candidate = vector_tanh(hn::MulAdd(reset, load_up_to(recurrence + at, rest),
-                                                         load_up_to(gates + 2 * size + at, rest)));
-    store_up_to(hn::MulAdd(update, hn::Sub(load_up_to(hidden + at, rest), candidate), candidate),
-                hidden + at, rest);
+    const auto load = [&](const float* row) HWY_ATTR { return load_up_to(row + at, size - at); };
+    store_up_to(gru_hidden(load(gates), load(gates + size), load(gates + 2 * size),
+                           load(recurrence), load(hidden)),
+                hidden + at, size - at);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/recurrent.h"
 
+#include "kernels/recurrent_sweep.h"
 #include "kernels/testing.h"
 
 namespace sard::kernels {
@@ -28,6 +29,44 @@ TEST(Recurrent, CellsMatchTheirEquations) {
       state = before;
       gru_step(gates.data(), &gates[3 * size], state.data(), size);
       EXPECT_TRUE(all_close(state, blended, 2e-6F));
+    }
+  });
+}
+
+void check_sweep(Cell cell, int64_t size, int64_t steps) {
+  const int64_t width = static_cast<int64_t>(cell) * size;
+  const std::vector<float> weights = random_floats(width * size, 1, -0.3F, 0.3F);
+  const std::vector<float> gates = random_floats(steps * width, 2);
+  const std::vector<float> bias = random_floats(size, 3);
+  std::vector<float> state = random_floats(2 * size, 4);
+  std::vector<float> expected_state = state;
+  std::vector<float> expected;
+  for (int64_t step = 0; step < steps; ++step) {
+    float* hidden = expected_state.data();
+    std::vector<float> sums(&gates[step * width], &gates[step * width] + width);
+    sums.insert(sums.end(), bias.begin(), bias.end());
+    for (int64_t row = 0; row < width; ++row) {
+      sums[cell == Cell::kGru && row >= 2 * size ? row + size : row] +=
+          std::inner_product(hidden, hidden + size, &weights[row * size], 0.0F);
+    }
+    if (cell == Cell::kGru) gru_step(sums.data(), &sums[width], hidden, size);
+    if (cell == Cell::kLstm) lstm_step(sums.data(), hidden + size, hidden, size);
+    expected.insert(expected.end(), hidden, hidden + size);
+  }
+  const SweptWeights swept(cell, weights.data(), size);
+  const Array<float> scratch(swept.scratch_size(), NAN);
+  std::vector<float> outputs(steps * size);
+  swept.run(
+      {steps, gates.data(), width, bias.data(), outputs.data(), size, state.data(), &state[size]},
+      scratch.data());
+  EXPECT_TRUE(all_close(outputs, expected, 1e-5F)) << size;
+  EXPECT_TRUE(all_close(state, expected_state, 1e-5F)) << size;
+}
+
+TEST(Recurrent, SweepsMatchSingleSteps) {
+  for_each_isa([] {
+    for (const Cell cell : {Cell::kGru, Cell::kLstm}) {
+      for (const int64_t size : {1, 7, 16, 32, 53}) check_sweep(cell, size, 3 + size % 2);
     }
   });
 }

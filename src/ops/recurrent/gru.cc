@@ -10,10 +10,15 @@ template <class T>
 class Gru final : public Recurrence<T> {
  public:
   explicit Gru(const NodeInfo& node)
-      : Recurrence<T>(node, {3, kFunctions, true}),
-        linear_before_reset_(node.attributes.get_int("linear_before_reset", 0) != 0) {}
+      : Gru(node, node.attributes.get_int("linear_before_reset", 0) != 0) {}
 
  private:
+  Gru(const NodeInfo& node, bool linear_before_reset)
+      : Recurrence<T>(node,
+                      {3, kFunctions, true,
+                       linear_before_reset ? std::optional(kernels::Cell::kGru) : std::nullopt}),
+        linear_before_reset_(linear_before_reset) {}
+
   void advance(const CellStep<T>& step) const override {
     if (linear_before_reset_) {
       reset_after_product(step);

@@ -11,11 +11,14 @@ enum Gate : uint8_t { kInput, kOutput, kForget, kCandidate };
 template <class T>
 class Lstm final : public Recurrence<T> {
  public:
-  explicit Lstm(const NodeInfo& node)
-      : Recurrence<T>(node, {4, kFunctions}),
-        couples_gates_(node.attributes.get_flag("input_forget")) {}
+  explicit Lstm(const NodeInfo& node) : Lstm(node, node.attributes.get_flag("input_forget")) {}
 
  private:
+  Lstm(const NodeInfo& node, bool couples_gates)
+      : Recurrence<T>(node, {4, kFunctions, false,
+                             couples_gates ? std::nullopt : std::optional(kernels::Cell::kLstm)}),
+        couples_gates_(couples_gates) {}
+
   void advance(const CellStep<T>& step) const override {
     step.multiply(step.weights.recurrence, step.hidden, {step.gates, step.gate_stride, true});
     for (int64_t row = 0; row < step.rows; ++row) {

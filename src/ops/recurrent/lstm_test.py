@@ -27,8 +27,9 @@ def test_shared_behaviour(check):
         },
     ],
 )
-def test_variants_of_the_cell(peepholes, attributes):
-    inputs = [*shared.make_inputs("LSTM", "bidirectional", lengths=[5, 2, 3]), peepholes]
+@pytest.mark.parametrize("lengths", [[5], [5, 2, 3]])
+def test_variants_of_the_cell(peepholes, attributes, lengths):
+    inputs = [*shared.make_inputs("LSTM", "bidirectional", 5, len(lengths), 11, lengths), peepholes]
     shared.check_against_ort("LSTM", inputs, {"direction": "bidirectional", **attributes})
 
 

@@ -11,6 +11,11 @@ enum Output : uint8_t { kY, kFinalHidden, kFinalCell };
 // Batch entries that are worth a thread of their own, which reads all the weights at every step.
 constexpr int64_t kEntriesPerTask = 6;
 
+// A sweep has one thread, and a second copy of R, so larger weights go step by step. So do
+// sequences too short to gain from it.
+constexpr int64_t kMostSweptWeights = int64_t{5} << 17;
+constexpr int64_t kFewestSweptSteps = 3;
+
 template <class T>
 struct Plan {
   int64_t steps = 0;
@@ -18,8 +23,9 @@ struct Plan {
   int64_t size = 0;
   int64_t width = 0;  // of all gates
   Scratch<T> bias;
-  Scratch<T> gates;   // for each direction, a row for each row of X
-  Scratch<T> states;  // for each direction and entry: hidden, then cell, then spare
+  Scratch<T> gates;       // for each direction, a row for each row of X
+  Scratch<T> states;      // for each direction and entry: hidden, then cell, then spare
+  Scratch<float> sweeps;  // for each direction
 };
 
 void require_shape(const ShapeContext& context, size_t input, std::string_view name,
@@ -63,6 +69,10 @@ class Recurrence<T>::Sweep {
       start(entry);
       if (length(entry) == 0) finish(entry);
     }
+    if constexpr (std::is_same_v<T, float>) {
+      if (weights.swept && plan_.batch == 1 && length(0) >= kFewestSweptSteps)
+        return run_whole(weights.swept, reverse, step.last_bias);
+    }
     for (int64_t done = 0; done < plan_.steps; ++done) {
       const int64_t time = reverse ? plan_.steps - 1 - done : done;
       step.rows = 0;
@@ -70,8 +80,7 @@ class Recurrence<T>::Sweep {
         if (time < length(entry)) step.rows = entry + 1;
         if (reverse && time == length(entry) - 1) start(entry);
       }
-      step.gates = context_.scratch(plan_.gates) +
-                   (direction_ * plan_.steps * plan_.batch + input_row(time)) * plan_.width;
+      step.gates = gates_at(time);
       step.backwards = done % 2 != 0;
       if (step.rows > 0) op_.advance(step);
       for (int64_t entry = 0; entry < count_; ++entry) {
@@ -82,6 +91,29 @@ class Recurrence<T>::Sweep {
   }
 
  private:
+  void run_whole(const kernels::SweptWeights& weights, bool reverse,
+                 const T* last_bias) const requires std::is_same_v<T, float> {
+    const int64_t time = reverse ? length(0) - 1 : 0;
+    const int64_t sign = reverse ? -1 : 1;
+    Tensor* y = context_.optional_output(kY);
+    weights.run({.steps = length(0),
+                 .gates = gates_at(time),
+                 .gate_stride = sign * plan_.width,
+                 .candidate_bias = last_bias,
+                 .outputs = y != nullptr ? y->data<T>() + offset(0, time, plan_.steps) : nullptr,
+                 .output_stride = sign * op_.directions_ * plan_.size,
+                 .hidden = state(0, 0),
+                 .cell = state(1, 0)},
+                context_.scratch(plan_.sweeps) + direction_ * weights.scratch_size());
+    for (int64_t unused = length(0); unused < plan_.steps; ++unused) emit(0, unused);
+    finish(0);
+  }
+
+  T* gates_at(int64_t time) const {
+    return context_.scratch(plan_.gates) +
+           (direction_ * plan_.steps * plan_.batch + input_row(time)) * plan_.width;
+  }
+
   int64_t length(int64_t entry) const {
     return lengths_ != nullptr ? lengths_[entry] : plan_.steps;
   }
@@ -161,6 +193,7 @@ Recurrence<T>::Recurrence(const NodeInfo& node, const CellForm& form)
     SARD_REQUIRE(*clip_ >= 0, "clip must not be negative, but is {}", *clip_);
   }
   is_plain_ = !clip_ && functions_ == read_gate_functions({}, form.default_functions, directions_);
+  if (is_plain_ && !node.has_input(kPeepholes)) plain_cell_ = form.plain_cell;
 }
 
 template <class T>
@@ -214,6 +247,11 @@ void Recurrence<T>::pack(PackContext& context) {
     return;
   }
   packed_ = arrange(*w, *r);
+  const int64_t count = r->size() / directions_;
+  if (std::is_same_v<T, float> && plain_cell_ && count <= kMostSweptWeights) {
+    for (int64_t direction = 0; direction < directions_; ++direction)
+      packed_[direction].swept = {*plain_cell_, r->data<float>() + direction * count, r->dim(2)};
+  }
   context.release(kW);
   context.release(kR);
 }
@@ -229,6 +267,8 @@ void Recurrence<T>::prepare(PrepareContext& context) const {
   plan.bias = context.reserve<T>(plan.width);
   plan.gates = context.reserve<T>(checked_mul(directions_, plan.steps, plan.batch, plan.width));
   plan.states = context.reserve<T>(checked_mul(3 * directions_, plan.batch, plan.size));
+  if (!packed_.empty())
+    plan.sweeps = context.reserve<float>(directions_ * packed_[0].swept.scratch_size());
 }
 
 template <class T>

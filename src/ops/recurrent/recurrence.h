@@ -1,6 +1,7 @@
 // What RNN, GRU and LSTM share: everything but one step of their cell.
 #pragma once
 
+#include "kernels/recurrent_sweep.h"
 #include "ops/common/linear_map.h"
 #include "ops/recurrent/gate_function.h"
 #include "registry/operator.h"
@@ -12,6 +13,8 @@ struct CellForm {
   std::span<const GateFunction::Kind> default_functions;
   // The last gate's part of R is a map of its own, and its bias in Rb is left to the cell.
   bool splits_last_gate = false;
+  // What it is with the default functions, if a kernel runs whole sequences of that.
+  std::optional<kernels::Cell> plain_cell;
 };
 
 // One direction's W and R.
@@ -20,6 +23,7 @@ struct CellWeights {
   LinearMap<T> input;
   LinearMap<T> recurrence;
   LinearMap<T> last_recurrence;  // if the last gate is split off
+  kernels::SweptWeights swept;   // R again, for a batch of one; may be empty
 };
 
 // One time step of neighbouring batch entries in one direction.
@@ -78,6 +82,7 @@ class Recurrence : public Operator {
 
   int64_t gates_;
   bool splits_last_gate_;
+  std::optional<kernels::Cell> plain_cell_;
   Direction direction_;
   int64_t directions_;
   bool batch_first_;
