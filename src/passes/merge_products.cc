@@ -1,0 +1,70 @@
+#include "passes/merge_products.h"
+
+#include <map>
+
+#include "ops/common/fused_epilogue.h"
+#include "ops/linear_algebra/linear_weights.h"
+#include "passes/rewrite.h"
+
+namespace sard {
+namespace {
+
+// All the results of a merged node are in memory at once.
+constexpr size_t kMostMergedProducts = 4;
+
+void merge_linear_nodes(Graph& graph, std::span<const NodeId> ids) {
+  const Node& first = graph.node(ids[0]);
+  Node merged = fused_node("MergedLinear", first, {first.input(0)},
+                           {{"recoding", first.attributes.get_int("recoding", 0)}});
+  std::vector<ValueId> biases;
+  Ints transposed;
+  Ints biased;
+  Ints activations;
+  Floats alphas;
+  Floats betas;
+  for (const NodeId id : ids) {
+    const Node node = take_node(graph, id);
+    merged.inputs.push_back(node.input(1));
+    merged.outputs.push_back(node.output(0));
+    transposed.push_back(node.attributes.get_int("transposed", 0));
+    biased.push_back(node.input(ops::kBiasInput) != kAbsent ? 1 : 0);
+    if (biased.back() != 0) biases.push_back(node.input(ops::kBiasInput));
+    const kernels::Activation activation = ops::fused_activation(node.attributes);
+    activations.push_back(static_cast<int64_t>(activation.kind));
+    alphas.push_back(activation.alpha);
+    betas.push_back(activation.beta);
+  }
+  merged.inputs.insert(merged.inputs.end(), biases.begin(), biases.end());
+  merged.attributes.set("transposed", transposed);
+  merged.attributes.set("biased", biased);
+  merged.attributes.set("activations", activations);
+  merged.attributes.set("alphas", alphas);
+  merged.attributes.set("betas", betas);
+  graph.add_node(std::move(merged));
+}
+
+}  // namespace
+
+bool merge_products(Graph& graph, PassContext& /*context*/) {
+  std::map<std::tuple<ValueId, int64_t, kernels::Recoding>, std::vector<NodeId>> groups;
+  for (const NodeId id : graph.sorted_nodes()) {
+    const Node& node = graph.node(id);
+    // An addend could depend on another product of the group.
+    if (!node.is("Linear", kFusedDomain) || node.input(ops::kAddendInput) != kAbsent) continue;
+    const Tensor& weights = *graph.constant(node.input(1));
+    const int64_t depth = weights.dim(node.attributes.get_flag("transposed") ? 1 : 0);
+    if (weights.size() > 0)
+      groups[{node.input(0), depth, ops::read_recoding(node.attributes)}].push_back(id);
+  }
+  bool changed = false;
+  for (const auto& [key, ids] : groups) {
+    for (size_t first = 0; first + 1 < ids.size(); first += kMostMergedProducts) {
+      merge_linear_nodes(
+          graph, std::span(ids).subspan(first, std::min(kMostMergedProducts, ids.size() - first)));
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+}  // namespace sard
