@@ -34,6 +34,9 @@ struct AttentionShape {
   std::optional<int64_t> causal_offset;
   // A row whose softmax is NaN, as a fully masked one's is, gives zeros instead.
   bool zeroes_nan_rows = false;
+  // Query q then sees only the keys from q + window_offset on.
+  std::optional<int64_t> window_offset;
+  float cap = 0;  // If positive, a score becomes cap * tanh(score / cap) before it is masked.
 };
 
 struct AttentionData {
@@ -44,9 +47,11 @@ struct AttentionData {
   float* output;
 };
 
-int64_t attention_scratch_size(const AttentionShape& shape, Threads threads);  // in floats
+// In floats. It is enough for any mask, and for fewer batches or keys.
+int64_t attention_scratch_size(const AttentionShape& shape, Threads threads);
 
-// `scratch` is aligned like a Buffer.
+// `scratch` is aligned like a Buffer. Keys that the mask hides with -1e30 or less, at either end of
+// a row that has others, may be left unread.
 void attention(const AttentionShape& shape, const AttentionData& data, float* scratch,
                Threads threads);
 

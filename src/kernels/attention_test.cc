@@ -1,5 +1,7 @@
 #include "kernels/attention.h"
 
+#include <cfloat>
+
 #include "base/memory.h"
 #include "kernels/testing.h"
 
@@ -39,14 +41,22 @@ struct AttentionCase {
     const auto at = [&](const HeadStrides& strides, int64_t head_index, int64_t row_index) {
       return batch * strides.batch + head_index * strides.head + row_index * strides.row;
     };
+    const int64_t first = std::max<int64_t>(row + shape.window_offset.value_or(-row), 0);
+    const int64_t end = std::min(row + shape.causal_offset.value_or(shape.keys) + 1, shape.keys);
+    std::vector<double> scores;
+    double largest = -DBL_MAX;
+    for (int64_t index = first; index < end; ++index) {
+      const float* left = &query[at(shape.query, head, row)];
+      double score = shape.scale * std::inner_product(left, left + shape.depth,
+                                                      &key[at(shape.key, head / 2, index)], 0.0);
+      if (shape.cap > 0) score = shape.cap * std::tanh(score / shape.cap);
+      scores.push_back(score + mask[at(shape.mask, head, row) + index * shape.mask.column]);
+      largest = std::max(largest, scores.back());
+    }
     std::vector<double> sums(shape.value_depth);
     double total = 0;
-    for (int64_t index = 0;
-         index < shape.keys && index <= row + shape.causal_offset.value_or(shape.keys); ++index) {
-      const float* left = &query[at(shape.query, head, row)];
-      const double score =
-          std::inner_product(left, left + shape.depth, &key[at(shape.key, head / 2, index)], 0.0);
-      const double weight = std::exp(score * shape.scale + mask[at(shape.mask, head, row) + index]);
+    for (int64_t index = first; index < end; ++index) {
+      const double weight = std::exp(scores[index - first] - largest);
       total += weight;
       for (int64_t column = 0; column < shape.value_depth; ++column)
         sums[column] += weight * value[at(shape.value, head / 2, index) + column];
@@ -74,21 +84,67 @@ struct AttentionCase {
     return output;
   }
 
+  void check() const {
+    const std::vector<float> wanted = expected();
+    for_each_isa([&] {
+      const std::vector<float> result = compute(Threads(1));
+      EXPECT_TRUE(all_close(result, wanted, 1e-5F)) << shape.queries << " x " << shape.keys;
+      EXPECT_TRUE(all_close(compute(Threads(7)), result, 0));
+    });
+  }
+
   AttentionShape shape;
   std::vector<float> query, key, value, mask;
 };
 
 TEST(Attention, MatchesReferenceAtAnyThreadCount) {
-  for (const auto& [queries, keys, depth] :
-       {std::array<int64_t, 3>{1, 1, 1}, {1, 37, 19}, {2, 16, 32}, {5, 3, 8}, {53, 70, 13}}) {
-    for (const bool causal : {false, true}) {
-      const AttentionCase problem(queries, keys, depth, causal);
-      const std::vector<float> expected = problem.expected();
-      for_each_isa([&] {
-        const std::vector<float> result = problem.compute(Threads(1));
-        EXPECT_TRUE(all_close(result, expected, 1e-5F)) << problem.shape.queries << " " << causal;
-        EXPECT_TRUE(all_close(problem.compute(Threads(7)), result, 0));
-      });
+  for (const auto& [queries, keys, depth] : {std::array<int64_t, 3>{1, 1, 1},
+                                             {1, 37, 19},
+                                             {2, 16, 32},
+                                             {2, 21, 237},
+                                             {5, 3, 8},
+                                             {16, 200, 5},
+                                             {53, 70, 13},
+                                             {101, 9, 4}}) {
+    for (const bool causal : {false, true}) AttentionCase(queries, keys, depth, causal).check();
+  }
+}
+
+TEST(Attention, HasWindowsAndCaps) {
+  for (const int64_t queries : {2, 50}) {
+    AttentionCase problem(queries, 130, 6, true);
+    problem.shape.window_offset = *problem.shape.causal_offset - 105;
+    problem.shape.cap = 0.5F;
+    problem.check();
+  }
+}
+
+TEST(Attention, BroadcastsMasks) {
+  for (const HeadStrides strides : {HeadStrides{110, 0, 0}, {0, 21, 1, 0}, {0, 0, 0, 0}}) {
+    for (const int64_t queries : {2, 21}) {
+      AttentionCase problem(queries, 110, 6, true);
+      problem.shape.mask = strides;
+      problem.mask = random_floats(220, 5, -3, 3);
+      problem.check();
+    }
+  }
+}
+
+TEST(Attention, SkipsWhatTheMaskHides) {
+  for (const float hidden : {-INFINITY, -FLT_MAX}) {
+    for (const auto& [queries, causal] : {std::pair(2, false), {40, false}, {40, true}}) {
+      // Bands, one with a hole, and rows that see nothing. The first batch never sees its last key.
+      AttentionCase problem(queries, 150, 6, causal);
+      for (int64_t at = 0; at < std::ssize(problem.mask); ++at) {
+        const int64_t row = at / 150;
+        const int64_t key = at % 150;
+        const bool seen = key >= 2 * row && key < 110 + row % 30 && (row != 1 || key != 50);
+        problem.mask[at] = seen ? 0 : hidden;
+      }
+      problem.check();
+      const std::vector<float> clean = problem.compute(Threads(1));
+      problem.value[149 * problem.shape.value.row] = NAN;
+      EXPECT_TRUE(all_close(problem.compute(Threads(1)), clean, 0));
     }
   }
 }

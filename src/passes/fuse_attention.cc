@@ -73,6 +73,18 @@ ValueId nan_guard_of(const Graph& graph, ValueId weights) {
   return kAbsent;
 }
 
+// The one Transpose that reads the value's elements, if nothing else does; otherwise null.
+const Node* only_transposition(const Graph& graph, ValueId id) {
+  const Node* transpose = nullptr;
+  for (const Use use : graph.value(id).uses) {
+    const Node& node = graph.node(use.node);
+    if (node.is("Shape")) continue;
+    if (transpose != nullptr || !node.is("Transpose")) return nullptr;
+    transpose = &node;
+  }
+  return graph.value(id).output_uses == 0 ? transpose : nullptr;
+}
+
 bool fuse_at_softmax(Graph& graph, const Node& softmax) {
   const int rank = rank_of(graph, softmax.input(0)).value_or(0);
   const int64_t axis = softmax.attributes.get_int("axis", softmax.opset < 13 ? 1 : -1);
@@ -93,8 +105,9 @@ bool fuse_at_softmax(Graph& graph, const Node& softmax) {
   const TransposedValue query = factor(0);
   const TransposedValue key = factor(1);
   const TransposedValue value = peel_transpose(graph, mix->input(1), rank, false);
-  TransposedValue output = {mix->output(0), identity_permutation(rank)};
-  if (const Node* transpose = only_consumer(graph, output.value, "Transpose")) {
+  const ValueId mixed = mix->output(0);
+  TransposedValue output = {mixed, identity_permutation(rank)};
+  if (const Node* transpose = only_transposition(graph, mixed)) {
     const std::optional<Ints> perm = permutation_of(graph, *transpose);
     if (perm && perm->back() == rank - 1) output = {transpose->output(0), *perm};
   }
@@ -107,6 +120,15 @@ bool fuse_at_softmax(Graph& graph, const Node& softmax) {
                   {"output_perm", output.perm},
                   {"scale", scores.scale},
                   {"zeroes_nan_rows", int64_t{guarded != kAbsent ? 1 : 0}}}));
+  if (mixed == output.value || graph.value(mixed).uses.empty()) return true;
+  // Only Shape nodes are left to read it, and bypass_transposes takes them past this Transpose.
+  Ints restore(rank);
+  for (int index = 0; index < rank; ++index) restore[output.perm[index]] = index;
+  replace_producer(graph, mixed,
+                   {.op_type = "Transpose",
+                    .opset = softmax.opset,
+                    .attributes = {{"perm", restore}},
+                    .inputs = {output.value}});
   return true;
 }
 

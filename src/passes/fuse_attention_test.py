@@ -50,6 +50,14 @@ def test_a_fully_masked_row(guarded):
     assert g.check(g.MatMul(weights, v)) == {"sard.Attention": 1}
 
 
+def test_a_shape_that_is_read_before_the_last_transpose():
+    g = Builder(static=False)
+    q, k, v = inputs(g, (2, 3, 5, 8), (2, 3, 8, 7), (2, 3, 7, 6))
+    mixed = g.MatMul(g.Softmax(g.MatMul(q, k)), v)
+    counts = g.check(g.Transpose(mixed, perm=[1, 2, 0, 3]), g.Shape(mixed))
+    assert counts["sard.Attention"] == 1 and "Transpose" not in counts
+
+
 def test_transposes_of_the_last_axis_stay_outside():
     g = Builder()
     q, k, v = inputs(g, (2, 4, 3), (2, 4, 5), (2, 6, 5))

@@ -68,7 +68,7 @@ class Attention final : public Operator {
     in_double_ = read_softmax_precision(node.attributes, DType::kFloat32) == DType::kFloat64 ||
                  node.input_type(kQuery) == DType::kFloat64 ||
                  node.input_type(kValue) == DType::kFloat64;
-    is_fused_ = !in_double_ && !(cap_ > 0) && node.output_count <= kScores && window_.before < 0;
+    is_fused_ = !in_double_ && node.output_count <= kScores;
   }
 
   void infer(ShapeContext& context) const override {
@@ -119,6 +119,7 @@ class Attention final : public Operator {
     shape.value = head_strides(plan.values.shape, heads_last && !plan.values.is_joined);
     shape.output = head_strides({query[0], query[1], query[2], shape.value_depth}, heads_last);
     shape.scale = scale_.value_or(shape.scale);
+    shape.cap = cap_;
     if (is_fused_)
       plan.fused =
           context.reserve<float>(kernels::attention_scratch_size(shape, context.threads()));
@@ -211,9 +212,11 @@ class Attention final : public Operator {
     if (context.has_input(kLengths)) shape.batches = 1;
     for (int64_t batch = 0; batch < plan.shape.batches; batch += shape.batches) {
       shape.keys = mask.key_count(batch);
+      const int64_t widest = plan.shape.keys + shape.queries;
       if (window_.after >= 0)
-        shape.causal_offset =
-            mask.position(batch) + std::min(window_.after, plan.shape.keys + shape.queries);
+        shape.causal_offset = mask.position(batch) + std::min(window_.after, widest);
+      if (window_.before >= 0)
+        shape.window_offset = mask.position(batch) - std::min(window_.before, widest);
       kernels::attention(shape,
                          {context.input(kQuery).data<float>() + batch * shape.query.batch,
                           key.data<float>() + batch * shape.key.batch,

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "ops/attention/heads.h"
 #include "tensor/convert.h"
 
 namespace sard::ops {
@@ -39,9 +40,7 @@ AttentionMask<T>::AttentionMask(const kernels::AttentionShape& shape, KeyWindow 
   bias_ = to_bias<T>(*mask);
   Shape sizes = Shape::filled(4 - mask->rank(), 1);
   sizes.append(mask->shape());
-  const Shape dense = contiguous_strides(sizes);
-  const auto stride = [&](int axis) { return sizes[axis] == 1 ? 0 : dense[axis]; };
-  strides_ = {stride(0), stride(1), stride(2), stride(3)};
+  strides_ = to_head_strides(broadcast_strides(sizes));
   if (sizes[3] != 1 || (pads && mask->rank() > 0)) covered_keys_ = std::min(keys_, sizes[3]);
 }
 

@@ -1,6 +1,9 @@
 // The fused operator Attention: MatMul(Softmax(MatMul(Q, K) * scale + mask), V) in three or four
 // dimensions, where the inputs are read, and the result is written, through a transposition.
-#include "kernels/attention.h"
+//
+// GroupedAttention first repeats each head of K and V `group` times. Where K_shape or V_shape is
+// given, that input is then expanded to it.
+#include "ops/attention/heads.h"
 #include "ops/common/matrix_product.h"
 #include "registry/operator.h"
 
@@ -14,11 +17,16 @@ class FusedAttention final : public Operator {
                Shape(node.attributes.get_ints("value_perm"))},
         output_perm_(node.attributes.get_ints("output_perm")),
         scale_(node.attributes.get_float("scale")),
+        group_(node.attributes.get_int("group", 1)),
         zeroes_nan_rows_(node.attributes.get_flag("zeroes_nan_rows")) {}
 
   void infer(ShapeContext& context) const override {
     const auto input = [&](size_t index) {
-      return permuted(context.shape(index, output_perm_.rank(), "each input"), perms_[index]);
+      std::optional<Dims> expanded;
+      if (index > 0 && context.has_input(kMask + index)) expanded = context.dims(kMask + index);
+      return permuted(
+          repeated(index, context.shape(index, output_perm_.rank(), "each input"), expanded),
+          perms_[index]);
     };
     Dims scores = matmul_dims(input(0), input(1));
     if (context.has_input(kMask)) scores = broadcast(scores, context.shape(kMask));
@@ -27,10 +35,14 @@ class FusedAttention final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     const auto shape_of = [&](size_t index) {
-      return permuted(context.input(index).shape(), perms_[index]);
+      const bool expands = index > 0 && context.has_input(kMask + index);
+      return permuted(
+          expands ? Shape(to_integers(context.input(kMask + index))) : context.input(index).shape(),
+          perms_[index]);
     };
     const auto strides_of = [&](size_t index) {
-      return head_strides(permuted(broadcast_strides(context.input(index).shape()), perms_[index]));
+      return to_head_strides(
+          permuted(broadcast_strides(context.input(index).shape()), perms_[index]));
     };
     Shape restore = output_perm_;
     for (int axis = 0; axis < restore.rank(); ++axis) restore[output_perm_[axis]] = axis;
@@ -41,6 +53,7 @@ class FusedAttention final : public Operator {
     shape = {
         .batches = product(output, 0, rows - 1),
         .heads = output[rows - 1],
+        .group = group_,
         .queries = output[rows],
         .keys = shape_of(2)[rows],
         .depth = shape_of(0).back(),
@@ -48,12 +61,12 @@ class FusedAttention final : public Operator {
         .query = strides_of(0),
         .key = strides_of(1),
         .value = strides_of(2),
-        .output = head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
+        .output = to_head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
         .scale = scale_,
         .zeroes_nan_rows = zeroes_nan_rows_};
     std::swap(shape.key.row, shape.key.column);
     if (context.has_input(kMask))
-      shape.mask = head_strides(broadcast_strides(context.input(kMask).shape()));
+      shape.mask = to_head_strides(broadcast_strides(context.input(kMask).shape()));
     state.scratch = context.reserve<float>(attention_scratch_size(shape, context.threads()));
   }
 
@@ -82,28 +95,22 @@ class FusedAttention final : public Operator {
     Scratch<float> scratch;
   };
 
-  template <class T>
-  static AxisList<T> permuted(const AxisList<T>& axes, const Shape& perm) {
-    AxisList<T> result;
-    for (const int64_t axis : perm) result.push_back(axes[axis]);
-    return result;
-  }
-
-  static Shape broadcast_strides(const Shape& shape) {
-    Shape strides = contiguous_strides(shape);
-    for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
-    return strides;
-  }
-
-  static kernels::HeadStrides head_strides(const Shape& strides) {
-    Shape all = Shape::filled(4 - strides.rank(), 0);
-    all.append(strides);
-    return {all[0], all[1], all[2], all[3]};
+  // The shape that an input stands for, before its transposition.
+  Dims repeated(size_t index, Dims shape, const std::optional<Dims>& expanded) const {
+    if (index == 0 || group_ == 1) return shape;
+    shape[1] = shape[1] * group_;
+    if (!expanded) return shape;
+    require_broadcastable(shape, *expanded, index == 1 ? "K" : "V");
+    for (const Dim dim : *expanded)
+      SARD_REQUIRE(!dim.known() || dim.value() >= 0, "shape {} has a negative dimension",
+                   *expanded);
+    return *expanded;
   }
 
   std::array<Shape, 3> perms_;
   Shape output_perm_;
   float scale_;
+  int64_t group_;
   bool zeroes_nan_rows_;
 };
 
@@ -112,6 +119,14 @@ SARD_OPERATORS({.name = "Attention",
                 .signature = "Q:float, K:float, V:float, mask?:float -> Y:float",
                 .attributes = "query_perm:ints, key_perm:ints, value_perm:ints, output_perm:ints, "
                               "scale:float, zeroes_nan_rows:int",
+                .create = make<FusedAttention>},
+               {.name = "GroupedAttention",
+                .domain = "sard",
+                .signature = "Q:float, K:float, V:float, mask?:float, K_shape?:int64, "
+                             "V_shape?:int64 -> Y:float",
+                .attributes = "query_perm:ints, key_perm:ints, value_perm:ints, output_perm:ints, "
+                              "scale:float, zeroes_nan_rows:int, group:int",
+                .shape_inputs = inputs_at(4, 5),
                 .create = make<FusedAttention>})
 
 }  // namespace sard::ops::fused_attention_op

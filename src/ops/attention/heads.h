@@ -14,6 +14,19 @@ Dims attended_dims(const Dims& query, const Dims& key, const Dims& value);
 // depth].
 kernels::HeadStrides head_strides(const Shape& shape, bool heads_last = false);
 
+template <class T>
+AxisList<T> permuted(const AxisList<T>& axes, const Shape& perm) {
+  AxisList<T> result;
+  for (const int64_t axis : perm) result.push_back(axes[axis]);
+  return result;
+}
+
+// A dense tensor's strides, with 0 along the axes of size 1.
+Shape broadcast_strides(const Shape& shape);
+
+// Up to four strides, of which the missing first ones are 0.
+kernels::HeadStrides to_head_strides(const Shape& strides);
+
 // For dense tensors of accepted shapes, with no mask and the default scale.
 kernels::AttentionShape describe_attention(const Shape& query, const Shape& key,
                                            const Shape& value);

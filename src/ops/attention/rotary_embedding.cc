@@ -1,19 +1,24 @@
+#include "kernels/rotary.h"
 #include "registry/operator.h"
 
 namespace sard::ops::rotary_embedding_op {
 
 enum Input : uint8_t { kX, kCosines, kSines, kPositions };
 
-// Turns each pair (x[i * kStep], x[i * kStep + gap]).
-template <int kStep>
-void rotate(const float* __restrict x, const float* __restrict cosines,
-            const float* __restrict sines, int64_t pairs, float* __restrict y) {
-  const int64_t gap = kStep == 1 ? pairs : 1;
-  for (int64_t at = 0; at < pairs; ++at) {
-    const float first = x[at * kStep];
-    const float second = x[at * kStep + gap];
-    y[at * kStep] = cosines[at] * first - sines[at] * second;
-    y[at * kStep + gap] = sines[at] * first + cosines[at] * second;
+// Turns each pair of neighbours.
+void rotate_neighbours(const kernels::Rotation& rotation, int64_t rows) {
+  const float* __restrict cosines = rotation.cosines.data;
+  const float* __restrict sines = rotation.sines.data;
+  const int64_t pairs = rotation.pairs;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* __restrict x = rotation.x.data + row * rotation.x.stride;
+    float* __restrict y = rotation.y.data + row * rotation.y.stride;
+    for (int64_t at = 0; at < pairs; ++at) {
+      const float first = x[2 * at];
+      const float second = x[2 * at + 1];
+      y[2 * at] = cosines[at] * first - sines[at] * second;
+      y[2 * at + 1] = sines[at] * first + cosines[at] * second;
+    }
   }
 }
 
@@ -58,14 +63,18 @@ class RotaryEmbedding final : public Operator {
           for (int64_t row = first; row < last; ++row) {
             const int64_t angles =
                 cache_row(context, row / length / outer_heads, row % length) * pairs;
-            for (int64_t at = row * width; at < (row + 1) * width; at += depth) {
-              const float* x = input.data<float>() + at;
-              float* y = context.output(0).data<float>() + at;
-              (interleaved_ ? rotate<2>
-                            : rotate<1>)(x, context.input(kCosines).data<float>() + angles,
-                                         context.input(kSines).data<float>() + angles, pairs, y);
-              std::copy(x + 2 * pairs, x + depth, y + 2 * pairs);
-            }
+            const float* x = input.data<float>() + row * width;
+            float* y = context.output(0).data<float>() + row * width;
+            (interleaved_ ? rotate_neighbours : kernels::rotate_halves)(
+                {{x, depth},
+                 {context.input(kCosines).data<float>() + angles, 0},
+                 {context.input(kSines).data<float>() + angles, 0},
+                 {y, depth},
+                 pairs,
+                 0},
+                width / depth);
+            for (int64_t at = 0; at < width && 2 * pairs < depth; at += depth)
+              std::copy(x + at + 2 * pairs, x + at + depth, y + at + 2 * pairs);
           }
         });
   }

@@ -1,0 +1,246 @@
+// Attention for a block of queries, each in a lane of its own. Keys and values are then only ever
+// broadcast, so they need no packing, and the softmax needs no sums across lanes.
+#if defined(SARD_KERNELS_ATTENTION_BLOCK_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARD_KERNELS_ATTENTION_BLOCK_INL_H
+#undef SARD_KERNELS_ATTENTION_BLOCK_INL_H
+#else
+#define SARD_KERNELS_ATTENTION_BLOCK_INL_H
+#endif
+
+#include "kernels/attention_head-inl.h"
+#include "kernels/transpose.h"
+#include "kernels/unroll.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+
+inline constexpr int kMaxQueryVectors = 3;
+inline constexpr int kTallestTile = 8;
+inline constexpr int64_t kKeyBlock = 96;
+
+// Rows of scratch memory, each as wide as a block: the queries' columns, the sums of values, the
+// scores and their mask.
+inline int64_t query_block_rows(const AttentionShape& shape) {
+  return checked_add(checked_add(shape.depth, round_up(shape.value_depth, kTallestTile)),
+                     2 * kKeyBlock);
+}
+
+template <int kVectors>
+class QueryBlock {
+ public:
+  QueryBlock(const AttentionHead& head, int64_t first, int64_t count, float* scratch)
+      : head_(head),
+        shape_(head.shape),
+        first_(first),
+        count_(count),
+        queries_(scratch),
+        sums_(queries_ + shape_.depth * kWidth),
+        scores_(sums_ + round_up(shape_.value_depth, kTallestTile) * kWidth),
+        mask_(scores_ + kKeyBlock * kWidth) {}
+
+  void attend() {
+    KeyRange any = {shape_.keys, 0, false};
+    KeyRange every = {0, shape_.keys, false};
+    for (const KeyRange& range : std::span(head_.ranges + first_, count_)) {
+      any = {std::min(any.begin, range.begin), std::max(any.end, range.end),
+             any.is_masked || range.is_masked};
+      every = {std::max(every.begin, range.begin), std::min(every.end, range.end), false};
+    }
+    load_queries();
+    for (int vector = 0; vector < kVectors; ++vector) {
+      // Not minus infinity, so that a query whose first keys are all hidden does not get NaN.
+      largest_[vector] = splat(std::numeric_limits<float>::lowest());
+      totals_[vector] = splat(0);
+    }
+    const int64_t blocks = ceil_div(std::max<int64_t>(any.end - any.begin, 0), kKeyBlock);
+    if (blocks == 0) std::fill_n(sums_, shape_.value_depth * kWidth, 0.0F);
+    const int64_t step =
+        blocks > 0 ? round_up(ceil_div(any.end - any.begin, blocks), kTallestTile) : 0;
+    for (int64_t key = any.begin; key < any.end; key += step) {
+      const int64_t keys = std::min(step, any.end - key);
+      score(key, keys);
+      if (shape_.cap > 0) cap_scores(scores_, keys * kWidth, shape_.cap);
+      if (any.is_masked) add_mask(key, keys);
+      if (key < every.begin || key + keys > every.end) hide_keys(key, keys, every);
+      exponentiate(keys);
+      weigh_values(key, keys, key == any.begin);
+    }
+    store_results();
+  }
+
+ private:
+  static constexpr int64_t kWidth = kVectors * kLanes;
+  static constexpr int kRows = kVectorRegisters >= 32 || kVectors == 1 ? kTallestTile : 4;
+
+  // Replaces each vector of the rows by function(x, row, vector).
+  template <class Function>
+  static HWY_INLINE void update(float* data, int64_t rows, const Function& function) {
+    for (int64_t row = 0; row < rows; ++row) {
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector, data += kLanes)
+        hn::Store(function(hn::Load(kFloats, data), row, vector), kFloats, data);
+    }
+  }
+
+  // Writes kRows rows of c = a * b + c * kept, where `kept` may be null. The last of a's `rows`
+  // stands in for those that it lacks.
+  static HWY_INLINE void multiply(const float* a, int64_t rows, int64_t row_stride, int64_t step,
+                                  const float* b, int64_t depth, float* c,
+                                  const FloatVector* kept) {
+    const float* lines[kRows];
+    FloatVector sums[kRows][kVectors];
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      lines[row] = a + std::min<int64_t>(row, rows - 1) * row_stride;
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = splat(0);
+    }
+    const float* end = b + depth * kWidth;
+    for (int64_t at = 0; b != end; at += step, b += kWidth) {
+      FloatVector terms[kVectors];
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector)
+        terms[vector] = hn::Load(kFloats, b + vector * kLanes);
+      SARD_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        const FloatVector factor = splat(lines[row][at]);
+        if constexpr (kVectors == 1) {
+          sums[row][0] = hn::MulAdd(factor, terms[0], sums[row][0]);
+          continue;
+        }
+        SARD_UNROLL
+        for (int vector = 0; vector < kVectors; ++vector)
+          accumulate(sums[row][vector], factor, terms[vector]);
+      }
+    }
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector, c += kLanes) {
+        const FloatVector sum = sums[row][vector];
+        hn::Store(kept != nullptr ? hn::MulAdd(hn::Load(kFloats, c), kept[vector], sum) : sum,
+                  kFloats, c);
+      }
+    }
+  }
+
+  // Rows of the queries' own become their lanes, and the other lanes are zero.
+  void transpose_in(const float* from, int64_t stride, int64_t columns, float* to) const {
+    for (int64_t column = 1; count_ < kWidth && column <= columns; ++column)
+      hn::Store(splat(0), kFloats, to + column * kWidth - kLanes);
+    transpose_2d(from + first_ * stride, stride, to, kWidth, count_, columns, sizeof(float));
+  }
+
+  void load_queries() {
+    transpose_in(head_.data.query, shape_.query.row, shape_.depth, queries_);
+    update(queries_, shape_.depth,
+           [scale = splat(shape_.scale)](FloatVector x, int64_t, int)
+               HWY_ATTR { return hn::Mul(x, scale); });
+  }
+
+  HWY_NOINLINE HWY_FLATTEN void score(int64_t key, int64_t keys) {
+    for (int64_t row = 0; row < keys; row += kRows) {
+      multiply(head_.data.key + (key + row) * shape_.key.row, keys - row, shape_.key.row,
+               shape_.key.column, queries_, shape_.depth, scores_ + row * kWidth, nullptr);
+    }
+  }
+
+  void add_mask(int64_t key, int64_t keys) {
+    const float* mask = head_.data.mask + key * shape_.mask.column;
+    if (shape_.mask.row == 0) {
+      update(scores_, keys,
+             [mask, step = shape_.mask.column](FloatVector score, int64_t row, int)
+                 HWY_ATTR { return hn::Add(score, splat(mask[row * step])); });
+      return;
+    }
+    transpose_in(mask, shape_.mask.row, shape_.mask.column == 0 ? 1 : keys, mask_);
+    update(scores_, keys,
+           [terms = mask_, step = shape_.mask.column * kWidth](FloatVector score, int64_t row,
+                                                               int vector) HWY_ATTR {
+             return hn::Add(score, hn::Load(kFloats, terms + row * step + vector * kLanes));
+           });
+  }
+
+  // All the queries see the keys in `every`.
+  void hide_keys(int64_t key, int64_t keys, const KeyRange& every) {
+    HWY_ALIGN float begins[kWidth] = {};
+    HWY_ALIGN float ends[kWidth] = {};
+    const auto place = [&](int64_t index) { return std::clamp<int64_t>(index - key, 0, keys); };
+    for (int64_t lane = 0; lane < count_; ++lane) {
+      begins[lane] = static_cast<float>(place(head_.ranges[first_ + lane].begin));
+      ends[lane] = static_cast<float>(place(head_.ranges[first_ + lane].end));
+    }
+    const int64_t skipped = key >= every.begin ? place(every.end) : 0;
+    update(scores_ + skipped * kWidth, keys - skipped,
+           [&](FloatVector score, int64_t row, int vector) HWY_ATTR {
+             const FloatVector index = splat(static_cast<float>(skipped + row));
+             const auto seen = hn::And(hn::Ge(index, hn::Load(kFloats, begins + vector * kLanes)),
+                                       hn::Lt(index, hn::Load(kFloats, ends + vector * kLanes)));
+             return hn::IfThenElse(seen, score, splat(kMinusInfinity));
+           });
+  }
+
+  // Turns scores into weights, relative to the largest score so far.
+  HWY_NOINLINE HWY_FLATTEN void exponentiate(int64_t keys) {
+    FloatVector largest[kVectors];
+    FloatVector totals[kVectors];
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) largest[vector] = largest_[vector];
+    for (const float* row = scores_; row != scores_ + keys * kWidth; row += kWidth) {
+      SARD_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector)
+        largest[vector] = at_least(largest[vector], hn::Load(kFloats, row + vector * kLanes));
+    }
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      kept_[vector] = vector_exp_bounded(hn::Sub(largest_[vector], largest[vector]));
+      largest_[vector] = largest[vector];
+      totals[vector] = splat(0);
+    }
+    update(scores_, keys, [&](FloatVector score, int64_t, int vector) HWY_ATTR {
+      const FloatVector weight = vector_exp_bounded(hn::Sub(score, largest[vector]));
+      totals[vector] = hn::Add(totals[vector], weight);
+      return weight;
+    });
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector)
+      totals_[vector] = hn::MulAdd(totals_[vector], kept_[vector], totals[vector]);
+  }
+
+  HWY_NOINLINE HWY_FLATTEN void weigh_values(int64_t key, int64_t keys, bool is_first) {
+    const float* value = head_.data.value + key * shape_.value.row;
+    for (int64_t column = 0; column < shape_.value_depth; column += kRows) {
+      multiply(value + column * shape_.value.column, shape_.value_depth - column,
+               shape_.value.column, shape_.value.row, scores_, keys, sums_ + column * kWidth,
+               is_first ? nullptr : kept_);
+    }
+  }
+
+  void store_results() {
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const Normalizer normalize(shape_, totals_[vector]);
+      float* sum = sums_ + vector * kLanes;
+      for (int64_t column = shape_.value_depth; column > 0; --column, sum += kWidth)
+        hn::Store(normalize(hn::Load(kFloats, sum)), kFloats, sum);
+    }
+    transpose_2d(sums_, kWidth, head_.data.output + first_ * shape_.output.row, shape_.output.row,
+                 shape_.value_depth, count_, sizeof(float));
+  }
+
+  const AttentionHead& head_;
+  const AttentionShape& shape_;
+  int64_t first_;
+  int64_t count_;
+  float* queries_;
+  float* sums_;
+  float* scores_;
+  float* mask_;
+  FloatVector largest_[kVectors];
+  FloatVector totals_[kVectors];  // of the weights
+  FloatVector kept_[kVectors];    // what is left of the earlier keys' weights after the last block
+};
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
