@@ -8,18 +8,22 @@ from dataclasses import dataclass
 
 import onnx
 import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 import sard
 
 OPTION = onnx.defs.OpSchema.FormalParameterOption
 # Sparse tensors are made dense as they are read.
 KINDS = {"sparse_tensor": "tensor", "sparse_tensors": "tensors", "type_proto": "type"}
+# ONNX Runtime's optimizers write these in the default domain.
+ORT_ROWS = {("", "LayerNormalization", 1), ("", "SimplifiedLayerNormalization", 1)}
 
 SCHEMAS, ROWS = defaultdict(list), defaultdict(list)
 for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: s.since_version):
     SCHEMAS[schema.domain, schema.name].append(schema)
 for row in sard.operators():
-    ROWS[row.domain, row.name].append(row)
+    if (row.domain, row.name, row.since) not in ORT_ROWS:
+        ROWS[row.domain, row.name].append(row)
 
 
 @dataclass
@@ -122,6 +126,21 @@ def test_standard_domains_have_nothing_else():
     for key in ROWS.keys() & SCHEMAS.keys():
         standard = {name for schema in SCHEMAS[key] for name in schema.attributes}
         assert {name for row in ROWS[key] for name in row.attributes} <= standard, key
+
+
+def test_onnx_runtimes_operators_have_its_parameters_and_attributes():
+    theirs = {(s.domain, s.name, s.since_version): s for s in get_all_operator_schema()}
+    found = []
+    for row in sard.operators():
+        key = (row.domain, row.name, row.since)
+        if row.domain != "com.microsoft" and key not in ORT_ROWS:
+            continue
+        schema = theirs[key]
+        inputs, outputs = map(parameters, row.signature.split("->"))
+        if most(inputs) < schema.max_input or most(outputs) < schema.max_output:
+            found.append(f"{row.name} lacks parameters")
+        found += [f"{row.name} {gap}" for gap in attribute_gaps(schema, row)]
+    assert not found, "\n".join(found)
 
 
 def test_gaps_are_seen():

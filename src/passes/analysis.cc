@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "ops/contrib/formula.h"
 #include "passes/rewrite.h"
 #include "passes/symbolic_elements.h"
 
@@ -157,6 +158,17 @@ void create_operator(Node& node, std::span<const Type> input_types) {
 
 bool is_half(const Type& type) { return type.is_tensor() && kHalfTypes.contains(type.element); }
 
+// A constant that many nodes read, such as a table of angles, is widened once for all of them.
+ValueId widened_constant(const Graph& graph, ValueId id) {
+  if (graph.constant(id) == nullptr) return kAbsent;
+  for (const Use use : graph.value(id).uses) {
+    const Node& reader = graph.node(use.node);
+    if (reader.is("Cast") && reader.op && is_float_tensor(graph, reader.output(0)))
+      return reader.output(0);
+  }
+  return kAbsent;
+}
+
 // Replaces the node by one on floats between casts, and returns the new nodes in order.
 std::vector<NodeId> widen_halves(Graph& graph, NodeId id, std::span<const Type> input_types,
                                  std::span<const Type> output_types) {
@@ -171,7 +183,10 @@ std::vector<NodeId> widen_halves(Graph& graph, NodeId id, std::span<const Type> 
   };
   for (size_t index = 0; index < input_types.size(); ++index) {
     if (!is_half(input_types[index])) continue;
-    const ValueId narrow = std::exchange(wide.inputs[index], graph.add_value());
+    const ValueId narrow = wide.inputs[index];
+    wide.inputs[index] = widened_constant(graph, narrow);
+    if (wide.inputs[index] != kAbsent) continue;
+    wide.inputs[index] = graph.add_value();
     cast(narrow, wide.inputs[index], DType::kFloat32);
   }
   const auto middle = std::ssize(added);
@@ -221,8 +236,16 @@ void require_supported(const Graph& graph, const Registry& registry) {
   if (counts.empty()) return;
   std::string list;
   for (const auto& [key, count] : counts) {
-    list += fmt::format("\n  {} (domain {}, opset {}): {} node{}", std::get<1>(key),
-                        std::get<0>(key), std::get<2>(key), count, count == 1 ? "" : "s");
+    const std::string& domain = std::get<0>(key);
+    SARD_REQUIRE(
+        domain != "com.microsoft.nchwc" && domain != "com.ms.internal.nhwc",
+        ErrorCode::kUnsupported,
+        "ONNX Runtime saved this model in a layout for one processor (domain {}). Load the "
+        "original model, or save it again with graph_optimization_level at most "
+        "ORT_ENABLE_EXTENDED.",
+        domain);
+    list += fmt::format("\n  {} (domain {}, opset {}): {} node{}", std::get<1>(key), domain,
+                        std::get<2>(key), count, count == 1 ? "" : "s");
   }
   fail(ErrorCode::kUnsupported,
        "the model uses operators that Sard does not have:{}\n`sard ops` lists those that it has. "
@@ -255,7 +278,13 @@ void analyze_node(Graph& graph, NodeId id, PassContext& context, bool may_not_ru
       replacements = widen_halves(graph, id, input_types, output_types);
     } else {
       if (!node.op) create_operator(node, input_types);
-      infer_node(graph, node, context, output_types, may_not_run);
+      if (const auto* op = dynamic_cast<const ops::FormulaOperator*>(node.op.get())) {
+        ops::Formula formula(graph, node);
+        op->define(formula);
+        replacements = formula.replace(id);
+      } else {
+        infer_node(graph, node, context, output_types, may_not_run);
+      }
     }
   } catch (Error& error) {
     error.add_context(describe(node));

@@ -1,4 +1,5 @@
-// LayerNormalization and RMSNormalization.
+// LayerNormalization and RMSNormalization, and the forms of them that ONNX Runtime puts in the
+// default domain: LayerNormalization before opset 17, and SimplifiedLayerNormalization.
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -103,13 +104,14 @@ class Normalization final : public Operator {
       return context.has_output(index) ? context.scratch(state.statistics[index - 1]) + row
                                        : nullptr;
     };
-    const auto kernel =
-        attributes_.centered ? kernels::layer_normalize_rows : kernels::rms_normalize_rows;
+    // Without a mean, the one statistic is the first.
+    const size_t deviations = attributes_.centered ? 2 : 1;
+    const auto kernel = attributes_.centered ? kernels::layer_normalize_rows : kernels::rms_normalize_rows;
     context.threads().for_range(
         state.lines.outer, rows_per_task(2 * columns), [&](int64_t first, int64_t last) {
-          const kernels::RowNormalization normalization = {attributes_.epsilon, operand(1),
-                                                           operand(2), statistic(1, first),
-                                                           statistic(2, first)};
+          const kernels::RowNormalization normalization = {
+              attributes_.epsilon, operand(1), operand(2), attributes_.centered ? statistic(1, first) : nullptr,
+              statistic(deviations, first)};
           const int64_t start = first * columns;
           if (x.type() == DType::kFloat32) {
             kernel(normalization, x.data<float>() + start, y.data<float>() + start, last - first,
@@ -137,7 +139,20 @@ class Normalization final : public Operator {
   DType stash_type_;
 };
 
-SARD_OPERATORS({.name = "LayerNormalization",
+constexpr OperatorDef runtime_row(std::string_view name, std::string_view signature) {
+  return {
+      .name = name,
+      .signature = signature,
+      .types = {{{"T", kFloatTypes}, {"V", kFloatTypes}, {"U", DType::kFloat32 | DType::kFloat64}}},
+      .attributes = "axis:int, epsilon:float, stash_type:int",
+      .traits = kWidensHalves,
+      .create = make<Normalization>};
+}
+
+SARD_OPERATORS(runtime_row("LayerNormalization",
+                           "X:T, Scale:V, B?:V -> Y:V, Mean?:U, InvStdDev?:U"),
+               runtime_row("SimplifiedLayerNormalization", "X:T, scale:V -> Y:V, inv_std_var?:U"),
+               {.name = "LayerNormalization",
                 .since = 17,
                 .signature = "X:T, Scale:T, B?:T -> Y:T, Mean?:U, InvStdDev?:U",
                 .types = {{{"T", kFloatTypes}, {"U", DType::kFloat32 | DType::kBfloat16}}},

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from mathcheck import dtype_of, onnx_type, random_shape, shape_within, tolerance, types_of
-from opcheck import assert_same, check_op, check_op_fails, run_op, sample
+from opcheck import assert_same, check_op, check_op_fails, run_op, run_ort, sample
 
 
 def normalize(x, scale, bias=None, axis=-1, epsilon=0.25, centered=True):
@@ -61,3 +61,12 @@ def test_refusals():
     check_op_fails("LayerNormalization", [sample(2, 3), sample(2)], "the scale")
     check_op_fails("LayerNormalization", [sample(2, 3), sample(3), sample(2, 2, 3)], "the bias")
     check_op_fails("LayerNormalization", [sample(2, 3), sample(3)], "axis", {"axis": 3})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16])
+def test_the_forms_that_ort_puts_in_the_default_domain(dtype):
+    x, scale, bias = sample(2, 3, 5, dtype=dtype), sample(3, 5, dtype=dtype), sample(3, 5, seed=1)
+    options = {"attributes": {"axis": 1, "epsilon": 0.25}, "opset": 11}
+    options["rtol"] = options["atol"] = 2e-3 if dtype == np.float16 else 1e-5
+    check_op("LayerNormalization", [x, scale, bias.astype(dtype)], run_ort, outputs=3, **options)
+    check_op("SimplifiedLayerNormalization", [x, scale], run_ort, outputs=2, **options)

@@ -1,0 +1,60 @@
+#include "ops/contrib/bert_formulas.h"
+
+namespace sard::ops {
+
+std::vector<ValueId> split_projections(Formula& formula, ValueId merged) {
+  const Ints& sizes = formula.attributes().get_ints("qkv_hidden_sizes");
+  if (sizes.empty()) return formula.split(merged, -1, 3);
+  SARD_REQUIRE(sizes.size() == 3, "qkv_hidden_sizes must have 3 entries, but has {}", sizes.size());
+  return formula.apply({.op_type = "Split",
+                        .opset = Formula::kOpset,
+                        .attributes = {{"axis", int64_t{-1}}},
+                        .inputs = {merged, formula.integers(sizes)}},
+                       3);
+}
+
+void attend_projected(Formula& formula, const ProjectedInputs& inputs) {
+  for (const std::string_view name : {"do_rotary", "past_present_share_buffer"}) {
+    SARD_REQUIRE(!formula.attributes().get_flag(name), ErrorCode::kUnsupported,
+                 "{} is for ONNX Runtime's GPU kernels; optimize the model for the CPU", name);
+  }
+  const ValueId first_axis = formula.integers({0});
+  std::vector<ValueId> past = {kAbsent, kAbsent};
+  if (inputs.past != kAbsent) {
+    past = formula.split(inputs.past, 0, 2);
+    for (ValueId& half : past) half = formula.apply("Squeeze", {half, first_axis});
+  }
+  const std::vector<ValueId> results = formula.apply(
+      {.op_type = "MultiHeadAttention",
+       .domain = std::string(kContribDomain),
+       .attributes =
+           formula.attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"}),
+       .inputs = {inputs.query, inputs.key, inputs.value, kAbsent, inputs.mask,
+                  inputs.attention_bias, past[0], past[1]}},
+      formula.has_output(1) ? 3 : 1);
+  formula.set_output(0, results[0]);
+  if (!formula.has_output(1)) return;
+  formula.set_output(1, formula.apply("Concat",
+                                      {formula.apply("Unsqueeze", {results[1], first_axis}),
+                                       formula.apply("Unsqueeze", {results[2], first_axis})},
+                                      {{"axis", int64_t{0}}}));
+}
+
+ValueId token_positions(Formula& formula, ValueId token_ids) {
+  const ValueId one = formula.constant(Tensor::scalar<int64_t>(1));
+  const ValueId length = formula.apply("Gather", {formula.apply("Shape", {token_ids}), one});
+  return formula.apply("Range", {formula.constant(Tensor::scalar<int64_t>(0)), length, one});
+}
+
+ValueId count_unmasked(Formula& formula, ValueId mask, ValueId token_ids) {
+  if (mask == kAbsent) {
+    return formula.apply("ConstantOfShape",
+                         {formula.apply("Shape", {token_ids}, {{"end", int64_t{1}}})},
+                         {{"value", Tensor::zeros(DType::kInt32, {1})}});
+  }
+  const ValueId seen = formula.apply("Equal", {mask, formula.constant(Tensor::scalar<int32_t>(1))});
+  const ValueId ones = formula.apply("Cast", {seen}, {{"to", static_cast<int64_t>(DType::kInt32)}});
+  return formula.apply("ReduceSum", {ones, formula.integers({1})}, {{"keepdims", int64_t{0}}});
+}
+
+}  // namespace sard::ops
