@@ -16,6 +16,8 @@ struct Port {
   ValueInfo info;                       // a dimension that is not a number is unknown
   std::vector<std::string> dim_names;   // one per axis; empty where the file gives none
   std::optional<Tensor> default_value;  // of an initializer that the caller may override
+  // Of an input's axes, likewise: "DATA_BATCH".
+  std::vector<std::string> dim_denotations;
 };
 
 struct Metadata {

@@ -145,7 +145,7 @@ struct ShapeField {
 };
 
 struct DimField {
-  enum : uint32_t { kValue = 1, kName = 2 };
+  enum : uint32_t { kValue = 1, kName = 2, kDenotation = 3 };
 };
 
 // SequenceProto and OptionalProto. An item's kind is numbered two below its field.

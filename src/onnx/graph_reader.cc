@@ -103,7 +103,7 @@ class GraphReader {
  private:
   static void read_input_type(std::string_view bytes, Port& port) {
     try {
-      port.info = read_type(bytes, &port.dim_names);
+      port.info = read_type(bytes, &port.dim_names, &port.dim_denotations);
       if (port.default_value) {
         const Type stored = {port.default_value->type()};
         if (!port.info.type.defined()) port.info.type = stored;

@@ -6,33 +6,37 @@
 namespace sard::onnx {
 namespace {
 
-Dims read_shape(std::string_view bytes, std::vector<std::string>* dim_names) {
+Dims read_shape(std::string_view bytes, std::vector<std::string>* dim_names,
+                std::vector<std::string>* denotations) {
   Dims dims;
   for (Message shape(bytes); shape.next(ShapeField::kDim);) {
     int64_t number = -1;  // exporters write this, too, for a dimension that they do not know
     std::string_view name;
+    std::string_view denotation;
     for (Message dim(shape.bytes()); dim.next();) {
       switch (dim.field()) {
         case DimField::kValue: number = dim.integer(); break;
         case DimField::kName: name = dim.bytes(); break;
+        case DimField::kDenotation: denotation = dim.bytes(); break;
         default: dim.skip();
       }
     }
     dims.push_back(number >= 0 ? Dim(number) : Dim());
     if (dim_names != nullptr) dim_names->emplace_back(name);
+    if (denotations != nullptr) denotations->emplace_back(denotation);
   }
   return dims;
 }
 
-void read_tensor_type(std::string_view bytes, ValueInfo& info,
-                      std::vector<std::string>* dim_names) {
+void read_tensor_type(std::string_view bytes, ValueInfo& info, std::vector<std::string>* dim_names,
+                      std::vector<std::string>* denotations) {
   const bool has_one_shape = !info.type.sequence && !info.type.is_map();
   for (Message message(bytes); message.next();) {
     if (message.field() == TensorTypeField::kElement) {
       const int64_t number = message.integer();
       if (number != 0) info.type.element = dtype_from_onnx(number);
     } else if (message.field() == TensorTypeField::kShape && has_one_shape && !info.shape) {
-      info.shape = read_shape(message.bytes(), dim_names);
+      info.shape = read_shape(message.bytes(), dim_names, denotations);
     } else {
       message.skip();
     }
@@ -57,7 +61,8 @@ void require_nesting(bool allowed) {
 
 }  // namespace
 
-ValueInfo read_type(std::string_view bytes, std::vector<std::string>* dim_names) {
+ValueInfo read_type(std::string_view bytes, std::vector<std::string>* dim_names,
+                    std::vector<std::string>* denotations) {
   ValueInfo info;
   Type& type = info.type;
   // Each container hands the walk over to its item's type.
@@ -82,7 +87,7 @@ ValueInfo read_type(std::string_view bytes, std::vector<std::string>* dim_names)
       }
       case TypeField::kTensor:
       case TypeField::kSparseTensor:
-        read_tensor_type(message.bytes(), info, dim_names);
+        read_tensor_type(message.bytes(), info, dim_names, denotations);
         return info;
       case TypeField::kOpaque: fail(ErrorCode::kUnsupported, "opaque types are not supported");
       default: message.skip();

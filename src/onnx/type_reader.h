@@ -9,8 +9,9 @@
 
 namespace sard::onnx {
 
-// Throws kUnsupported for a type that no standard operator takes. `dim_names` may be null.
-ValueInfo read_type(std::string_view bytes, std::vector<std::string>* dim_names = nullptr);
+// Throws kUnsupported for a type that no standard operator takes. The lists may be null.
+ValueInfo read_type(std::string_view bytes, std::vector<std::string>* dim_names = nullptr,
+                    std::vector<std::string>* denotations = nullptr);
 
 // The same for a type that is only a hint: one that cannot be represented is undefined.
 ValueInfo read_type_hint(std::string_view bytes, std::vector<std::string>* dim_names = nullptr);
