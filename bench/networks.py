@@ -26,7 +26,7 @@ from onnx import TensorProto, helper, numpy_helper
 from peak import count_operations, peak_loop
 from timing import SETTLE_SECONDS, cpu_name, load_ort, load_sard, take_turns
 
-TOLERANCE = 1e-4
+TOLERANCES = {"fp32": 1e-4, "bf16": 2e-2}
 ROUND_SECONDS = 0.05
 MATRIX_SIDE = 1024
 
@@ -36,6 +36,7 @@ class Workload:
     title: str
     model: Callable[[], Path | bytes]
     feeds: Callable[[], Feeds | list[Feeds]]  # A list is a series of calls.
+    precision: str = "fp32"  # Sard's; its peers always compute in fp32.
 
 
 def square(seed: int) -> np.typing.NDArray[np.float32]:
@@ -62,6 +63,9 @@ WORKLOADS = [
     network("MobileNetV2", "mobilenet-v2"),
     network("EfficientNet-B0", "efficientnet-b0"),
     network("MiniLM, 128 tokens", "minilm", lambda: tokens(128)),
+    Workload(
+        "MiniLM, 128 tokens, in bf16", lambda: model_path("minilm"), lambda: tokens(128), "bf16"
+    ),
     network("MiniLM, 16 tokens", "minilm", lambda: tokens(16)),
     network(
         "MiniLM, 8 to 64 tokens in turn", "minilm", lambda: [tokens(n) for n in range(8, 65, 7)]
@@ -110,7 +114,7 @@ def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) 
     model, given = workload.model(), workload.feeds()
     calls = given if isinstance(given, list) else [given]
     operations = sum(count_operations(model, feeds) for feeds in calls)
-    ours, theirs = load_sard(model, threads), load_ort(model, threads)
+    ours, theirs = load_sard(model, threads, workload.precision), load_ort(model, threads)
     error = max(relative_error(ours.run(None, feeds), theirs.run(None, feeds)) for feeds in calls)
     loop, loop_operations = peak_loop()
     contenders: dict[str, Callable[[], object]] = {
@@ -135,7 +139,7 @@ def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) 
     cells += [f"{peak / 1e9:.0f}", f"{error:.0e}"]
     cells += [milliseconds("openvino"), speed_up("openvino")] if with_openvino else []
     print(f"| {' | '.join(cells)} |", flush=True)
-    return error <= TOLERANCE
+    return error <= TOLERANCES[workload.precision]
 
 
 def main() -> int:
@@ -157,7 +161,7 @@ def main() -> int:
         for threads in options.threads
     ]
     if not all(agreed):
-        print(f"Some outputs differ by more than {TOLERANCE} of the largest.", file=sys.stderr)
+        print(f"Some outputs differ by more than {TOLERANCES} of the largest.", file=sys.stderr)
     return 0 if agreed and all(agreed) else 1
 
 

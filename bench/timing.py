@@ -73,8 +73,10 @@ def cpu_name() -> str:
     return f"{fields['model name']} ({numbers}; {vectors})"
 
 
-def load_sard(model: Path | bytes, threads: int = 1) -> sard.InferenceSession:
-    options = sard.SessionOptions()
+def load_sard(
+    model: Path | bytes, threads: int = 1, precision: str = "fp32"
+) -> sard.InferenceSession:
+    options = sard.SessionOptions(precision=precision)
     options.intra_op_num_threads = threads
     return sard.InferenceSession(model, options)
 

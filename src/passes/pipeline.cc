@@ -21,12 +21,17 @@
 #include "passes/fuse_integer_products.h"
 #include "passes/fuse_normalizations.h"
 #include "passes/fuse_requantization.h"
+#include "passes/fuse_rotary.h"
 #include "passes/fuse_softmax.h"
+#include "passes/group_heads.h"
 #include "passes/inline_branches.h"
 #include "passes/inline_functions.h"
 #include "passes/lower_products.h"
+#include "passes/merge_duplicates.h"
+#include "passes/merge_products.h"
 #include "passes/merge_transposes.h"
 #include "passes/move_bytes.h"
+#include "passes/recode_products.h"
 #include "passes/resolve_cast_like.h"
 #include "passes/resolve_optionals.h"
 #include "passes/rewrite.h"
@@ -67,6 +72,9 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "bypass_transposes", bypass_transposes},
     {Stage::kLower, "fuse_attention", fuse_attention},
+    {Stage::kLower, "bypass_transposes", bypass_transposes},
+    {Stage::kLower, "group_heads", group_heads},
+    {Stage::kLower, "fuse_rotary", fuse_rotary},
     {Stage::kLower, "choose_layouts", choose_layouts},
     {Stage::kLower, "choose_integer_layouts", choose_integer_layouts},
     {Stage::kLower, "merge_transposes", merge_transposes},
@@ -74,6 +82,10 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "fuse_requantization", fuse_requantization},
     {Stage::kLower, "fuse_expansions", fuse_expansions},
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
+    {Stage::kLower, "merge_duplicates", merge_duplicates},
+    {Stage::kLower, "round_products", round_products},
+    {Stage::kLower, "pair_products", pair_products},
+    {Stage::kLower, "merge_products", merge_products},
 };
 
 // Simplifications open the way for each other, so they repeat, but not without bound.
