@@ -1,6 +1,7 @@
 # The engine. Sources are found by folder, so a new file needs no entry here.
 
 include(${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/vulkan.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 set(test_sources ${sources})
@@ -17,6 +18,7 @@ if(NOT SARD_TEXT_LIBRARIES)
     endif()
   endforeach()
 endif()
+sard_choose_vulkan_sources(sources test_sources)
 sard_generate_operator_list(${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc ${sources})
 
 add_library(sard_internal INTERFACE)
@@ -39,7 +41,7 @@ target_compile_options(sard_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-t
 target_precompile_headers(sard_kernels PRIVATE ${standard_headers})
 
 add_library(sard_engine OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc)
-target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero ${CMAKE_DL_LIBS})
+target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero sard::vulkan ${CMAKE_DL_LIBS})
 if(SARD_TEXT_LIBRARIES)
   target_link_libraries(sard_engine PRIVATE sard::re2 sard::utf8proc)
 endif()

@@ -138,6 +138,15 @@ void require_pass_names(std::span<const std::string> names) {
   }
 }
 
+std::vector<std::string> lowering_passes_besides(std::span<const std::string_view> names) {
+  std::vector<std::string> others;
+  for (const Pass& pass : kPasses) {
+    if (pass.stage == Stage::kLower && std::ranges::find(names, pass.name) == names.end())
+      others.emplace_back(pass.name);
+  }
+  return others;
+}
+
 void resolve(Model& model, PassContext& context) {
   inline_functions(model, context.registry);
   Graph& graph = model.graph;

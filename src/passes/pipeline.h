@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "ir/model.h"
 #include "passes/pass.h"
@@ -20,5 +21,8 @@ void simplify(Graph& graph, PassContext& context, std::span<const std::string> d
 
 // Rewrites into fused operators and into the layouts that the kernels prefer.
 void lower(Graph& graph, PassContext& context, std::span<const std::string> disabled);
+
+// The names of the other passes that `lower` has, for a back end that knows only some.
+std::vector<std::string> lowering_passes_besides(std::span<const std::string_view> names);
 
 }  // namespace sard

@@ -4,12 +4,12 @@
 // GroupedAttention first repeats each head of K and V `group` times. Where K_shape or V_shape is
 // given, that input is then expanded to it.
 #include "ops/attention/heads.h"
+#include "ops/attention/strided_attention.h"
 #include "ops/common/matrix_product.h"
-#include "registry/operator.h"
 
 namespace sard::ops::fused_attention_op {
 
-class FusedAttention final : public Operator {
+class FusedAttention final : public StridedAttention {
  public:
   explicit FusedAttention(const NodeInfo& node)
       : perms_{Shape(node.attributes.get_ints("query_perm")),
@@ -81,8 +81,12 @@ class FusedAttention final : public Operator {
         context.scratch(state.scratch), context.threads());
   }
 
+  const kernels::AttentionShape& prepared_shape(const Call& call) const override {
+    return static_cast<const State*>(call.state.get())->shape;
+  }
+
   double multiply_adds(const Call& call) const override {
-    const kernels::AttentionShape& shape = static_cast<const State*>(call.state.get())->shape;
+    const kernels::AttentionShape& shape = prepared_shape(call);
     return static_cast<double>(shape.batches * shape.heads * shape.queries) *
            static_cast<double>(shape.keys) * static_cast<double>(shape.depth + shape.value_depth);
   }

@@ -1,24 +1,19 @@
 #include "ops/common/matrix_product.h"
 #include "ops/common/strided_copy.h"
+#include "ops/linear_algebra/gemm_attributes.h"
 #include "tensor/convert.h"
 
 namespace sard::ops::gemm_op {
 
 class Gemm final : public Operator {
  public:
-  explicit Gemm(const NodeInfo& node)
-      : alpha_(node.attributes.get_float("alpha", 1.0F)),
-        beta_(node.attributes.get_float("beta", 1.0F)),
-        transposes_a_(node.attributes.get_flag("transA")),
-        transposes_b_(node.attributes.get_flag("transB")),
-        adds_c_(node.has_input(2) && beta_ != 0),
-        any_rank_(node.opset >= 29) {}
+  explicit Gemm(const NodeInfo& node) : attributes_(node), any_rank_(node.opset >= 29) {}
 
   void infer(ShapeContext& context) const override {
     Dims a = any_rank_ ? context.shape(0) : context.shape(0, 2, "A");
     Dims b = context.shape(1, 2, "B");
-    if (transposes_a_ && a.rank() > 1) std::swap(a[a.rank() - 2], a.back());
-    if (transposes_b_) std::swap(b[0], b[1]);
+    if (attributes_.transposes_a && a.rank() > 1) std::swap(a[a.rank() - 2], a.back());
+    if (attributes_.transposes_b) std::swap(b[0], b[1]);
     const Dims y = matmul_dims(a, b);
     context.set_shape(0, y);
     if (context.has_input(2)) require_broadcastable(context.shape(2), y, "C");
@@ -28,7 +23,7 @@ class Gemm final : public Operator {
     const Tensor* b = context.constant(1);
     if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
     const auto view = kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1));
-    packed_ = kernels::PackedMatrix(transposes_b_ ? view.transposed() : view);
+    packed_ = kernels::PackedMatrix(attributes_.transposes_b ? view.transposed() : view);
     context.release(1);
   }
 
@@ -42,7 +37,7 @@ class Gemm final : public Operator {
       const int64_t rows = a.shape().back();
       state.swap.plan_transpose(a.type(), {a.size() / depth / rows, depth, rows}, Shape{0, 2, 1});
     }
-    if (!adds_c_) return;
+    if (!attributes_.adds_c) return;
     const Shape& c = context.input(2).shape();
     const Shape dense = contiguous_strides(c);
     Shape strides = Shape::filled(y.rank() - c.rank(), 0);
@@ -55,13 +50,13 @@ class Gemm final : public Operator {
     dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t>(
         context.input(0).type(), [&]<class T>() {
           multiply_into_output<T>(context);
-          if (adds_c_ || alpha_ != 1) scale_and_add<T>(context);
+          if (attributes_.adds_c || attributes_.alpha != 1) scale_and_add<T>(context);
         });
   }
 
   double multiply_adds(const Call& call) const override {
     return static_cast<double>(call.output(0).size()) *
-           static_cast<double>(call.input(1).dim(transposes_b_ ? 1 : 0));
+           static_cast<double>(call.input(1).dim(attributes_.transposes_b ? 1 : 0));
   }
 
  private:
@@ -73,7 +68,7 @@ class Gemm final : public Operator {
   };
 
   bool swaps_axes_of(const Tensor& a) const {
-    return transposes_a_ && a.rank() > 1 && a.size() > 0;
+    return attributes_.transposes_a && a.rank() > 1 && a.size() > 0;
   }
 
   template <class T>
@@ -86,7 +81,7 @@ class Gemm final : public Operator {
     }
     const Tensor& b = context.input(1);
     Tensor& y = context.output(0);
-    const int64_t depth = b.dim(transposes_b_ ? 1 : 0);
+    const int64_t depth = b.dim(attributes_.transposes_b ? 1 : 0);
     const int64_t columns = y.shape().back();
     if constexpr (std::is_same_v<T, float>) {
       if (packed_) {
@@ -94,8 +89,8 @@ class Gemm final : public Operator {
                              {}, context.threads());
       }
     }
-    const Matrix<T> right =
-        transposes_b_ ? Matrix<T>{b.data<T>(), 1, depth} : Matrix<T>{b.data<T>(), columns};
+    const Matrix<T> right = attributes_.transposes_b ? Matrix<T>{b.data<T>(), 1, depth}
+                                                     : Matrix<T>{b.data<T>(), columns};
     multiply<T>({a, depth}, right, y.data<T>(), y.size() / columns, depth, columns,
                 context.threads());
   }
@@ -104,23 +99,24 @@ class Gemm final : public Operator {
   template <class T>
   T combine(T product, T term) const {
     if constexpr (std::is_floating_point_v<T>) {
-      return alpha_ * product + beta_ * term;
-    } else if (alpha_ == std::trunc(alpha_) && beta_ == std::trunc(beta_)) {
+      return attributes_.alpha * product + attributes_.beta * term;
+    } else if (attributes_.alpha == std::trunc(attributes_.alpha) &&
+               attributes_.beta == std::trunc(attributes_.beta)) {
       const auto times = [](float factor, T value) {
         return static_cast<uint64_t>(convert_number<int64_t>(factor)) *
                static_cast<uint64_t>(value);
       };
-      return static_cast<T>(times(alpha_, product) + times(beta_, term));
+      return static_cast<T>(times(attributes_.alpha, product) + times(attributes_.beta, term));
     } else {
-      return convert_number<T>(alpha_ * static_cast<double>(product) +
-                               beta_ * static_cast<double>(term));
+      return convert_number<T>(attributes_.alpha * static_cast<double>(product) +
+                               attributes_.beta * static_cast<double>(term));
     }
   }
 
   template <class T>
   void scale_and_add(RunContext& context) const {
     const std::span<T> y = context.output(0).elements<T>();
-    if (!adds_c_) {
+    if (!attributes_.adds_c) {
       for (T& value : y) value = combine<T>(value, 0);
       return;
     }
@@ -130,11 +126,7 @@ class Gemm final : public Operator {
     for (size_t index = 0; index < y.size(); ++index) y[index] = combine(y[index], c[index]);
   }
 
-  float alpha_;
-  float beta_;
-  bool transposes_a_;
-  bool transposes_b_;
-  bool adds_c_;
+  GemmAttributes attributes_;
   bool any_rank_;
   kernels::PackedMatrix packed_;
 };
