@@ -20,8 +20,9 @@ struct Filter {
   int64_t group_inputs() const { return inputs / groups; }
   int64_t group_outputs() const { return outputs / groups; }
   WeightMatrices::Method method_for(int64_t depth, int64_t columns) const {
-    return may_pair ? WeightMatrices::fastest_method(depth, columns)
-                    : WeightMatrices::Method::kPlain;
+    const WeightMatrices::Method fastest = WeightMatrices::fastest_method(depth, columns);
+    return may_pair || fastest != WeightMatrices::Method::kPaired ? fastest
+                                                                  : WeightMatrices::Method::kPlain;
   }
 };
 
@@ -73,5 +74,9 @@ std::unique_ptr<Convolution> make_expanded_convolution(const Expansion& expansio
 
 // Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);
+
+// The transpose of a convolution, for one group and weights laid out as [inputs][outputs][taps...].
+// Its window is that of the convolution, so the window's input is this output.
+std::unique_ptr<Convolution> make_transposed_convolution(const Filter& filter);
 
 }  // namespace sard::kernels

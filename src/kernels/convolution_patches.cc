@@ -1,7 +1,7 @@
 // Convolution as a matrix product, with the patches gathered a cache-sized block at a time.
 #include "base/cpu.h"
 #include "kernels/block_schedule.h"
-#include "kernels/convolution.h"
+#include "kernels/convolution_direct.h"
 
 namespace sard::kernels {
 namespace {
@@ -29,7 +29,11 @@ WeightMatrices arrange(const Filter& filter) {
       }
     }
   };
-  return {filter.groups, depth, columns, filter.method_for(depth, columns), fill};
+  // The patches of a few channels, as a first layer has, are too costly to gather for pairing.
+  WeightMatrices::Method method = filter.method_for(depth, columns);
+  if (method == WeightMatrices::Method::kPaired && channels < kLineFloats && columns <= 64)
+    method = WeightMatrices::Method::kPlain;
+  return {filter.groups, depth, columns, method, fill};
 }
 
 class PatchConvolution final : public Convolution {
@@ -44,6 +48,7 @@ class PatchConvolution final : public Convolution {
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
     if (is_pointwise(window))
       return weights_.scratch_size(checked_mul(batch, output_pixels(window)), threads);
+    if (goes_directly(window)) return direct_scratch_size(window, weights_.panels(0), threads);
     const BlockSchedule blocks = schedule(window, batch, threads);
     return checked_mul(block_floats(blocks), blocks.scratch_copies());
   }
@@ -56,6 +61,7 @@ class PatchConvolution final : public Convolution {
       }
       return;
     }
+    if (goes_directly(call.window)) return convolve_directly(call, weights_.panels(0));
     const BlockSchedule blocks = schedule(call.window, call.batch, call.threads);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) {
       float* patches = call.scratch + copy * block_floats(blocks);
@@ -68,6 +74,11 @@ class PatchConvolution final : public Convolution {
   }
 
  private:
+  bool goes_directly(const Window& window) const {
+    return groups_ == 1 && weights_.method() == WeightMatrices::Method::kPlain &&
+           suits_direct_convolution(window, weights_.panels(0));
+  }
+
   // Weights that do not stay in cache are read once per block, which calls for long blocks.
   BlockSchedule schedule(const Window& window, int64_t batch, Threads threads) const {
     const int64_t pixels = checked_mul(batch, output_pixels(window));

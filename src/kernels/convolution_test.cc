@@ -59,6 +59,22 @@ std::vector<float> plain_convolution(const Filter& filter, int64_t batch, const 
   return result;
 }
 
+void expect_output(const Convolution& convolution, const Case& shape, const float* input,
+                   const Epilogue& epilogue, const std::vector<float>& expected, float tolerance) {
+  const auto run = [&](Threads threads) {
+    std::vector<float> output(expected.size(), NAN);
+    const int64_t size = convolution.scratch_size(shape.window, shape.batch, threads);
+    const Array<float> scratch(size + 1, NAN);
+    convolution.run(
+        {shape.window, shape.batch, input, output.data(), epilogue, scratch.data(), threads});
+    EXPECT_TRUE(std::isnan(scratch[size]));
+    return output;
+  };
+  const std::vector<float> alone = run(Threads(1));
+  EXPECT_TRUE(all_close(alone, expected, tolerance));
+  EXPECT_TRUE(all_close(run(Threads(3)), alone, 0));
+}
+
 template <class Method>
 void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, float tolerance) {
   const Window& window = shape.window;
@@ -77,19 +93,8 @@ void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, fl
         Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kSwish, 1}}}) {
     const std::vector<float> expected =
         plain_convolution(filter, shape.batch, input.data(), epilogue);
-    for_each_isa([&] {
-      const std::unique_ptr<Convolution> convolution = make(filter);
-      const auto run = [&](Threads threads) {
-        std::vector<float> output(expected.size(), NAN);
-        const Array<float> scratch(convolution->scratch_size(window, shape.batch, threads), NAN);
-        convolution->run(
-            {window, shape.batch, input.data(), output.data(), epilogue, scratch.data(), threads});
-        return output;
-      };
-      const std::vector<float> alone = run(Threads(1));
-      EXPECT_TRUE(all_close(alone, expected, tolerance));
-      EXPECT_TRUE(all_close(run(Threads(3)), alone, 0));
-    });
+    for_each_isa(
+        [&] { expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance); });
   }
 }
 
@@ -107,6 +112,50 @@ TEST(Convolution, PatchesMatchPlainSums) {
            Case{2, 2, 3, 1, {axis(4, 2), axis(5, 3, 2, 1), axis(3, 3, 1, 2)}},
        }) {
     check(make_patch_convolution, shape, 1e-5F);
+  }
+}
+
+TEST(Convolution, LongLinesMatchPlainSums) {
+  for (const int64_t outputs : {1, 5, 12, 16, 24, 43, 64}) {
+    check(make_patch_convolution, {2, 3, outputs, 1, {axis(5, 7, 2, 3), axis(97, 7, 2, 3)}}, 1e-5F);
+    check(make_patch_convolution, {1, 9, outputs, 1, {axis(493, 5, 1, 20, 3)}}, 1e-5F);
+  }
+  check(make_patch_convolution, {1, 4, 9, 1, {axis(2, 2, 1, 3), axis(3, 3, 1, 30)}}, 1e-5F);
+  check(make_patch_convolution, {1, 7, 8, 1, {axis(2, 2), axis(3, 1, 2), axis(100, 1, 2)}}, 1e-5F);
+}
+
+TEST(Convolution, TransposedMatchesPlainSums) {
+  for (const Case& shape : {
+           Case{2, 5, 19, 1, {axis(4001, 8, 4, 2)}},
+           Case{1, 50, 33, 1, {axis(150, 3, 2, 1), axis(21, 4, 2, 1)}},
+           Case{2, 3, 1, 1, {axis(9, 2, 5, 3, 2), axis(8, 3, 1, 0, 3), axis(7, 2, 3)}},
+       }) {
+    const Window& window = shape.window;
+    const int64_t taps = tap_count(window);
+    const auto weights = random_floats(shape.inputs * shape.outputs * taps, 1, -0.2F, 0.2F);
+    const auto input = random_floats(shape.batch * output_pixels(window) * shape.inputs, 2);
+    const auto bias = random_floats(shape.outputs, 3);
+    const auto addend = random_floats(shape.batch * input_pixels(window) * shape.outputs, 4);
+    std::vector<float> expected = addend;
+    for (int64_t at = 0; at < std::ssize(input) * taps; ++at) {
+      const int64_t pixel = at / taps / shape.inputs;
+      const int64_t target = source_pixel(window, pixel % output_pixels(window), at % taps);
+      const int64_t place = pixel / output_pixels(window) * input_pixels(window) + target;
+      for (int64_t output = 0; target >= 0 && output < shape.outputs; ++output) {
+        expected[place * shape.outputs + output] +=
+            input[at / taps] *
+            weights[(at / taps % shape.inputs * shape.outputs + output) * taps + at % taps];
+      }
+    }
+    for (size_t at = 0; at < expected.size(); ++at)
+      expected[at] = std::tanh(expected[at] + bias[at % shape.outputs]);
+    const Epilogue epilogue = {
+        bias.data(), addend.data(), shape.outputs, {Activation::Kind::kTanh}};
+    for_each_isa([&] {
+      expect_output(*make_transposed_convolution(
+                        {weights.data(), shape.outputs, shape.inputs, 1, window, true}),
+                    shape, input.data(), epilogue, expected, 1e-5F);
+    });
   }
 }
 

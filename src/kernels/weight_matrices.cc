@@ -2,6 +2,9 @@
 
 #include <vector>
 
+#include "kernels/dot_products.h"
+#include "kernels/transpose.h"
+
 namespace sard::kernels {
 namespace {
 
@@ -9,9 +12,13 @@ namespace {
 constexpr int64_t kMinPairedDepth = 48;
 constexpr int64_t kMinPairedColumns = 64;
 
+constexpr int64_t kMaxDotColumns = 4;
+constexpr int64_t kMinDotDepth = 32;  // for each column
+
 }  // namespace
 
 WeightMatrices::Method WeightMatrices::fastest_method(int64_t depth, int64_t columns) {
+  if (columns <= kMaxDotColumns && depth >= kMinDotDepth * columns) return Method::kDots;
   const bool pays = depth >= kMinPairedDepth && columns >= kMinPairedColumns;
   return pays && prefers_paired_gemm() ? Method::kPaired : Method::kPlain;
 }
@@ -33,6 +40,7 @@ WeightMatrices::WeightMatrices(int64_t count, int64_t depth, int64_t columns, Me
     fill({column, width, panels_.data() + column * panel_depth, matrix_size_});
     for (Balancer& balancer : balancers) balancer.take_next_panel();
   }
+  if (method == Method::kDots) lay_along_depth(count);
 }
 
 WeightMatrices::WeightMatrices(const MatrixView& matrix, Method method)
@@ -49,8 +57,22 @@ void WeightMatrices::multiply(int64_t matrix, const float* a, int64_t a_stride, 
                               Threads threads) const {
   if (method_ == Method::kPaired)
     return paired_gemm(a, a_stride, rows, paired(matrix), c, c_stride, epilogue, scratch, threads);
-  gemm(a, a_stride, rows, {panels_.data() + matrix * matrix_size_, depth(), columns()}, c, c_stride,
-       epilogue, threads);
+  const auto product = method_ == Method::kDots ? dot_products : gemm;
+  product(a, a_stride, rows, panels(matrix), c, c_stride, epilogue, threads);
+}
+
+void WeightMatrices::lay_along_depth(int64_t count) {
+  const int64_t width = gemm_panel_width();
+  Array<float> rows(checked_mul(count, depth(), columns()));
+  for (int64_t matrix = 0; matrix < count; ++matrix) {
+    for (int64_t column = 0; column < columns(); column += width) {
+      transpose_2d(panels(matrix).data + column * depth(), width,
+                   rows.data() + (matrix * columns() + column) * depth(), depth(), depth(),
+                   std::min(width, columns() - column), sizeof(float));
+    }
+  }
+  panels_ = std::move(rows);
+  matrix_size_ = depth() * columns();
 }
 
 PairedPanels WeightMatrices::paired(int64_t matrix) const {

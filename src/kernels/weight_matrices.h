@@ -20,7 +20,7 @@ void pack_panel(const MatrixView& matrix, int64_t first_column, int64_t width, f
 // One or more matrices of one shape.
 class WeightMatrices {
  public:
-  enum class Method { kPlain, kPaired };
+  enum class Method { kPlain, kPaired, kDots };
 
   static Method fastest_method(int64_t depth, int64_t columns);
 
@@ -36,6 +36,12 @@ class WeightMatrices {
   int64_t depth() const { return shape_.depth; }
   int64_t columns() const { return shape_.columns; }
 
+  Method method() const { return method_; }
+  // Of the methods other than kPaired.
+  Panels panels(int64_t matrix) const {
+    return {panels_.data() + matrix * matrix_size_, depth(), columns()};
+  }
+
   // Floats that `multiply` needs, for this many rows or fewer.
   int64_t scratch_size(int64_t rows, Threads threads) const;
 
@@ -44,6 +50,7 @@ class WeightMatrices {
                 int64_t c_stride, const Epilogue& epilogue, float* scratch, Threads threads) const;
 
  private:
+  void lay_along_depth(int64_t count);
   PairedPanels paired(int64_t matrix) const;
 
   PairedShape shape_;

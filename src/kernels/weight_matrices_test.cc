@@ -11,6 +11,7 @@ template <class Body>
 void for_each_method(const Body& body) {
   for_each_isa([&] {
     body(Method::kPlain);
+    body(Method::kDots);
     if (has_paired_gemm()) body(Method::kPaired);
   });
 }

@@ -48,10 +48,12 @@ class LayoutChooser {
     const Node& node = graph_.node(id);
     if (node.removed || !node.domain.empty() || node.output(0) == kAbsent) return false;
     rank_ = rank_of(graph_, node.output(0)).value_or(0);
-    if (node.is("Conv")) rank_ = rank_of(graph_, node.input(1)).value_or(0);
+    if (node.is("Conv") || node.is("ConvTranspose"))
+      rank_ = rank_of(graph_, node.input(1)).value_or(0);
     if (is_among(node, kReducing)) rank_ = rank_of(graph_, node.input(0)).value_or(0);
     if (rank_ < 3) return false;
     if (node.is("Conv") && is_float_tensor(graph_, node.input(0))) return move_as_fused(id);
+    if (node.is("ConvTranspose")) return has_fused_transpose(node) && move_as_fused(id);
     if (is_among(node, kBroadcasting)) return move_broadcasting(id);
     if (node.is("Concat")) return move_concat(id);
     if (twin_of(node.input(0)) == kAbsent) return false;
@@ -141,6 +143,12 @@ class LayoutChooser {
       add(std::move(back));
     }
     return true;
+  }
+
+  bool has_fused_transpose(const Node& node) const {
+    const Tensor* weights = graph_.constant(node.input(1));
+    return is_float_tensor(graph_, node.input(0)) && weights != nullptr && weights->size() > 0 &&
+           node.attributes.get_int("group", 1) == 1;
   }
 
   bool move_as_fused(NodeId id) {

@@ -84,3 +84,25 @@ def test_the_layout_does_not_spread_past_the_model_s_own_transpose():
     g = Builder()
     tokens = g.Transpose(g.Conv(g.input(sample(1, 3, 5)), sample(4, 3, 1)), perm=[0, 2, 1])
     assert g.check(g.Softmax(g.Mul(tokens, g.Softmax(tokens))))["Transpose"] == 1
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"strides": [2, 3], "pads": [1, 0, 2, 1], "output_padding": [1, 2]},
+        {"strides": [5, 1], "dilations": [2, 3]},
+        {"strides": [2, 2], "auto_pad": "SAME_UPPER"},
+        {"strides": [2, 2], "output_shape": [10, 12]},
+    ],
+    ids=str,
+)
+def test_transposed_convolution_stays_channels_last(window):
+    g = Builder()
+    larger = g.ConvTranspose(features(g), sample(CHANNELS, CHANNELS, 3, 2), sample(4), **window)
+    counts = g.check(conv(g, g.Tanh(g.Add(larger, sample(4, 1, 1)))))
+    assert (counts["sard.ConvTranspose"], counts["Transpose"], counts["Tanh"]) == (1, 2, 0)
+
+
+def test_grouped_transposed_convolution_stays_as_written():
+    g = Builder()
+    assert g.check(g.ConvTranspose(features(g), sample(4, 3, 2, 2), group=2))["ConvTranspose"] == 1

@@ -53,7 +53,7 @@ bool fuse_after(Graph& graph, const Node& node) {
   for (const Node* sum = nullptr; addend == kAbsent && (sum = only_sum(graph, output)) != nullptr;
        output = sum->output(0)) {
     const ValueId term = other_input(*sum, output);
-    if (bias == kAbsent && node.op_type != "Conv" && is_bias_for(graph, term, output)) {
+    if (bias == kAbsent && !node.op_type.starts_with("Conv") && is_bias_for(graph, term, output)) {
       bias = term;
     } else if (may_be_residual(graph, term, output)) {
       addend = term;
@@ -82,7 +82,8 @@ bool fuse_epilogues(Graph& graph, PassContext& /*context*/) {
   // Of two products that are summed, the later one takes the sum, while it is still in cache.
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Node& node = graph.node(*id);
-    for (const std::string_view name : {"Linear", "Conv", "IntegerLinear", "IntegerConv"}) {
+    for (const std::string_view name :
+         {"Linear", "Conv", "ConvTranspose", "IntegerLinear", "IntegerConv"}) {
       if (node.is(name, kFusedDomain) && is_float_tensor(graph, node.output(0)))
         changed |= fuse_after(graph, node);
     }

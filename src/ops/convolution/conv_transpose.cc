@@ -1,8 +1,7 @@
 // ConvTranspose: a matrix product gives each tap's plane, which is then added where it falls.
 #include "kernels/transpose.h"
-#include "ops/common/image_layout.h"
 #include "ops/common/matrix_product.h"
-#include "ops/common/window.h"
+#include "ops/convolution/transposed_shapes.h"
 #include "registry/operator.h"
 
 namespace sard::ops::conv_transpose_op {
@@ -13,38 +12,10 @@ using kernels::WindowAxis;
 class ConvTranspose final : public Operator {
  public:
   explicit ConvTranspose(const NodeInfo& node)
-      : window_(node.attributes),
-        groups_(node.attributes.get_int("group", 1)),
-        output_padding_(node.attributes.get_ints("output_padding")),
-        output_shape_(node.attributes.get_ints("output_shape")) {
-    SARD_REQUIRE(groups_ >= 1, "attribute 'group' is {}, but must be at least 1", groups_);
-    SARD_REQUIRE(std::ranges::all_of(output_padding_, [](int64_t pad) { return pad >= 0; }),
-                 "attribute 'output_padding' is {}, but must not be negative", output_padding_);
-  }
+      : shapes_(node.attributes), groups_(shapes_.groups()) {}
 
   void infer(ShapeContext& context) const override {
-    const Dims x = image_dims(context.shape(0), false);
-    const Dims w = context.shape(1, x.rank(), "for this input, W");
-    const int rank = x.rank() - 2;
-    window_.check(rank, w.from(2));
-    SARD_REQUIRE(output_padding_.empty() || output_padding_.rank() == rank,
-                 "attribute 'output_padding' is {}, but there are {} spatial axes", output_padding_,
-                 rank);
-    SARD_REQUIRE(
-        output_shape_.empty() || output_shape_.rank() == rank || output_shape_.rank() == x.rank(),
-        "attribute 'output_shape' is {}, but there are {} spatial axes", output_shape_, rank);
-    const Dim inputs = unify(x[1], w[0], "the input's channels and those that the weights take");
-    SARD_REQUIRE(!inputs.known() || inputs.value() % groups_ == 0,
-                 "{} input channels do not divide into {} groups", inputs, groups_);
-    Dims y = {x[0], w[1] * groups_};
-    if (context.has_shape(2))
-      unify(context.shape(2, 1, "B")[0], y[1], "the bias's length and the output channels");
-    for (int axis = 0; axis < rank; ++axis) {
-      const bool known = x[axis + 2].known() && w[axis + 2].known();
-      y.push_back(known ? Dim(resolve(axis, rank, x[axis + 2].value(), w[axis + 2].value()).input)
-                        : Dim());
-    }
-    context.set_shape(0, y);
+    context.set_shape(0, shapes_.output_dims(context, false));
   }
 
   void pack(PackContext& context) override {
@@ -58,9 +29,7 @@ class ConvTranspose final : public Operator {
     State& state = context.state<State>();
     const Tensor& x = context.input(0);
     const Tensor& w = context.input(1);
-    state.window = {};
-    for (int axis = 0; axis < x.rank() - 2; ++axis)
-      state.window.push_back(resolve(axis, x.rank() - 2, x.dim(axis + 2), w.dim(axis + 2)));
+    state.window = shapes_.window(x.shape(), w.shape());
     const int64_t pixels = output_pixels(state.window);
     const int64_t taps = tap_count(state.window);
     state.block = std::min(w.dim(1), ceil_div(kBlockRows, taps));
@@ -95,27 +64,6 @@ class ConvTranspose final : public Operator {
     Scratch<std::byte> planes;
     Scratch<float> panels;
   };
-
-  WindowAxis resolve(int axis, int rank, int64_t size, int64_t kernel) const {
-    using AutoPad = WindowAttributes::AutoPad;
-    WindowAxis along = window_.explicit_axis(axis, rank, kernel);
-    along.output = size;
-    const int64_t full = checked_add(
-        checked_mul(size - 1, along.stride),
-        checked_add(window_extent(along), output_padding_.empty() ? 0 : output_padding_[axis]));
-    const bool upper = window_.auto_pad() == AutoPad::kSameUpper;
-    if (output_shape_.empty() && !upper && window_.auto_pad() != AutoPad::kSameLower) {
-      along.input = checked_sub(full, checked_add(along.pad_begin, along.pad_end));
-    } else {
-      along.input = output_shape_.empty() ? checked_mul(size, along.stride)
-                                          : output_shape_[output_shape_.rank() - rank + axis];
-      const int64_t total = std::max<int64_t>(0, checked_sub(full, along.input));
-      along.pad_begin = upper ? total / 2 : total - total / 2;
-    }
-    SARD_REQUIRE(along.input >= 0, "spatial axis {} of the output would have size {}", axis,
-                 along.input);
-    return along;
-  }
 
   // [group][input][output][tap] becomes [group][output][tap][input].
   Tensor rows_by_tap(const Tensor& w) const {
@@ -183,10 +131,8 @@ class ConvTranspose final : public Operator {
     }
   }
 
-  WindowAttributes window_;
+  TransposedShapes shapes_;
   int64_t groups_;
-  Shape output_padding_;
-  Shape output_shape_;
   Tensor rows_;
 };
 
