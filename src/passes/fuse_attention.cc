@@ -35,7 +35,7 @@ TransposedValue peel_transpose(const Graph& graph, ValueId id, int rank, bool ke
 struct Scores {
   const Node* product = nullptr;
   float scale = 1;
-  ValueId mask = kAbsent;
+  std::vector<Use> maskings;  // the nodes that the scores then pass through, and where they enter
 };
 
 Scores match_scaled_product(const Graph& graph, ValueId id) {
@@ -45,16 +45,47 @@ Scores match_scaled_product(const Graph& graph, ValueId id) {
   return scores;
 }
 
-Scores match_scores(const Graph& graph, ValueId id, int rank) {
-  const Node* sum = producer_of(graph, id, "Add");
-  if (sum == nullptr) return match_scaled_product(graph, id);
-  for (size_t side = 0; side < 2 && has_one_use(graph, id) && broadcasts_like_numpy(*sum); ++side) {
-    Scores scores = match_scaled_product(graph, sum->input(side));
-    scores.mask = sum->input(1 - side);
-    if (scores.product != nullptr && rank_of(graph, scores.mask).value_or(rank + 1) <= rank)
-      return scores;
+// Whether the node adds to its input `side`, or replaces some of it by a number so low that a score
+// added to that would not change it.
+bool masks_input(const Graph& graph, const Node& node, size_t side, int rank) {
+  const auto fits = [&](ValueId id) { return rank_of(graph, id).value_or(rank + 1) <= rank; };
+  if (node.is("Add")) return broadcasts_like_numpy(node) && fits(node.input(1 - side));
+  return node.is("Where") && side > 0 && fits(node.input(0)) &&
+         float_scalar(graph, node.input(3 - side), rank).value_or(0) <= -1e35F;
+}
+
+Scores match_scores(const Graph& graph, ValueId id, int rank, int most_maskings = 3) {
+  Scores scores = match_scaled_product(graph, id);
+  const NodeId producer = graph.value(id).producer;
+  if (scores.product != nullptr || most_maskings == 0 || producer == kNoNode ||
+      !has_one_use(graph, id)) {
+    return scores;
+  }
+  const Node& node = graph.node(producer);
+  for (size_t side = 0; side < node.inputs.size(); ++side) {
+    if (!masks_input(graph, node, side, rank)) continue;
+    scores = match_scores(graph, node.input(side), rank, most_maskings - 1);
+    scores.maskings.push_back({producer, static_cast<int32_t>(side)});
+    if (scores.product != nullptr) return scores;
   }
   return {};
+}
+
+// What the maskings would make of scores of zero.
+ValueId emit_mask(Graph& graph, const std::vector<Use>& maskings) {
+  ValueId mask = kAbsent;
+  for (const Use use : maskings) {
+    const Node& node = graph.node(use.node);
+    if (mask == kAbsent && node.is("Add")) {
+      mask = node.input(1 - use.input);
+      continue;
+    }
+    Node copy = {
+        .op_type = node.op_type, .opset = node.opset, .name = node.name, .inputs = node.inputs};
+    copy.inputs[use.input] = mask != kAbsent ? mask : graph.add_constant(Tensor::scalar(0.0F));
+    mask = emit(graph, std::move(copy));
+  }
+  return mask;
 }
 
 // The output of Where(IsNaN(weights), 0, weights), if nothing else reads the weights.
@@ -113,7 +144,8 @@ bool fuse_at_softmax(Graph& graph, const Node& softmax) {
   }
   replace_producer(
       graph, output.value,
-      fused_node("Attention", softmax, {query.value, key.value, value.value, scores.mask},
+      fused_node("Attention", softmax,
+                 {query.value, key.value, value.value, emit_mask(graph, scores.maskings)},
                  {{"query_perm", query.perm},
                   {"key_perm", key.perm},
                   {"value_perm", value.perm},

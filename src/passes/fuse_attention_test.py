@@ -50,6 +50,32 @@ def test_a_fully_masked_row(guarded):
     assert g.check(g.MatMul(weights, v)) == {"sard.Attention": 1}
 
 
+@pytest.mark.parametrize("fill", [-np.inf, np.finfo(np.float32).min, -9.0])
+@pytest.mark.parametrize("form", ["alone", "then a sum", "after a sum"])
+def test_scores_that_are_overwritten(form, fill):
+    g = Builder(static=False)
+    q, k, v, bias = inputs(g, (2, 5, 8), (2, 8, 7), (2, 7, 6), (2, 1, 7))
+    seen = g.input(np.tril(np.ones((5, 7), bool), -1))
+    scores = g.Div(g.MatMul(q, k), 3.0)
+    if form == "after a sum":
+        scores = g.Where(g.Not(seen), np.float32(fill), g.Add(scores, bias))
+    else:
+        scores = g.Where(seen, scores, np.float32(fill))
+    weights = g.Softmax(g.Add(bias, scores) if form == "then a sum" else scores)
+    assert g.check(g.MatMul(weights, v))["sard.Attention"] == (fill < -9)
+
+
+def test_a_mask_that_takes_its_shape_from_the_scores():
+    g = Builder()
+    q, k, v = inputs(g, (2, 5, 8), (2, 8, 7), (2, 7, 6))
+    # The number of queries is then unknown at load.
+    q = g.Compress(q, g.input(np.arange(5) != 1), axis=1)
+    scores = g.MatMul(q, k)
+    hidden = g.Expand(g.input(np.arange(7) > 4), g.Shape(scores))
+    y = g.MatMul(g.Softmax(g.Where(hidden, -np.inf, scores)), v)
+    assert g.check(y)["sard.Attention"] == 1
+
+
 def test_a_shape_that_is_read_before_the_last_transpose():
     g = Builder(static=False)
     q, k, v = inputs(g, (2, 3, 5, 8), (2, 3, 8, 7), (2, 3, 7, 6))
