@@ -222,6 +222,9 @@ SARD_API SardStatus sard_options_add_output(SardOptions* options, const char* na
 // Gives the inputs' free dimensions of this name a size, to which the model is then optimized and
 // its inputs are held. A name that the model lacks is ignored.
 SARD_API SardStatus sard_options_fix_dim(SardOptions* options, const char* name, int64_t size);
+// The same by ONNX's denotation, such as "DATA_BATCH", for dimensions whose name is not fixed.
+SARD_API SardStatus sard_options_fix_denoted_dim(SardOptions* options, const char* denotation,
+                                                 int64_t size);
 // Runs then time each node of the main graph, for sard_session_take_profile.
 SARD_API SardStatus sard_options_enable_profiling(SardOptions* options);
 

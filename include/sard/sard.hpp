@@ -306,6 +306,9 @@ class Options {
   Options& fix_dim(const std::string& name, int64_t size) {
     return set(sard_options_fix_dim, name.c_str(), size);
   }
+  Options& fix_denoted_dim(const std::string& denotation, int64_t size) {
+    return set(sard_options_fix_denoted_dim, denotation.c_str(), size);
+  }
   Options& enable_profiling() { return set(sard_options_enable_profiling); }
   Options& load_plugin(const std::filesystem::path& path) {
     return set(sard_options_load_plugin, path.c_str());

@@ -48,6 +48,11 @@ void set_text(Options& options, nb::handle text) {
   (options.*kSetter)(text_from_python(text));
 }
 
+template <auto kSetter>
+void set_size(Options& options, nb::handle name, int64_t size) {
+  (options.*kSetter)(text_from_python(name), size);
+}
+
 void bind_options(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
@@ -59,8 +64,8 @@ void bind_options(nb::module_& module) {
       .def("set_optimized_model_path", set_text<&Options::set_optimized_model_path>)
       .def("enable_profiling", [](Options& options) { options.enable_profiling(); })
       .def("add_output", set_text<&Options::add_output>)
-      .def("fix_dim", [](Options& options, nb::handle name,
-                         int64_t size) { options.fix_dim(text_from_python(name), size); })
+      .def("fix_dim", set_size<&Options::fix_dim>)
+      .def("fix_denoted_dim", set_size<&Options::fix_denoted_dim>)
       .def("load_plugin", set_text<&Options::load_plugin>)
       .def("register_op", register_python_op);
   nb::class_<RunOptions>(module, "RunOptions")

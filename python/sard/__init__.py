@@ -1,6 +1,7 @@
 """Sard runs ONNX models. The interface is spelled like ONNX Runtime's."""
 
 from sard import _native
+from sard import compat as compat
 from sard.custom_ops import get_include
 from sard.errors import (
     FileError,

@@ -66,6 +66,7 @@ class SessionOptions:
     # These are never changed in place: copies and sessions share them.
     _custom_ops: tuple[bytes | PythonOp, ...] = field(default=(), repr=False)
     _fixed_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
+    _denoted_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
     _config_entries: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
@@ -74,7 +75,9 @@ class SessionOptions:
         self._fixed_dims = {**self._fixed_dims, name: size}
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int, /) -> None:
-        """Has no effect: the dimensions stay free."""
+        """The same by ONNX's denotation, such as "DATA_BATCH"."""
+        _native.Options().fix_denoted_dim(denotation, size)
+        self._denoted_dims = {**self._denoted_dims, denotation: size}
 
     def add_session_config_entry(self, key: str, value: str, /) -> None:
         """Raises `Unsupported` for an entry that would change results and cannot be honoured."""
@@ -150,6 +153,8 @@ def native_options(options: SessionOptions) -> _native.Options:
         native.add_output(name)
     for name, size in options._fixed_dims.items():
         native.fix_dim(name, size)
+    for denotation, size in options._denoted_dims.items():
+        native.fix_denoted_dim(denotation, size)
     configured_folder = options._config_entries.get(config_entries.DATA_FOLDER, "")
     native.set_data_folder(encode_path(options.external_data_folder or configured_folder))
     optimized_path = encode_path(options.optimized_model_filepath)

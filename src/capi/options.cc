@@ -13,6 +13,12 @@ namespace {
 
 SessionOptions& settings(SardOptions* options) { return required(options, "options")->session; }
 
+void set_size(std::map<std::string, int64_t>& sizes, const char* name, int64_t size) {
+  SARD_REQUIRE(*required(name, "name") != '\0' && size >= 0, ErrorCode::kInvalidArgument,
+               "a dimension needs a name and a size of 0 or more, but got '{}' and {}", name, size);
+  sizes[name] = size;
+}
+
 }  // namespace
 
 SardStatus sard_options_create(SardOptions** options) {
@@ -62,12 +68,12 @@ SardStatus sard_options_add_output(SardOptions* options, const char* name) {
 }
 
 SardStatus sard_options_fix_dim(SardOptions* options, const char* name, int64_t size) {
-  return guarded([&] {
-    SARD_REQUIRE(*required(name, "name") != '\0' && size >= 0, ErrorCode::kInvalidArgument,
-                 "a dimension needs a name and a size of 0 or more, but got '{}' and {}", name,
-                 size);
-    settings(options).fixed_dims[name] = size;
-  });
+  return guarded([&] { set_size(settings(options).fixed_dims.by_name, name, size); });
+}
+
+SardStatus sard_options_fix_denoted_dim(SardOptions* options, const char* denotation,
+                                        int64_t size) {
+  return guarded([&] { set_size(settings(options).fixed_dims.by_denotation, denotation, size); });
 }
 
 SardStatus sard_options_enable_profiling(SardOptions* options) {

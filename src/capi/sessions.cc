@@ -88,10 +88,13 @@ SardStatus sard_session_run(const SardSession* session, const SardRunOptions* op
   std::ranges::fill(results, nullptr);
   const SardStatus status = guarded([&] {
     if (input_count > 0) required(inputs, "inputs");
-    std::optional<RunLimits> limits;
-    if (options != nullptr) limits.emplace(options->terminate, options->timeout_seconds);
-    const RunLimits::Scope scope(limits ? &*limits : nullptr);
-    run_session(*required(session, "session"), {inputs, input_count}, results);
+    const auto run = [&] {
+      run_session(*required(session, "session"), {inputs, input_count}, results);
+    };
+    if (options == nullptr) return run();
+    const RunLimits limits(options->terminate, options->timeout_seconds);
+    const RunLimits::Scope scope(&limits);
+    run();
   });
   if (status != SARD_OK) {
     for (SardValue*& result : results) sard_value_release(std::exchange(result, nullptr));

@@ -7,6 +7,14 @@
 namespace sard {
 namespace {
 
+void fix_labelled_dims(Dims& shape, std::span<const std::string> labels,
+                       const std::map<std::string, int64_t>& sizes) {
+  for (int axis = 0; axis < std::min<int64_t>(shape.rank(), std::ssize(labels)); ++axis) {
+    const auto size = sizes.find(labels[axis]);
+    if (size != sizes.end() && !shape[axis].known()) shape[axis] = size->second;
+  }
+}
+
 // An input's dimension in the graph, and its name in the file.
 struct NamedDim {
   Dim* dim;
@@ -71,13 +79,11 @@ void fill_by_trusting_names(Model& model, std::span<const NamedDim> named, PassC
 
 }  // namespace
 
-void fix_input_dims(Model& model, const std::map<std::string, int64_t>& sizes) {
+void fix_input_dims(Model& model, const FixedDims& fixed) {
   for (Port& port : model.inputs) {
-    for (int axis = 0; port.info.shape && axis < std::ssize(port.dim_names); ++axis) {
-      const auto size = sizes.find(port.dim_names[axis]);
-      Dim& dim = (*port.info.shape)[axis];
-      if (size != sizes.end() && !dim.known()) dim = size->second;
-    }
+    if (!port.info.shape) continue;
+    fix_labelled_dims(*port.info.shape, port.dim_names, fixed.by_name);
+    fix_labelled_dims(*port.info.shape, port.dim_denotations, fixed.by_denotation);
   }
 }
 

@@ -8,7 +8,6 @@
 #include "runtime/frame_pool.h"
 #include "session/extra_outputs.h"
 #include "session/input_checks.h"
-#include "session/port_shapes.h"
 #include "session/profile.h"
 
 namespace sard {

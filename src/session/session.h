@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,6 +11,7 @@
 #include "ir/model.h"
 #include "passes/pass.h"
 #include "session/custom_operators.h"
+#include "session/port_shapes.h"
 
 namespace sard {
 
@@ -29,7 +29,7 @@ struct SessionOptions {
   std::filesystem::path external_data_folder;  // for a model given as bytes
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
   std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
-  std::map<std::string, int64_t> fixed_dims;   // sizes for the inputs' named dimensions
+  FixedDims fixed_dims;
   bool profiles = false;
   CustomOperators custom_operators;
 };

@@ -43,7 +43,7 @@ def run_script(text, path="script.py"):
 
 
 def test_install():
-    code = "import sard.compat; sard.compat.install(); sard.compat.install()" + CALLER
+    code = "import sard; sard.compat.install(); sard.compat.install()" + CALLER
     assert python("-c", code + "sard.compat.install()").stdout == "[[1. 2. 3.]] []\n"
 
 

@@ -142,6 +142,16 @@ def test_a_free_dimension_override(ort):
         session.run(None, affine_case(3)[0])
 
 
+def test_an_override_by_denotation(ort):
+    model = parse("g (float[rows, columns] x) => (float[] y) { y = Transpose(x) }")
+    model.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    options = ort.SessionOptions()
+    options.add_free_dimension_override_by_denotation("DATA_BATCH", 4)
+    session = open_session(ort, model, options)
+    assert session.get_inputs()[0].shape == [4, "columns"]
+    assert session.get_outputs()[0].shape == ["columns", 4]
+
+
 @pytest.mark.parametrize(
     ("declared", "nodes", "shape"),
     [

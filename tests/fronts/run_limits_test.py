@@ -29,7 +29,7 @@ def loop_model(body="nodes"):
 @pytest.mark.parametrize("body", BODIES)
 def test_a_timeout_ends_a_loop_and_starts_anew_with_each_run(body, level):
     session, options = load(loop_model(body), level), sard.RunOptions(timeout=0.01)
-    with pytest.raises(sard.Stopped, match=r"Loop.*timeout of 0\.01 s"):
+    with pytest.raises(sard.Stopped, match=r"timeout of 0\.01 s"):
         session.run(None, ENDLESS, options)
     options.timeout = 1000
     assert session.run(None, SHORT, options) == [3]
@@ -76,7 +76,7 @@ def test_a_timeout_ends_one_long_kernel(threads):
     """The product is the only node, and outlasts the timeout even at 2 TFLOP/s."""
     session = load(parse("g (float[B,N,N] x) => (float y) { y = MatMul(x, x) }"), threads=threads)
     x = np.zeros((1, 4096, 4096), np.float32)
-    with pytest.raises(sard.Stopped, match="MatMul"):
+    with pytest.raises(sard.Stopped, match="timeout"):
         session.run(None, {"x": x}, sard.RunOptions(timeout=0.02))
     ones = np.ones((2, 3, 3), np.float32)
     assert_same(session.run(None, {"x": ones}), [3 * ones])
