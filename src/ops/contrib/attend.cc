@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/memory.h"
 #include "kernels/activation.h"
@@ -18,31 +19,25 @@ struct KeyRange {
   int64_t end;
 };
 
-KeyRange visible_keys(const kernels::AttentionShape& shape, int64_t window, int64_t query) {
-  if (!shape.causal_offset) return {0, shape.keys};
-  const int64_t end = std::max<int64_t>(query + *shape.causal_offset + 1, 0);
-  return {window > 0 ? std::clamp<int64_t>(end - window, 0, shape.keys) : 0,
-          std::min(end, shape.keys)};
+KeyRange visible_keys(const kernels::AttentionShape& shape, int64_t query) {
+  const auto bound = [&](int64_t offset) {
+    return std::clamp<int64_t>(query + offset, 0, shape.keys);
+  };
+  return {shape.window_offset ? bound(*shape.window_offset) : 0,
+          shape.causal_offset ? bound(*shape.causal_offset + 1) : shape.keys};
 }
 
-// Leaves out the keys before `first`.
-void skip_keys(kernels::AttentionShape& shape, kernels::AttentionData& data, int64_t first) {
-  shape.keys -= first;
-  if (shape.causal_offset) *shape.causal_offset -= first;
-  data.key += first * shape.key.row;
-  data.value += first * shape.value.row;
-  if (data.mask != nullptr) data.mask += first * shape.mask.column;
+void cap_scores(std::span<float> scores, float cap) {
+  for (float& score : scores) score /= cap;
+  kernels::activate({kernels::Activation::Kind::kTanh}, scores.data(), scores.data(),
+                    std::ssize(scores));
+  for (float& score : scores) score *= cap;
 }
 
 // Turns one query's scores for the keys that it sees into weights. `shown` may be null.
 void weigh_scores(std::span<float> scores, const float* mask, const SoftmaxOptions& options,
                   float sink, float* shown) {
   const auto count = std::ssize(scores);
-  if (options.cap > 0) {
-    for (float& score : scores) score /= options.cap;
-    kernels::activate({kernels::Activation::Kind::kTanh}, scores.data(), scores.data(), count);
-    for (float& score : scores) score *= options.cap;
-  }
   for (int64_t key = 0; mask != nullptr && key < count; ++key) scores[key] += mask[key];
   if (shown != nullptr && !options.shows_weights) std::ranges::copy(scores, shown);
   const auto best = options.has_sink ? std::ranges::max_element(scores) : scores.begin();
@@ -56,32 +51,32 @@ void weigh_scores(std::span<float> scores, const float* mask, const SoftmaxOptio
 }
 
 // Some queries of one head, which counts through the batch.
-void attend_by_stages(const kernels::AttentionShape& whole, kernels::AttentionData data,
+void attend_by_stages(const kernels::AttentionShape& whole, const kernels::AttentionData& data,
                       const SoftmaxOptions& options, int64_t head, int64_t first_query) {
   kernels::AttentionShape shape = whole;
   shape.queries = std::min(kStagedQueries, whole.queries - first_query);
-  shape.keys = visible_keys(whole, options.window, first_query + shape.queries - 1).end;
-  const int64_t first_key = visible_keys(whole, options.window, first_query).begin;
-  skip_keys(shape, data, first_key);
+  const int64_t first_key = visible_keys(whole, first_query).begin;
+  shape.keys = visible_keys(whole, first_query + shape.queries - 1).end - first_key;
   const Array<float> scores(checked_mul(shape.queries, shape.keys));
-  score_head(shape, head, data.query + first_query * shape.query.row, data.key, shape.scale,
-             scores.data());
+  score_head(shape, head, data.query + first_query * shape.query.row,
+             data.key + first_key * shape.key.row, shape.scale, scores.data());
   const int64_t own_head = head % shape.heads;
   for (int64_t query = first_query; query < first_query + shape.queries; ++query) {
-    const auto [begin, end] = visible_keys(whole, options.window, query);
+    const auto [begin, end] = visible_keys(whole, query);
     float* row = scores.data() + (query - first_query) * shape.keys;
     const std::span<float> seen(row + begin - first_key, end - begin);
     std::fill(row, seen.data(), 0.0F);
     std::fill(seen.data() + seen.size(), row + shape.keys, 0.0F);
     if (seen.empty()) continue;
+    if (shape.cap > 0) cap_scores(seen, shape.cap);
     const int64_t mask_offset = head / shape.heads * shape.mask.batch + own_head * shape.mask.head +
-                                query * shape.mask.row + begin - first_key;
+                                query * shape.mask.row + begin;
     const int64_t shown_offset = (head * whole.queries + query) * options.shown_keys + begin;
     weigh_scores(seen, data.mask != nullptr ? data.mask + mask_offset : nullptr, options,
                  options.sinks != nullptr ? options.sinks[own_head] : 0,
                  options.shown != nullptr ? options.shown + shown_offset : nullptr);
   }
-  weigh_values(shape, head, scores.data(), data.value,
+  weigh_values(shape, head, scores.data(), data.value + first_key * shape.value.row,
                data.output + first_query * shape.output.row);
 }
 
@@ -102,31 +97,21 @@ void require_attention_bias(const Dims& bias, const Dims& scores) {
 }
 
 kernels::HeadStrides attention_bias_strides(const Shape& bias) {
-  const Shape steps = contiguous_strides(bias);
-  const auto step = [&](int axis) { return bias[axis] == 1 ? 0 : steps[axis]; };
-  return {step(0), step(1), step(2)};
+  return to_head_strides(broadcast_strides(bias));
 }
 
 float attention_scale(float scale, int64_t depth) {
   return scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(std::max<int64_t>(depth, 1)));
 }
 
-void attend(kernels::AttentionShape shape, kernels::AttentionData data,
-            const SoftmaxOptions& options, std::span<float> scratch, Threads threads) {
-  const int64_t first_key = visible_keys(shape, options.window, 0).begin;
-  const bool window_moves =
-      visible_keys(shape, options.window, shape.queries - 1).begin > first_key;
-  if (window_moves || options.cap > 0 || options.has_sink || options.shown != nullptr) {
-    const int64_t blocks = ceil_div(shape.queries, kStagedQueries);
-    threads.for_each(shape.batches * shape.heads * blocks, [&](int64_t task, int) {
-      attend_by_stages(shape, data, options, task / blocks, task % blocks * kStagedQueries);
-    });
-    return;
-  }
-  skip_keys(shape, data, first_key);
-  const int64_t needed = kernels::attention_scratch_size(shape, threads);
-  const Array<float> larger = needed > std::ssize(scratch) ? Array<float>(needed) : Array<float>();
-  kernels::attention(shape, data, larger.empty() ? scratch.data() : larger.data(), threads);
+void attend(const kernels::AttentionShape& shape, const kernels::AttentionData& data,
+            const SoftmaxOptions& options, float* scratch, Threads threads) {
+  if (!options.has_sink && options.shown == nullptr)
+    return kernels::attention(shape, data, scratch, threads);
+  const int64_t blocks = ceil_div(shape.queries, kStagedQueries);
+  threads.for_each(shape.batches * shape.heads * blocks, [&](int64_t task, int) {
+    attend_by_stages(shape, data, options, task / blocks, task % blocks * kStagedQueries);
+  });
 }
 
 }  // namespace sard::ops

@@ -36,7 +36,6 @@ struct Plan {
   Scratch<float> queries;
   std::array<Scratch<float>, 2> caches;  // unless they are outputs
   Scratch<float> kernel;
-  int64_t kernel_size = 0;
 };
 
 // Where one sequence of the batch stands.
@@ -59,9 +58,9 @@ class GroupQueryAttention final : public Operator {
         is_causal_(node.attributes.get_flag("causal", true)),
         rotates_(node.attributes.get_flag("do_rotary")),
         interleaved_(node.attributes.get_flag("rotary_interleaved")),
+        window_(node.attributes.get_int("local_window_size", -1)),
+        cap_(node.attributes.get_float("softcap", 0.0F)),
         softmax_{
-            .window = node.attributes.get_int("local_window_size", -1),
-            .cap = node.attributes.get_float("softcap", 0.0F),
             .has_sink = node.attributes.get_int("smooth_softmax", 0) == 1 || node.has_input(kSinks),
             .shows_weights = node.attributes.get_int("qk_output", 0) == 2} {
     const float epsilon = node.attributes.get_float("qk_norm_epsilon", 1e-6F);
@@ -75,9 +74,9 @@ class GroupQueryAttention final : public Operator {
                  "keys and values must be given together");
     SARD_REQUIRE(!rotates_ || (node.has_input(kCosines) && node.has_input(kSines)),
                  "do_rotary needs cos_cache and sin_cache");
-    SARD_REQUIRE(softmax_.window == -1 || (softmax_.window > 0 && is_causal_),
+    SARD_REQUIRE(window_ == -1 || (window_ > 0 && is_causal_),
                  "local_window_size must be -1, or positive with causal attention, but is {}",
-                 softmax_.window);
+                 window_);
     SARD_REQUIRE(
         node.attributes.get_string("k_quant_type", "NONE") == "NONE" &&
             node.attributes.get_string("v_quant_type", "NONE") == "NONE" &&
@@ -136,6 +135,7 @@ class GroupQueryAttention final : public Operator {
     kernels::AttentionShape& shape = plan.shape = describe_attention(query, cache, cache);
     shape.query = shape.output = head_strides(query, true);
     shape.scale = attention_scale(scale_, shape.depth);
+    shape.cap = cap_;
     if (context.has_input(kAttentionBias))
       shape.mask = attention_bias_strides(context.input(kAttentionBias).shape());
     plan.queries = context.reserve<float>(product(query));
@@ -143,8 +143,7 @@ class GroupQueryAttention final : public Operator {
       if (!context.has_output(kPresentKey + part))
         plan.caches[part] = context.reserve<float>(checked_mul(batches, product(cache)));
     }
-    plan.kernel_size = kernels::attention_scratch_size(shape, context.threads());
-    plan.kernel = context.reserve<float>(plan.kernel_size);
+    plan.kernel = context.reserve<float>(kernels::attention_scratch_size(shape, context.threads()));
   }
 
   void run(RunContext& context) const override {
@@ -156,6 +155,8 @@ class GroupQueryAttention final : public Operator {
       kernels::AttentionShape shape = plan.shape;
       shape.keys = progress.keys;
       if (is_causal_) shape.causal_offset = progress.first_query;
+      if (window_ > 0 && window_ < plan.longest)
+        shape.window_offset = progress.first_query + 1 - window_;
       SoftmaxOptions options = softmax_;
       options.sinks = floats(context, kSinks);
       options.shown_keys = plan.longest;
@@ -166,8 +167,7 @@ class GroupQueryAttention final : public Operator {
               fill_cache(context, progress, 1),
               floats(context, kAttentionBias, batch * shape.mask.batch),
               context.output(kY).data<float>() + batch * shape.output.batch},
-             options, {context.scratch(plan.kernel), static_cast<size_t>(plan.kernel_size)},
-             context.threads());
+             options, context.scratch(plan.kernel), context.threads());
     }
   }
 
@@ -292,6 +292,8 @@ class GroupQueryAttention final : public Operator {
   bool is_causal_;
   bool rotates_;
   bool interleaved_;
+  int64_t window_;  // the keys that a query sees, its own among them; -1 for all
+  float cap_;
   SoftmaxOptions softmax_;
   std::array<float, 2> epsilons_;
 };

@@ -45,6 +45,7 @@ def inputs_for(step, **changes):
         {"do_rotary": 1, "rotary_interleaved": 1, "local_window_size": 3},
         {"softcap": 1.5, "local_window_size": 120},
         {"smooth_softmax": 1},
+        {"smooth_softmax": 1, "local_window_size": 3},
         {"causal": 0},
     ],
     ids=str,

@@ -40,7 +40,6 @@ struct Plan {
   Shape mask_shape;
   Scratch<float> mask;
   Scratch<float> kernel;
-  int64_t kernel_size = 0;
 };
 
 class MultiHeadAttention final : public Operator {
@@ -120,8 +119,7 @@ class MultiHeadAttention final : public Operator {
     shape.scale = attention_scale(scale_, shape.depth);
     if (is_causal_ && shape.queries > 1) shape.causal_offset = plan.past;
     plan_mask(context, plan);
-    plan.kernel_size = kernels::attention_scratch_size(shape, context.threads());
-    plan.kernel = context.reserve<float>(plan.kernel_size);
+    plan.kernel = context.reserve<float>(kernels::attention_scratch_size(shape, context.threads()));
   }
 
   void run(RunContext& context) const override {
@@ -134,9 +132,7 @@ class MultiHeadAttention final : public Operator {
       options = {.shown = scores->data<float>(), .shown_keys = plan.shape.keys};
     }
     if (context.output(kY).size() == 0 && options.shown == nullptr) return;
-    attend(plan.shape, data, options,
-           {context.scratch(plan.kernel), static_cast<size_t>(plan.kernel_size)},
-           context.threads());
+    attend(plan.shape, data, options, context.scratch(plan.kernel), context.threads());
   }
 
   double multiply_adds(const Call& call) const override {

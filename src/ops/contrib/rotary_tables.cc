@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/rotary.h"
+
 namespace sard::ops {
 
 void require_rotary_tables(const Dims& cosines, const Dims& sines, Dim depth) {
@@ -18,16 +20,12 @@ void RotaryTables::rotate(const float* x, float* y, int64_t depth, int64_t posit
                "position {} is out of range for a cos_cache of {} rows", position, cosines.dim(0));
   const float* cosine = cosines.data<float>() + position * cosines.dim(1);
   const float* sine = sines.data<float>() + position * cosines.dim(1);
-  const auto turn = [&](int64_t pair, int64_t first, int64_t second) {
-    const float real = x[first];
-    const float imaginary = x[second];
-    y[first] = real * cosine[pair] - imaginary * sine[pair];
-    y[second] = real * sine[pair] + imaginary * cosine[pair];
-  };
-  if (interleaved) {
-    for (int64_t pair = 0; pair < pairs; ++pair) turn(pair, 2 * pair, 2 * pair + 1);
-  } else {
-    for (int64_t pair = 0; pair < pairs; ++pair) turn(pair, pair, pairs + pair);
+  if (!interleaved) kernels::rotate_halves({{x, 0}, {cosine, 0}, {sine, 0}, {y, 0}, pairs, 0}, 1);
+  for (int64_t pair = 0; interleaved && pair < pairs; ++pair) {
+    const float real = x[2 * pair];
+    const float imaginary = x[2 * pair + 1];
+    y[2 * pair] = real * cosine[pair] - imaginary * sine[pair];
+    y[2 * pair + 1] = real * sine[pair] + imaginary * cosine[pair];
   }
   if (x != y) std::copy(x + 2 * pairs, x + depth, y + 2 * pairs);
 }

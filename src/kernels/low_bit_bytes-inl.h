@@ -1,0 +1,189 @@
+// Products of low-bit panels with rows that are rounded to 8 bits, for AVX2 and AVX-512.
+#if defined(SARD_KERNELS_LOW_BIT_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARD_KERNELS_LOW_BIT_BYTES_INL_H
+#undef SARD_KERNELS_LOW_BIT_BYTES_INL_H
+#else
+#define SARD_KERNELS_LOW_BIT_BYTES_INL_H
+#endif
+
+#include <cstring>
+
+#include "kernels/low_bit_floats-inl.h"
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE::low_bit {
+
+// Without VNNI (`kByteDot`), products add up in 16 bits, which hold 32 of them for levels below 16.
+template <int kBits, bool kByteDot>
+class ByteRows {
+ public:
+  static constexpr int kTallest = kVectorRegisters >= 32 ? 6 : 4;
+
+  static int64_t row_bytes(const LowBitShape& shape) {
+    const int64_t depth = shape.padded_depth();
+    return round_up(checked_add(depth, depth / run_length(shape) * int64_t{sizeof(Run)}),
+                    kBufferAlignment);
+  }
+
+  ByteRows(const LowBitPanels& b, std::byte* scratch)
+      : b_(b),
+        depth_(b.shape.padded_depth()),
+        run_length_(run_length(b.shape)),
+        stride_(row_bytes(b.shape)),
+        rows_(scratch) {}
+
+  // A row holds its bytes, and then its runs.
+  void prepare(int64_t row, const float* x) const {
+    auto* bytes = reinterpret_cast<int8_t*>(rows_ + row * stride_);
+    auto* run = reinterpret_cast<Run*>(bytes + depth_);
+    const int64_t size = b_.shape.depth;
+    const FloatVector middle = hn::Set(kFloats, static_cast<float>(b_.shape.middle_level()));
+    for (int64_t first = 0; first < depth_; first += run_length_, ++run) {
+      FloatVector largest = hn::Set(kFloats, kSmallestRange);
+      for (int64_t at = first; at < first + run_length_; at += kLanes)
+        largest = hn::Max(largest, hn::Abs(load_padded(x, at, size)));
+      const float range = hn::GetLane(hn::MaxOfLanes(kFloats, largest));
+      const FloatVector factor = hn::Set(kFloats, kLargestByte / range);
+      FloatVector sum = hn::Zero(kFloats);
+      for (int64_t at = first; at < first + run_length_; at += kLanes) {
+        const FloatVector rounded = hn::Round(hn::Mul(load_padded(x, at, size), factor));
+        sum = hn::Sub(sum, rounded);
+        constexpr hn::Rebind<int8_t, FloatTag> kBytes;
+        hn::StoreU(hn::DemoteTo(kBytes, hn::NearestInt(rounded)), kBytes, bytes + at);
+      }
+      sum = hn::SumOfLanes(kFloats, sum);
+      // The sum carries a NaN among the elements into the scale.
+      *run = {range / kLargestByte + 0 * hn::GetLane(sum), hn::GetLane(sum),
+              hn::GetLane(hn::NearestInt(hn::Mul(sum, middle)))};
+    }
+  }
+
+  // Adds the product of some rows and a panel to `totals`, whose rows are as wide as the panel.
+  template <int kRows>
+  void multiply(int64_t first_row, const std::byte* panel, float* totals) const {
+    constexpr int kCount = kVectorRegisters >= 32 || kRows <= 2 ? kVectors : kVectors / 2;
+    for (int first = 0; first < kVectors; first += kCount)
+      multiply_vectors<kRows, kCount>(rows_ + first_row * stride_, panel, first, totals);
+  }
+
+ private:
+  static constexpr float kLargestByte = 127;
+  static constexpr float kSmallestRange = 1e-35F;  // whose factor is still finite
+
+  // Elements that share a scale: a block, or a part of a long one.
+  struct Run {
+    float scale;
+    float negated_sum;
+    int32_t start;  // what the middle level adds to the products, negated
+  };
+
+  static int64_t run_length(const LowBitShape& shape) {
+    return std::min<int64_t>(shape.block_size, kByteDot ? 256 : 32);
+  }
+
+  static HWY_INLINE void add_products(WordVector& sum, WordVector levels, WordVector bytes) {
+    if constexpr (kByteDot) {
+      asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(bytes.raw));
+    } else {
+      WordVector pairs;
+      asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+                   : "+v"(sum.raw), "=&v"(pairs.raw)
+                   : "v"(levels.raw), "v"(bytes.raw));
+    }
+  }
+
+  static HWY_INLINE FloatVector finish(WordVector sum, int32_t start) {
+    if constexpr (!kByteDot) {
+      asm("vpmaddwd %1, %0, %0" : "+v"(sum.raw) : "v"(hn::Set(kWords, 0x00010001).raw));
+      sum = hn::Add(sum, hn::Set(kWords, start));
+    }
+    return to_floats(sum);
+  }
+
+  template <int kRows, int kCount>
+  HWY_INLINE void add_words(const std::byte* words, int first, const std::byte* x,
+                            WordVector (&sums)[kRows][kCount]) const {
+    const WordVector mask = hn::Set(kWords, ((1U << kBits) - 1) * 0x01010101U);
+    SARD_UNROLL for (int quad = 0; quad < 8 / kBits; ++quad) {
+      WordVector levels[kCount];
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+        levels[at] = hn::And(hn::ShiftRightSame(load_words(words, first + at), quad * kBits), mask);
+      }
+      SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+        uint32_t four = 0;
+        std::memcpy(&four, x + row * stride_ + quad * sizeof(four), sizeof(four));
+        const WordVector bytes = hn::Set(kWords, four);
+        SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+          add_products(sums[row][at], levels[at], bytes);
+        }
+      }
+      // Loading the words again is cheaper than the registers that would keep them.
+      asm volatile("" : "+r"(words));
+    }
+  }
+
+  template <int kRows, int kCount, bool kShifted>
+  HWY_INLINE void scale_sums(const std::byte* record, int first, const std::byte* runs,
+                             const WordVector (&sums)[kRows][kCount],
+                             float* HWY_RESTRICT totals) const {
+    FloatVector scales[kCount];
+    FloatVector zeros[kCount];
+    load_parameters(record + b_.scale_offset, b_.scale_format, first, scales);
+    if constexpr (kShifted) {
+      load_parameters(record + b_.zero_offset, b_.zero_format, first, zeros);
+      SARD_UNROLL for (FloatVector& zero : zeros) zero -= hn::Set(kFloats, 1 << (kBits - 1));
+    }
+    SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+      const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+        FloatVector sum = finish(sums[row][at], run.start);
+        if constexpr (kShifted) sum = hn::MulAdd(zeros[at], hn::Set(kFloats, run.negated_sum), sum);
+        add_product(totals + row * kWidth + (first + at) * kLanes,
+                    hn::Mul(sum, hn::Set(kFloats, run.scale)), scales[at]);
+      }
+    }
+  }
+
+  template <int kRows, int kCount>
+  void multiply_vectors(const std::byte* x, const std::byte* record, int first,
+                        float* HWY_RESTRICT totals) const {
+    constexpr int64_t kLevels = 32 / kBits;
+    const std::byte* const end = x + depth_;
+    const std::byte* words = record;
+    for (const std::byte* runs = end; x < end; runs += sizeof(Run)) {
+      WordVector sums[kRows][kCount];
+      SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+        const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
+        SARD_UNROLL for (WordVector& sum : sums[row]) sum =
+            hn::Set(kWords, kByteDot ? run.start : 0);
+      }
+      const std::byte* const run_end = x + run_length_;
+      do {
+        prefetch_row(words);
+        add_words(words, first, x, sums);
+        words += kRowBytes;
+        x += kLevels;
+      } while (x < run_end);
+      prefetch_row(words);
+      if (b_.zero_format == ParameterFormat::kAbsent) {
+        scale_sums<kRows, kCount, false>(record, first, runs, sums, totals);
+      } else {
+        scale_sums<kRows, kCount, true>(record, first, runs, sums, totals);
+      }
+      if (words == record + b_.scale_offset) words = record += b_.record_bytes;
+    }
+  }
+
+  const LowBitPanels& b_;
+  int64_t depth_;
+  int64_t run_length_;
+  int64_t stride_;
+  std::byte* rows_;
+};
+
+}  // namespace sard::kernels::HWY_NAMESPACE::low_bit
+HWY_AFTER_NAMESPACE();
+#endif
+
+#endif

@@ -1,0 +1,46 @@
+// The weights of MatMulNBits, checked and made ready for the kernel.
+#pragma once
+
+#include <optional>
+
+#include "kernels/low_bit.h"
+#include "tensor/dims.h"
+#include "tensor/tensor.h"
+
+namespace sard::ops {
+
+// Something of each of the four inputs that describe the weights. The last two are optional.
+template <class T>
+struct WeightParts {
+  T levels;
+  T scales;
+  T zero_points;
+  T groups;  // g_idx: for each row, the block whose scale and zero point it has
+};
+
+// Zero points are packed like the levels if they are bytes, and are otherwise floats.
+void require_weight_shapes(const kernels::LowBitShape& shape,
+                           const WeightParts<std::optional<Dims>>& parts, bool packs_zero_points);
+
+class LowBitWeights {
+ public:
+  // The parts' shapes must have been accepted, and there must be levels.
+  LowBitWeights(const kernels::LowBitShape& shape, const WeightParts<const Tensor*>& parts);
+
+  // No grouping makes the kernel's matrix larger than this.
+  static kernels::LowBitShape largest_regrouped(kernels::LowBitShape shape);
+
+  // As kernels::low_bit_gemm.
+  void multiply(kernels::LowBitInput a, float* c, const kernels::Epilogue& epilogue,
+                std::byte* scratch, Threads threads) const;
+
+ private:
+  void regroup(const kernels::LowBitSource& source, const int32_t* groups);
+
+  int64_t depth_;
+  kernels::LowBitMatrix matrix_;
+  // With groups, the rows are sorted into whole blocks: where each one went.
+  Array<int64_t> places_;
+};
+
+}  // namespace sard::ops

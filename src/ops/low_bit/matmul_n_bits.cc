@@ -1,0 +1,169 @@
+// MatMulNBits of com.microsoft, and the fused operator LowBitLinear, which adds an epilogue to it.
+#include <algorithm>
+#include <bit>
+
+#include "ops/common/fused_epilogue.h"
+#include "ops/contrib/formula.h"
+#include "ops/low_bit/low_bit_weights.h"
+#include "ops/low_bit/packed_levels.h"
+
+namespace sard::ops::matmul_n_bits_op {
+
+constexpr int64_t kRoundingAccuracy = 4;
+
+class LowBitProduct final : public Operator {
+ public:
+  explicit LowBitProduct(const NodeInfo& node)
+      : is_fused_(node.definition.domain == kFusedDomain),
+        inputs_(is_fused_ ? WeightParts<size_t>{1, 4, 5, 6} : WeightParts<size_t>{1, 2, 3, 4}),
+        bias_(is_fused_ ? kBiasInput : 5),
+        packs_zero_points_(node.input_type(inputs_.zero_points) == DType::kUint8),
+        may_round_(node.attributes.get_int("accuracy_level", 0) == kRoundingAccuracy),
+        shape_{node.attributes.get_int("K"), node.attributes.get_int("N"),
+               node.attributes.get_int("block_size")},
+        epilogue_(node.attributes) {
+    for (size_t index = 0; index < is_given_.size(); ++index)
+      is_given_[index] = node.has_input(index);
+    const int64_t bits = node.attributes.get_int("bits", 4);
+    SARD_REQUIRE(is_level_width(bits), ErrorCode::kUnsupported, "bits must be 2, 4 or 8, but is {}",
+                 bits);
+    shape_.bits = static_cast<int>(bits);
+    SARD_REQUIRE(shape_.depth >= 0 && shape_.columns >= 0,
+                 "K and N must not be negative, but are {} and {}", shape_.depth, shape_.columns);
+    SARD_REQUIRE(
+        shape_.block_size >= 16 && std::has_single_bit(static_cast<uint64_t>(shape_.block_size)),
+        "block_size must be a power of two from 16, but is {}", shape_.block_size);
+    SARD_REQUIRE(!node.attributes.get_flag("weight_prepacked"), ErrorCode::kUnsupported,
+                 "the weights are packed for a CUDA kernel; quantize without weight_prepacked");
+  }
+
+  void infer(ShapeContext& context) const override {
+    Dims product = context.shape(0);
+    SARD_REQUIRE(!product.empty() && product.back().may_be(shape_.depth),
+                 "A's last dimension must be K, which is {}", shape_.depth);
+    product.back() = shape_.columns;
+    if (is_fused_) {
+      FusedEpilogue::infer(context, product);
+    } else {
+      context.set_shape(0, product);
+    }
+    if (context.has_input(bias_)) {
+      unify(sard::product(context.shape(bias_)), shape_.columns, "the size of bias and N");
+    }
+    if (sard::product(context.shape(inputs_.levels)).value() == 0) return;
+    require_weight_shapes(shape_, each_part([&](size_t index) {
+                            return context.has_input(index) ? std::optional(context.shape(index))
+                                                            : std::nullopt;
+                          }),
+                          packs_zero_points_);
+  }
+
+  void pack(PackContext& context) override {
+    const auto parts = each_part([&](size_t index) { return context.constant(index); });
+    const auto indices = {inputs_.levels, inputs_.scales, inputs_.zero_points, inputs_.groups};
+    const auto is_missing = [&](size_t index) {
+      return is_given_[index] && context.constant(index) == nullptr;
+    };
+    if (std::ranges::any_of(indices, is_missing) || parts.levels->size() == 0) return;
+    try {
+      require_weight_shapes(shape_, each_part([&](size_t index) {
+                              const Tensor* part = context.constant(index);
+                              return part != nullptr ? std::optional(to_dims(part->shape()))
+                                                     : std::nullopt;
+                            }),
+                            packs_zero_points_);
+      packed_.emplace(shape_, parts);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kFailed) throw;
+      return;  // The node may never run; if it does, it reports this.
+    }
+    for (const size_t index : indices) context.release(index);
+  }
+
+  void prepare(PrepareContext& context) const override {
+    Plan& plan = context.state<Plan>();
+    Shape product = context.input(0).shape();
+    product.back() = shape_.columns;
+    plan.rows = sard::product(product, 0, product.rank() - 1);
+    if (is_fused_) FusedEpilogue::prepare(context, product, plan.epilogue);
+    if (context.input(inputs_.levels).size() == 0) return;
+    const kernels::LowBitShape largest =
+        context.has_input(inputs_.groups) ? LowBitWeights::largest_regrouped(shape_) : shape_;
+    plan.scratch = context.reserve<std::byte>(kernels::low_bit_scratch_size(
+        {nullptr, plan.rows, may_round_}, largest, context.threads()));
+  }
+
+  void run(RunContext& context) const override {
+    const auto compute = [&](float* product, const kernels::Epilogue& epilogue) {
+      multiply(context, product, epilogue);
+    };
+    if (is_fused_) return epilogue_.run(context, context.state<Plan>().epilogue, compute);
+    const Tensor* bias = context.optional_input(bias_);
+    compute(context.output(0).data<float>(),
+            {.bias = bias != nullptr ? bias->data<float>() : nullptr});
+  }
+
+  double multiply_adds(const Call& call) const override {
+    return static_cast<double>(call.output(0).size()) * static_cast<double>(shape_.depth);
+  }
+
+ private:
+  struct Plan {
+    int64_t rows = 0;
+    FusedEpilogue::Plan epilogue;
+    Scratch<std::byte> scratch;
+  };
+
+  template <class Read>
+  auto each_part(const Read& read) const -> WeightParts<decltype(read(size_t()))> {
+    return {read(inputs_.levels), read(inputs_.scales), read(inputs_.zero_points),
+            read(inputs_.groups)};
+  }
+
+  void multiply(RunContext& context, float* product, const kernels::Epilogue& epilogue) const {
+    const Plan& plan = context.state<Plan>();
+    const kernels::LowBitInput a = {context.input(0).data<float>(), plan.rows, may_round_};
+    if (context.input(inputs_.levels).size() == 0) {
+      // Empty weights stand for a projection that is left out.
+      return kernels::gemm(a.data, 0, a.rows, {nullptr, 0, shape_.columns}, product, shape_.columns,
+                           epilogue);
+    }
+    std::optional<LowBitWeights> fresh;
+    if (!packed_)
+      fresh.emplace(shape_, each_part([&](size_t index) { return context.optional_input(index); }));
+    (packed_ ? *packed_ : *fresh)
+        .multiply(a, product, epilogue, context.scratch(plan.scratch), context.threads());
+  }
+
+  bool is_fused_;
+  WeightParts<size_t> inputs_;
+  size_t bias_;
+  bool packs_zero_points_;
+  bool may_round_;
+  kernels::LowBitShape shape_;
+  FusedEpilogue epilogue_;
+  std::array<bool, 7> is_given_ = {};
+  std::optional<LowBitWeights> packed_;
+};
+
+SARD_OPERATORS(
+    {.name = "MatMulNBits",
+     .domain = kContribDomain,
+     .signature = "A:T1, B:uint8, scales:T1, zero_points?:T3, g_idx?:int32, bias?:T1 -> Y:T1",
+     .types = {{{"T1", kHalfTypes | DType::kFloat32},
+                {"T3", kHalfTypes | DType::kFloat32 | DType::kUint8}}},
+     .attributes =
+         "K:int, N:int, accuracy_level:int, bits:int, block_size:int, weight_prepacked:int",
+     .traits = kWidensHalves,
+     .create = make<LowBitProduct>},
+    {.name = "LowBitLinear",
+     .domain = kFusedDomain,
+     .signature = "X:float, W:uint8, bias?:float, addend?:float, scales:float, zero_points?:T, "
+                  "g_idx?:int32 -> Y:float",
+     .types = {{{"T", DType::kFloat32 | DType::kUint8}}},
+     .attributes = "K:int, N:int, accuracy_level:int, bits:int, block_size:int, "
+                   "weight_prepacked:int, activation:int, activation_alpha:float, "
+                   "activation_beta:float",
+     .create = make<LowBitProduct>})
+
+}  // namespace sard::ops::matmul_n_bits_op
