@@ -64,6 +64,13 @@ def test_the_image_module_is_found():
     assert "1, 2, 3" in run(BIN / "sard", "run", "model.onnx", "-i", "file.npy")
 
 
+def test_it_stands_in_for_onnx_runtime():
+    imports = "sard.compat.install(); import importlib.metadata as m, onnxruntime.capi"
+    assert (
+        python(f"{imports}; print(m.version('onnxruntime') == onnxruntime.__version__)") == "True"
+    )
+
+
 def test_the_package_is_typed():
     package = Path(python("print(sard.__file__)")).parent
     assert package.is_relative_to(BIN.parent)
