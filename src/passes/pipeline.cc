@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/analysis.h"
+#include "passes/bypass_products.h"
 #include "passes/bypass_reshapes.h"
 #include "passes/bypass_transposes.h"
 #include "passes/choose_integer_layouts.h"
@@ -68,6 +69,7 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "fuse_activations", fuse_activations},
     {Stage::kLower, "fuse_normalizations", fuse_normalizations},
     {Stage::kLower, "lower_products", lower_products},
+    {Stage::kLower, "bypass_products", bypass_products},
     {Stage::kLower, "bypass_reshapes", bypass_reshapes},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "bypass_transposes", bypass_transposes},
