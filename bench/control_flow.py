@@ -1,12 +1,13 @@
-"""Loops of many tiny trips, beside ONNX Runtime, on one thread."""
+"""Loops of many tiny trips, beside ONNX Runtime."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import onnx.parser
-from timing import alternate, cpu_name, load_ort, load_sard
+from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
 
-TRIPS = 1000
+TRIPS = 10_000
 STATE = "(int64 i, bool go, float[4] s) => (bool more, float[4] t"
 
 # Each makes `y` from the trip count `n`, a row `x`, and `rows`, which has one for each trip.
@@ -46,16 +47,17 @@ def main() -> None:
     rows = np.random.default_rng(0).random((TRIPS, 4), np.float32)
     feeds = {"n": np.array(TRIPS), "x": rows[0], "rows": rows}
     print(f"{cpu_name()}; nanoseconds a trip, in {TRIPS} trips\n")
-    print("| graph | Sard | ORT | ORT / Sard |\n| --- | ---: | ---: | ---: |")
-    for name, nodes in GRAPHS.items():
+    print("| graph | threads | Sard | ORT | ORT / Sard |\n| --- | ---: | ---: | ---: | ---: |")
+    for (name, nodes), threads in product(GRAPHS.items(), (1, 2)):
         model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
             g (int64 n, float[4] x, float[k, 4] rows) => (float[] y) {{ {nodes} }}""")
         content = model.SerializeToString()
-        sessions = {"sard": load_sard(content), "ort": load_ort(content)}
+        sessions = {"sard": load_sard(content, threads), "ort": load_ort(content, threads)}
         calls = {engine: partial(session.run, None, feeds) for engine, session in sessions.items()}
         np.testing.assert_allclose(calls["sard"]()[0], calls["ort"]()[0], rtol=1e-5)
-        ours, theirs = (seconds / TRIPS * 1e9 for seconds in alternate(calls).values())
-        print(f"| {name} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |")
+        times = alternate(calls, settle_seconds=SETTLE_SECONDS if threads > 1 else 0)
+        ours, theirs = (seconds / TRIPS * 1e9 for seconds in times.values())
+        print(f"| {name} | {threads} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |")
 
 
 if __name__ == "__main__":

@@ -57,14 +57,16 @@ class Wrapper(torch.nn.Module):  # type: ignore[misc]
         return self.function(*inputs)
 
 
-def export_detector(path: str) -> None:
+def export_detector(path: str, batch: int = 1) -> None:
     network = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
         weights_backbone=None, num_classes=21, detections_per_img=20
     )
     seeded(lambda: Wrapper(network, lambda x: network.head([*network.backbone(x).values()])), 320)
     torch.onnx.export(
-        Wrapper(network, lambda image: tuple(network(image)[0].values())).eval(),
-        (torch.randn(1, 3, 320, 320),),
+        Wrapper(
+            network, lambda images: tuple(x for one in network(images) for x in one.values())
+        ).eval(),
+        (torch.randn(batch, 3, 320, 320),),
         path,
         input_names=["image"],
         output_names=["boxes", "scores", "labels"],
@@ -73,10 +75,10 @@ def export_detector(path: str) -> None:
     )
 
 
-def export_recurrent(network: Any, path: str) -> None:
+def export_recurrent(network: Any, path: str, batch: int = 1) -> None:
     torch.onnx.export(
         Wrapper(network, lambda steps: network(steps)[0]).eval(),
-        (torch.randn(8, 1, network.input_size),),
+        (torch.randn(8, batch, network.input_size),),
         path,
         input_names=["steps"],
         dynamic_axes={"steps": {0: "length"}},
@@ -85,7 +87,7 @@ def export_recurrent(network: Any, path: str) -> None:
     )
 
 
-def export_gpt2(path: str) -> None:
+def export_gpt2(path: str, batch: int = 1) -> None:
     network = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
     config = network.config
 
@@ -95,11 +97,11 @@ def export_gpt2(path: str) -> None:
         return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
 
     count, depth = 2 * config.n_layer, config.n_embd // config.n_head
-    past = [torch.randn(1, config.n_head, 5, depth) for _ in range(count)]
+    past = [torch.randn(batch, config.n_head, 5, depth) for _ in range(count)]
     free = torch.export.Dim.DYNAMIC
     torch.onnx.export(
         Wrapper(network, step).eval(),
-        (torch.ones(1, 3, dtype=torch.int64), *past),
+        (torch.ones(batch, 3, dtype=torch.int64), *past),
         path,
         input_names=["input_ids", *(f"past_{index}" for index in range(count))],
         dynamic_shapes=(({1: free}, *[{2: free}] * count),),
@@ -107,7 +109,7 @@ def export_gpt2(path: str) -> None:
     )
 
 
-def export_whisper(path: str) -> None:
+def export_whisper(path: str, batch: int = 1) -> None:
     network = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
 
     def transcribe(features: Any, tokens: Any) -> Any:
@@ -115,7 +117,7 @@ def export_whisper(path: str) -> None:
 
     torch.onnx.export(
         Wrapper(network, transcribe).eval(),
-        (torch.randn(1, 80, 3000), torch.ones(1, 16, dtype=torch.int64)),
+        (torch.randn(batch, 80, 3000), torch.ones(batch, 16, dtype=torch.int64)),
         path,
         input_names=["features", "tokens"],
         external_data=False,
@@ -138,6 +140,11 @@ EXPORTS: dict[str, Callable[[str], None]] = {
     "gru": lambda path: export_recurrent(torch.nn.GRU(256, 256), path),
     "gpt2": export_gpt2,
     "whisper-tiny": export_whisper,
+    "ssdlite-16": lambda path: export_detector(path, 16),
+    "lstm-16": lambda path: export_recurrent(torch.nn.LSTM(256, 256, num_layers=2), path, 16),
+    "gru-16": lambda path: export_recurrent(torch.nn.GRU(256, 256), path, 16),
+    "gpt2-16": lambda path: export_gpt2(path, 16),
+    "whisper-tiny-16": lambda path: export_whisper(path, 16),
 }
 
 if __name__ == "__main__":

@@ -65,24 +65,24 @@ def images(batch: int = 1, side: int = 224) -> Feeds:
     return {"image": noise(batch, 3, side, side)}
 
 
-def steps(length: int = 100) -> Feeds:
-    return {"steps": noise(length, 1, 256)}
+def steps(length: int = 100, batch: int = 1) -> Feeds:
+    return {"steps": noise(length, batch, 256)}
 
 
-def gpt2_step(new: int, cached: int) -> Feeds:
-    past = {f"past_{index}": noise(1, 12, cached, 64, seed=index) for index in range(24)}
-    return {"input_ids": tokens(new)["input_ids"], **past}
+def gpt2_step(new: int, cached: int, batch: int = 1) -> Feeds:
+    past = {f"past_{index}": noise(batch, 12, cached, 64, seed=index) for index in range(24)}
+    return {"input_ids": tokens(*[new] * batch)["input_ids"], **past}
 
 
-def speech() -> Feeds:
-    return {"features": noise(1, 80, 3000), "tokens": tokens(16)["input_ids"]}
+def speech(batch: int = 1) -> Feeds:
+    return {"features": noise(batch, 80, 3000), "tokens": tokens(*[16] * batch)["input_ids"]}
 
 
-def phonemes(count: int = 60) -> Feeds:
+def phonemes(count: int = 60, batch: int = 1) -> Feeds:
     """The scales of the noise are zero, so that every engine gives the same sound."""
     return {
-        "input": np.random.default_rng(0).integers(3, 60, (1, count)),
-        "input_lengths": np.array([count]),
+        "input": np.random.default_rng(0).integers(3, 60, (batch, count)),
+        "input_lengths": np.full(batch, count),
         "scales": np.array([0, 1, 0], np.float32),
     }
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import numpy as np
 import onnxruntime
@@ -87,6 +87,14 @@ BATCHES = [
     network("batch 16: MobileNetV2", "mobilenet-v2", lambda: images(16)),
     network("batch 16: EfficientNet-B0", "efficientnet-b0", lambda: images(16)),
     network("batch 16: MiniLM, 128 tokens", "minilm", lambda: tokens(*[128] * 16)),
+    network("batch 16: ViT-base", "vit-base", lambda: images(16)),
+    network("batch 16: SSDLite", "ssdlite-16", lambda: images(16, 320)),
+    network("batch 16: GPT-2, a prompt", "gpt2-16", lambda: gpt2_step(128, 0, 16)),
+    network("batch 16: GPT-2, one token", "gpt2-16", lambda: gpt2_step(1, 128, 16)),
+    network("batch 16: LSTM", "lstm-16", lambda: steps(batch=16)),
+    network("batch 16: GRU", "gru-16", lambda: steps(batch=16)),
+    network("batch 16: whisper-tiny", "whisper-tiny-16", lambda: speech(16)),
+    network("batch 16: Piper", "piper", lambda: phonemes(batch=16)),
 ]
 
 COLUMNS = ["work", "threads", "Sard, ms", "ORT, ms", "speed-up", "Sard, of peak", "ORT, of peak"]
@@ -109,8 +117,16 @@ def load_openvino(model: Path | bytes, threads: int, calls: list[Feeds]) -> Call
     return lambda: [request.infer(feeds, share_inputs=True) for feeds in calls]
 
 
-def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) -> bool:
-    """Prints the workload's row, and says whether Sard agrees with ORT."""
+@dataclass(frozen=True)
+class Result:
+    workload: Workload
+    threads: int
+    agrees: bool
+    speed_ups: dict[str, float]  # by peer
+
+
+def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) -> Result:
+    """Prints the workload's row."""
     model, given = workload.model(), workload.feeds()
     calls = given if isinstance(given, list) else [given]
     operations = sum(count_operations(model, feeds) for feeds in calls)
@@ -130,16 +146,29 @@ def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) 
     def milliseconds(engine: str) -> str:
         return f"{median(times[engine]) / len(calls) * 1e3:.2f}"
 
-    def speed_up(peer: str) -> str:
-        return f"{median(np.divide(times[peer], times['sard'])):.2f}"
+    peers = ["ort", "openvino"][: 1 + with_openvino]
+    speed_ups = {peer: median(np.divide(times[peer], times["sard"])) for peer in peers}
 
     cells = [workload.title, str(threads), milliseconds("sard"), milliseconds("ort")]
-    cells.append(speed_up("ort"))
+    cells.append(f"{speed_ups['ort']:.2f}")
     cells += [f"{operations / min(times[engine]) / peak:.0%}" for engine in ("sard", "ort")]
     cells += [f"{peak / 1e9:.0f}", f"{error:.0e}"]
-    cells += [milliseconds("openvino"), speed_up("openvino")] if with_openvino else []
+    cells += [milliseconds("openvino"), f"{speed_ups['openvino']:.2f}"] if with_openvino else []
     print(f"| {' | '.join(cells)} |", flush=True)
-    return error <= TOLERANCES[workload.precision]
+    return Result(workload, threads, error <= TOLERANCES[workload.precision], speed_ups)
+
+
+def print_means(results: list[Result], threads: int) -> None:
+    networks = [
+        result.speed_ups
+        for result in results
+        if result.threads == threads
+        and result.workload.precision == "fp32"
+        and result.workload.model is not product_model
+    ]
+    for peer in networks[0] if networks else []:
+        mean = geometric_mean(speed_ups[peer] for speed_ups in networks)
+        print(f"Over {peer} on {threads}: {mean:.2f} in the geometric mean of the fp32 networks")
 
 
 def main() -> int:
@@ -155,11 +184,15 @@ def main() -> int:
     columns = COLUMNS + OPENVINO_COLUMNS * options.openvino
     print(f"{cpu_name()}, ONNX Runtime {onnxruntime.__version__}\n")
     print(f"| {' | '.join(columns)} |\n| --- |" + " ---: |" * (len(columns) - 1))
-    agreed = [
+    results = [
         measure(workload, threads, options.rounds, options.openvino)
         for workload in chosen
         for threads in options.threads
     ]
+    print()
+    for threads in options.threads:
+        print_means(results, threads)
+    agreed = [result.agrees for result in results]
     if not all(agreed):
         print(f"Some outputs differ by more than {TOLERANCES} of the largest.", file=sys.stderr)
     return 0 if agreed and all(agreed) else 1

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import onnx.parser
 from models import Feeds, images, model_path, tokens
-from timing import alternate, cpu_name, load_ort, load_sard
+from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
 
-LOADERS: dict[str, Callable[[Path | bytes], Any]] = {"sard": load_sard, "ort": load_ort}
+LOADERS: dict[str, Callable[..., Any]] = {"sard": load_sard, "ort": load_ort}
 MEGABYTE = 1e6
 
 
@@ -24,24 +24,25 @@ def chain(length: int) -> bytes:
     return bytes(onnx.parser.parse_model(text).SerializeToString())
 
 
-def print_times(title: str, calls: dict[str, Callable[[], object]]) -> None:
-    ours, theirs = alternate(calls).values()
+def print_times(title: str, threads: int, calls: dict[str, Callable[[], object]]) -> None:
+    ours, theirs = alternate(calls, settle_seconds=SETTLE_SECONDS if threads > 1 else 0).values()
     unit, scale = ("ms", 1e3) if ours > 1e-3 else ("us", 1e6)
-    print(f"| {title}, {unit} | {ours * scale:.1f} | {theirs * scale:.1f} | {theirs / ours:.1f} |")
+    times = f"{ours * scale:.1f} | {theirs * scale:.1f}"
+    print(f"| {title}, {unit} | {threads} | {times} | {theirs / ours:.1f} |")
 
 
-def time_chain(title: str, length: int) -> None:
+def time_chain(title: str, length: int, threads: int) -> None:
     feeds = {"x": np.arange(4, dtype=np.float32)}
     calls: dict[str, Any] = {
-        engine: functools.partial(load(chain(length)).run, None, feeds)
+        engine: functools.partial(load(chain(length), threads).run, None, feeds)
         for engine, load in LOADERS.items()
     }
     np.testing.assert_allclose(calls["sard"]()[0], calls["ort"]()[0], rtol=1e-4)
-    print_times(title, calls)
+    print_times(title, threads, calls)
 
 
-def load_and_run(engine: str, path: Path, feeds: Feeds | None) -> None:
-    session = LOADERS[engine](path)
+def load_and_run(engine: str, path: Path, feeds: Feeds | None, threads: int = 1) -> None:
+    session = LOADERS[engine](path, threads)
     if feeds is not None:
         session.run(None, feeds)
 
@@ -63,19 +64,37 @@ def print_memory(title: str, path: Path, feeds: Feeds) -> None:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         ours, theirs = (pool.apply(memory_growth, (e, path, feeds)) / MEGABYTE for e in LOADERS)
     title = f"peak memory of {title}, a file of {path.stat().st_size / MEGABYTE:.0f} MB"
-    print(f"| {title} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |")
+    print(f"| {title} | 1 | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |")
+
+
+def print_memory_while_lengths_vary(path: Path) -> None:
+    session = load_sard(path)
+    longest, runs = 16, 10_000
+    session.run(None, tokens(longest))
+    before = resident_bytes("VmRSS")
+    for length in np.random.default_rng(0).integers(1, longest, runs, endpoint=True):
+        session.run(None, tokens(length))
+    growth = (resident_bytes("VmRSS") - before) / MEGABYTE
+    print(f"\n{runs} runs of MiniLM at 1 to {longest} tokens, after the longest: {growth:+.1f} MB")
 
 
 def main() -> None:
     resnet, minilm = model_path("resnet-50"), model_path("minilm")
-    print(f"{cpu_name()}; one thread\n")
-    print("| work | Sard | ORT | ORT / Sard |\n| --- | ---: | ---: | ---: |")
-    time_chain("one tiny node from Python", 1)
-    time_chain("a chain of 1,000 tiny nodes", 1000)
-    for title, feeds in [("loading ResNet-50", None), ("the same, to its first result", images())]:
-        print_times(title, {e: functools.partial(load_and_run, e, resnet, feeds) for e in LOADERS})
+    print(f"{cpu_name()}\n")
+    print("| work | threads | Sard | ORT | ORT / Sard |\n| --- | ---: | ---: | ---: | ---: |")
+    loads = {"loading ResNet-50": None, "the same, to its first result": images()}
+    for threads in (1, 2):
+        time_chain("one tiny node from Python", 1, threads)
+        time_chain("a chain of 1,000 tiny nodes", 1000, threads)
+        for title, feeds in loads.items():
+            print_times(
+                title,
+                threads,
+                {e: functools.partial(load_and_run, e, resnet, feeds, threads) for e in LOADERS},
+            )
     print_memory("ResNet-50", resnet, images())
     print_memory("MiniLM", minilm, tokens(128))
+    print_memory_while_lengths_vary(minilm)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import images, model_path, relative_error, tokens
+from models import gpt2_step, images, model_path, phonemes, relative_error, speech, steps, tokens
 from timing import load_ort, load_sard
 
 IMAGE_FEEDS = [images(1), images(3)]
@@ -12,6 +12,12 @@ FEEDS = {
     "efficientnet-b0": IMAGE_FEEDS,
     "vit-base": IMAGE_FEEDS,
     "minilm": [tokens(1), tokens(128), tokens(5, 17, 2), tokens(*range(3, 64, 7)), tokens(512, 9)],
+    "ssdlite": [images(side=320)],
+    "gpt2": [gpt2_step(128, 0), gpt2_step(1, 128), gpt2_step(3, 7)],
+    "lstm": [steps(), steps(1)],
+    "gru": [steps(), steps(1)],
+    "whisper-tiny": [speech()],
+    "piper": [phonemes()],
 }
 
 
