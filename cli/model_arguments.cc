@@ -25,7 +25,7 @@ void ModelArguments::declare(Arguments& arguments) {
        {"--plugin LIBRARY", &plugins_, "Load custom operators"}});
 }
 
-Session ModelArguments::load(Options options) const {
+Options ModelArguments::settings(Options options) const {
   options.set_threads(static_cast<int>(std::clamp<int64_t>(threads_, INT_MIN, INT_MAX)));
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
@@ -36,8 +36,12 @@ Session ModelArguments::load(Options options) const {
   options.set_optimized_model_path(optimized_path_);
   const NamedDims dims = parse_dims(fixed_dims_, "--fix-dim NAME=SIZE");
   for (const auto& [name, size] : dims) options.fix_dim(name, size);
-  Session session(path_, options);
-  require_dim_names(dims, session);
+  return options;
+}
+
+Session ModelArguments::load(Options options) const {
+  Session session(path_, settings(std::move(options)));
+  require_dim_names(parse_dims(fixed_dims_, "--fix-dim NAME=SIZE"), session);
   return session;
 }
 

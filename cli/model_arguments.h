@@ -8,8 +8,11 @@ namespace sard::cli {
 class ModelArguments {
  public:
   void declare(Arguments& arguments);
+  const std::string& path() const { return path_; }
   // `options` holds what the command itself has set.
   Session load(Options options = {}) const;
+  // The same settings, for a tool that loads the model by itself.
+  Options settings(Options options = {}) const;
 
  private:
   std::string path_;

@@ -52,6 +52,7 @@ target_compile_options(sard_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-
 if(SARD_VERIFY_PASSES OR CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_definitions(sard_engine PRIVATE SARD_VERIFY_PASSES)
 endif()
+add_subdirectory(toolbox)
 
 configure_file(capi/version.cc.in version.cc @ONLY)
 add_library(sard SHARED ${CMAKE_CURRENT_BINARY_DIR}/version.cc)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 # The folders of src/. Each may include itself and those before it.
 LAYERS = (
-    "base tensor kernels codecs ir onnx registry ops passes runtime vulkan session capi".split()
-)
+    "base tensor kernels codecs ir onnx registry ops passes runtime vulkan session toolbox capi"
+).split()
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone.
 FRONTS = ("include", "tables", "python", "cli", "examples")

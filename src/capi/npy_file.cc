@@ -209,6 +209,8 @@ void write_strings(onnx::OutputFile& file, const Tensor& tensor) {
 
 }  // namespace
 
+Tensor parse_npy(std::string_view bytes) { return parse(bytes); }
+
 Tensor read_npy(const std::filesystem::path& path) {
   onnx::InputFile file(path);
   try {

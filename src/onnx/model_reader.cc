@@ -155,8 +155,9 @@ Model read_model(const std::filesystem::path& path) {
   return parse_model(file.map(), source, fmt::format("the file '{}'", path.string()));
 }
 
-Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder) {
-  Source source = {nullptr, {data_folder, {}}};
+Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,
+                 const std::filesystem::path& origin) {
+  Source source = {nullptr, {data_folder, origin}};
   return parse_model(as_text(bytes), source, "the model's data");
 }
 

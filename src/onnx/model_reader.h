@@ -13,7 +13,9 @@ namespace sard::onnx {
 // External data is read from the model's folder.
 Model read_model(const std::filesystem::path& path);
 
-// With an empty `data_folder`, a model that has external data is refused.
-Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder);
+// With an empty `data_folder`, a model that has external data is refused. `origin` is the file
+// that the bytes were made from, if any: the data may be a link into that file's real folder.
+Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,
+                 const std::filesystem::path& origin = {});
 
 }  // namespace sard::onnx
