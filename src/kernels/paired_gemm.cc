@@ -222,7 +222,9 @@ BlockSchedule schedule(const PairedShape& shape, int64_t rows, Threads threads) 
       static_cast<double>(std::max<int64_t>(rows, kPairedRows)) * static_cast<double>(weights);
   if (work < kMinSharedWork) threads = Threads();
   const int64_t longest = longest_block(shape);
-  return {rows, longest, longest / 2, threads};
+  // Few groups of columns would not divide evenly between the threads.
+  const bool is_narrow = shape.panels() < 4 * kGroupPanels * threads.count();
+  return {rows, longest, is_narrow ? 2 * kPairedRows : longest / 2, threads};
 }
 
 int64_t block_floats(const PairedShape& shape, int64_t rows) {
