@@ -83,7 +83,7 @@ bool fuse_epilogues(Graph& graph, PassContext& /*context*/) {
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Node& node = graph.node(*id);
     for (const std::string_view name :
-         {"Linear", "Conv", "ConvTranspose", "IntegerLinear", "IntegerConv"}) {
+         {"Linear", "Conv", "ConvTranspose", "IntegerLinear", "IntegerConv", "LowBitLinear"}) {
       if (node.is(name, kFusedDomain) && is_float_tensor(graph, node.output(0)))
         changed |= fuse_after(graph, node);
     }

@@ -27,6 +27,7 @@
 #include "passes/group_heads.h"
 #include "passes/inline_branches.h"
 #include "passes/inline_functions.h"
+#include "passes/lower_low_bit.h"
 #include "passes/lower_products.h"
 #include "passes/merge_duplicates.h"
 #include "passes/merge_products.h"
@@ -64,6 +65,7 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "sparse_features", sparse_features},
     {Stage::kLower, "move_bytes", move_bytes},
     {Stage::kLower, "fuse_integer_products", fuse_integer_products},
+    {Stage::kLower, "lower_low_bit", lower_low_bit},
     {Stage::kLower, "fuse_byte_operators", fuse_byte_operators},
     {Stage::kLower, "fuse_softmax", fuse_softmax},
     {Stage::kLower, "fuse_activations", fuse_activations},
