@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from fusioncheck import Builder
 from modeltext import FALSE, TRUE, check_run_fails
 from onnx import helper, numpy_helper
-from opcheck import check_model, check_op, load, make_model, node, sample
+from opcheck import LEVELS, check_model, check_op, load, make_model, node, sample
 
 import sard
 
@@ -64,3 +65,17 @@ def test_empty_weights_take_no_time_however_wide(op, dtype, result):
     wide = (0, 2**55)
     check_op(op, [np.zeros((0, 0), dtype), np.zeros(wide, dtype)], np.zeros(wide, result))
     check_op(op, [np.zeros((2, 0), dtype), np.zeros((0, 3), dtype)], np.zeros((2, 3), result))
+
+
+def test_large_weights_are_packed_alike_on_any_thread_count():
+    g = Builder()
+    x = g.input(sample(3, 512))
+    for layer in range(12):
+        weights = f"w{layer % 5}"  # Each is shared by nodes that different threads may pack.
+        g.weights[weights] = sample(512, 512, seed=layer % 5) / 20
+        x = g.Tanh(g.MatMul(x, weights))
+    model = make_model(g.nodes, g.feeds, [x], g.weights, g.opset, g.static)
+    (expected,) = load(model, LEVELS[0], threads=1).run(None, g.feeds)
+    (alone,) = load(model, threads=1).run(None, g.feeds)
+    np.testing.assert_allclose(alone, expected, atol=1e-4)
+    np.testing.assert_equal(load(model, threads=4).run(None, g.feeds), [alone])

@@ -2,50 +2,18 @@
 
 #include "registry/invoke.h"
 #include "registry/signature.h"
+#include "runtime/pack_weights.h"
 #include "runtime/program.h"
 
 namespace sard {
 namespace {
 
-// Frees each constant as soon as its last reader has packed it, so that a model is never in memory
-// twice.
-class Packer final : public PackContext {
- public:
-  Packer(Graph& graph, NodeId node) : graph_(graph), id_(node), node_(graph.node(node)) {}
-
-  const Tensor* constant(size_t index) const override {
-    return graph_.constant(node_.input(index));
-  }
-
-  void release(size_t index) override {
-    if (constant(index) != nullptr) released_.push_back(index);
-  }
-
-  // Each released input becomes a constant of its own that has a shape and no elements.
-  void finish() {
-    for (const size_t index : released_) {
-      GraphValue& source = graph_.value(node_.inputs[index]);
-      const ValueId shell = graph_.add_value();
-      graph_.value(shell).info = source.info;
-      graph_.value(shell).constant =
-          Tensor::borrow(source.constant->type(), source.constant->shape(), nullptr);
-      graph_.set_input(id_, index, shell);
-      if (source.uses.empty() && source.output_uses == 0) source.constant.reset();
-    }
-  }
-
- private:
-  Graph& graph_;
-  NodeId id_;
-  const Node& node_;
-  std::vector<size_t> released_;
-};
-
 class Compiler {
  public:
-  explicit Compiler(Graph& graph) : graph_(graph) {}
+  Compiler(Graph& graph, Threads threads) : graph_(graph), threads_(threads) {}
 
   std::unique_ptr<Program> compile() {
+    pack_weights(graph_, threads_);
     for (const ValueId input : graph_.inputs()) program_->inputs.push_back(slot_for(input));
     program_->segments.emplace_back();
     for (const NodeId id : graph_.sorted_nodes()) {
@@ -183,11 +151,6 @@ class Compiler {
   void add_step(NodeId id) {
     Node& node = graph_.node(id);
     const OperatorDef& row = node.signature->definition;
-    Packer packer(graph_, id);
-    node.op->pack(packer);
-    packer.finish();
-    node.attributes = {};
-
     Step step = {.op = node.op,
                  .op_type = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type,
                  .label = describe(node)};
@@ -195,7 +158,7 @@ class Compiler {
     for (const ValueId input : node.inputs) step.inputs.push_back(slot_for(input));
     for (const ValueId output : node.outputs) step.outputs.push_back(slot_for(output));
     for (Subgraph& subgraph : node.subgraphs) {
-      step.subprograms.push_back(sard::compile(*subgraph.graph));
+      step.subprograms.push_back(sard::compile(*subgraph.graph, threads_));
       step.capture_counts.push_back(subgraph.capture_count);
     }
     step.kind = classify(step, row);
@@ -252,6 +215,7 @@ class Compiler {
   }
 
   Graph& graph_;
+  Threads threads_;
   std::unique_ptr<Program> program_ = std::make_unique<Program>();
   std::vector<SlotId> slots_;  // by value id
   std::vector<Facts> facts_;   // by slot id
@@ -259,6 +223,8 @@ class Compiler {
 
 }  // namespace
 
-std::unique_ptr<const Program> compile(Graph& graph) { return Compiler(graph).compile(); }
+std::unique_ptr<const Program> compile(Graph& graph, Threads threads) {
+  return Compiler(graph, threads).compile();
+}
 
 }  // namespace sard

@@ -77,6 +77,6 @@ struct Program {
 };
 
 // Takes an analysed graph's operators and constants, and packs the weights.
-std::unique_ptr<const Program> compile(Graph& graph);
+std::unique_ptr<const Program> compile(Graph& graph, Threads threads = {});
 
 }  // namespace sard

@@ -71,7 +71,8 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
       onnx::write_model(model, options.optimized_model_path);
     if (options.optimization >= OptimizationLevel::kAll)
       lower(model.graph, context, options.disabled_passes);
-    state_->frames = std::make_unique<FramePool>(compile(model.graph), state_->threads);
+    state_->frames =
+        std::make_unique<FramePool>(compile(model.graph, state_->threads), state_->threads);
     state_->inputs = std::move(model.inputs);
     state_->outputs = std::move(model.outputs);
     state_->metadata = std::move(model.metadata);
