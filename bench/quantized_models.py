@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import onnxruntime
 from models import CACHE, Feeds, model_path, noise, steps, tokens
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
@@ -78,3 +80,18 @@ def quantized_path(name: str, recipe: str) -> Path:
             source.rename(path)
         logging.disable(logging.NOTSET)
     return path
+
+
+def load_exact_ort(model: Path, threads: int = 1) -> Any:
+    """ONNX Runtime in the mode whose products do not saturate on a CPU without VNNI."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def distance(actual: list[Any], expected: list[Any]) -> float:
+    """The root mean square of the first outputs' difference, as a share of the expected one's."""
+    assert actual[0].shape == expected[0].shape
+    return float(np.linalg.norm(actual[0] - expected[0]) / np.linalg.norm(expected[0]))

@@ -112,7 +112,7 @@ TEST(IntegerGemm, MatchesPlainSums) {
   for_each_isa([] {
     int variant = 0;
     using enum PackedBytes::Method;
-    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 14, 17, 91, 101}) {
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 14, 17, 22, 91, 101}) {
       for (const int64_t depth : {0, 3, 70, 72}) {
         for (const int64_t columns : {1, 40, 131}) {
           ++variant;

@@ -1,6 +1,7 @@
 // Linear quantization between floats and bytes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -37,6 +38,10 @@ struct Range {
   float low = 0;
   float high = 0;
 };
+
+inline Range joined(Range first, Range second) {
+  return {std::min(first.low, second.low), std::max(first.high, second.high)};
+}
 
 // The smallest range that holds zero and every float but NaN.
 Range range_with_zero(const float* input, int64_t count);

@@ -1,8 +1,6 @@
 #include "passes/quantized_patterns.h"
 
-#include "ops/common/image_layout.h"
 #include "passes/analysis.h"
-#include "passes/patterns.h"
 #include "passes/rewrite.h"
 
 namespace sard {
@@ -71,16 +69,6 @@ Node copy_of_node(const Node& node) {
           .name = node.name,
           .attributes = node.attributes,
           .inputs = node.inputs};
-}
-
-Ints channels_last_perm(int rank) {
-  const Shape axes = ops::to_channels_last(Shape(identity_permutation(rank)));
-  return {axes.begin(), axes.end()};
-}
-
-Ints channels_first_perm(int rank) {
-  const Shape axes = ops::to_channels_first(Shape(identity_permutation(rank)));
-  return {axes.begin(), axes.end()};
 }
 
 Node transpose_node(ValueId input, Ints perm) {

@@ -5,11 +5,14 @@
 
 #include "base/function_ref.h"
 #include "ops/common/byte_coding.h"
+#include "ops/common/layout_perms.h"
 #include "passes/pass.h"
 
 namespace sard {
 
 using kernels::ByteCoding;
+using ops::channels_first_perm;
+using ops::channels_last_perm;
 
 inline constexpr int kQuantizationOpset = 21;
 
@@ -42,9 +45,6 @@ Node coding_node(Graph& graph, std::string op_type, ValueId input, const ByteCod
 // The node without its outputs and its operator.
 Node copy_of_node(const Node& node);
 
-// The orders of axes that lead to channels-last and back.
-Ints channels_last_perm(int rank);
-Ints channels_first_perm(int rank);
 Node transpose_node(ValueId input, Ints perm);
 
 // Changes an analysed graph, and analyses what it adds, so that the next match can rely on it.

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "kernels/quantize.h"
 #include "registry/operator.h"
 
@@ -41,9 +39,8 @@ class DynamicQuantizeLinear final : public Operator {
           kernels::range_with_zero(x.data<float>() + first, last - first);
     });
     kernels::Range whole;
-    for (const auto [low, high] : std::span(ranges, ceil_div(x.size(), kStreamingGrain))) {
-      whole = {std::min(whole.low, low), std::max(whole.high, high)};
-    }
+    for (const kernels::Range part : std::span(ranges, ceil_div(x.size(), kStreamingGrain)))
+      whole = joined(whole, part);
     return whole;
   }
 };
