@@ -38,6 +38,10 @@ template <class T>
 void LinearMap<T>::apply(const T* x, int64_t x_stride, int64_t rows, OutputRows<T> y, const T* bias,
                          Threads threads) const {
   if constexpr (std::is_same_v<T, float>) {
+    if (quantized_) {
+      return quantized_->apply(x, x_stride, rows, y.data, y.stride, bias,
+                               y.accumulates ? y.data : nullptr, threads);
+    }
     apply_panels(x, x_stride, rows, elements_.panels(), y, bias, threads);
   } else {
     threads.for_range(rows, rows_per_task(elements_.size()), [&](int64_t first, int64_t last) {

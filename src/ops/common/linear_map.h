@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <type_traits>
 
+#include "ops/common/dynamic_product.h"
 #include "ops/common/matrix_product.h"
 
 namespace sard::ops {
@@ -20,6 +22,8 @@ class LinearMap {
  public:
   LinearMap() = default;
   LinearMap(Matrix<T> matrix, int64_t depth, int64_t columns);
+  // For float only.
+  explicit LinearMap(DynamicProduct quantized) : quantized_(std::move(quantized)) {}
 
   // y = x * matrix + bias, where the rows of x lie `x_stride` apart and `bias` may be null.
   void apply(const T* x, int64_t x_stride, int64_t rows, OutputRows<T> y, const T* bias = nullptr,
@@ -34,6 +38,7 @@ class LinearMap {
   int64_t depth_ = 0;
   int64_t columns_ = 0;
   std::conditional_t<std::is_same_v<T, float>, kernels::PackedMatrix, Array<T>> elements_;
+  std::optional<DynamicProduct> quantized_;  // in place of all the above
 };
 
 }  // namespace sard::ops

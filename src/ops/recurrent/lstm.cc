@@ -62,11 +62,22 @@ class Lstm final : public Recurrence<T> {
   bool couples_gates_;
 };
 
-SARD_OPERATORS(recurrent_operator<Lstm>(
-    "LSTM",
-    "X:T, W:T, R:T, B?:T, sequence_lens?:int32, initial_h?:T, initial_c?:T, P?:T -> Y?:T, Y_h?:T, "
-    "Y_c?:T",
-    "activation_alpha:floats, activation_beta:floats, activations:strings, clip:float, "
-    "direction:string, hidden_size:int, input_forget:int, layout:int, output_sequence:int"))
+SARD_OPERATORS(
+    recurrent_operator<Lstm>(
+        "LSTM",
+        "X:T, W:T, R:T, B?:T, sequence_lens?:int32, initial_h?:T, initial_c?:T, P?:T -> Y?:T, "
+        "Y_h?:T, "
+        "Y_c?:T",
+        "activation_alpha:floats, activation_beta:floats, activations:strings, clip:float, "
+        "direction:string, hidden_size:int, input_forget:int, layout:int, output_sequence:int"),
+    {.name = "DynamicQuantizeLSTM",
+     .domain = "com.microsoft",
+     .signature = "X:float, W:T, R:T, B?:float, sequence_lens?:int32, initial_h?:float, "
+                  "initial_c?:float, P?:float, W_scale:float, W_zero_point:T, R_scale:float, "
+                  "R_zero_point:T -> Y?:float, Y_h?:float, Y_c?:float",
+     .types = {{{"T", DType::kInt8 | DType::kUint8}}},
+     .attributes = "activation_alpha:floats, activation_beta:floats, activations:strings, "
+                   "clip:float, direction:string, hidden_size:int, input_forget:int",
+     .create = make<Lstm<float>>})
 
 }  // namespace sard::ops::lstm_op

@@ -6,6 +6,8 @@ namespace sard::ops {
 namespace {
 
 enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+// DynamicQuantizeLSTM has a scale and then a zero point for each of W and R.
+constexpr size_t scale_of(Input matrix) { return matrix == kW ? 8 : 10; }
 enum Output : uint8_t { kY, kFinalHidden, kFinalCell };
 
 // Batch entries that are worth a thread of their own, which reads all the weights at every step.
@@ -179,6 +181,7 @@ template <class T>
 Recurrence<T>::Recurrence(const NodeInfo& node, const CellForm& form)
     : gates_(form.gates),
       splits_last_gate_(form.splits_last_gate),
+      is_quantized_(node.has_input(scale_of(kW))),
       // The first version of GRU misspells its default.
       direction_(node.attributes.get_string("direction", "") == "foward"
                      ? Direction::kForward
@@ -201,11 +204,22 @@ void Recurrence<T>::infer(ShapeContext& context) const {
   const Dims x = context.shape(kX, 3, "X");
   const Dim steps = x[batch_first_ ? 1 : 0];
   const Dim batch = x[batch_first_ ? 0 : 1];
-  const Dim size =
-      unify(hidden_size_, context.shape(kR, 3, "R")[2], "hidden_size and the last axis of R");
+  const Dim size = unify(hidden_size_, context.shape(kR, 3, "R")[is_quantized_ ? 1 : 2],
+                         "hidden_size and the axis of R that takes the state");
   const Dims state = batch_first_ ? Dims{batch, directions_, size} : Dims{directions_, batch, size};
-  require_shape(context, kW, "W", {directions_, size * gates_, x[2]});
-  require_shape(context, kR, "R", {directions_, size * gates_, size});
+  const auto require_matrix = [&](Input input, std::string_view name, Dim depth) {
+    const Dim width = size * gates_;
+    if (!is_quantized_) return require_shape(context, input, name, {directions_, width, depth});
+    require_shape(context, input, name, {directions_, depth, width});
+    for (const size_t offset : {0, 1}) {
+      const Dims shape = context.shape(scale_of(input) + offset);
+      require_shape(context, scale_of(input) + offset,
+                    fmt::format("{}_{}", name, offset == 0 ? "scale" : "zero_point"),
+                    shape.rank() == 1 ? Dims{directions_} : Dims{directions_, width});
+    }
+  };
+  require_matrix(kW, "W", x[2]);
+  require_matrix(kR, "R", size);
   require_shape(context, kBias, "B", {directions_, size * (2 * gates_)});
   require_shape(context, kLengths, "sequence_lens", {batch});
   require_shape(context, kInitialHidden, "initial_h", state);
@@ -237,7 +251,35 @@ std::vector<CellWeights<T>> Recurrence<T>::arrange(const Tensor& input_weights,
 }
 
 template <class T>
+std::vector<CellWeights<T>> Recurrence<T>::arrange_quantized(
+    FunctionRef<const Tensor*(size_t)> input) const {
+  std::vector<CellWeights<T>> weights(directions_);
+  for (const Input matrix : {kW, kR}) {
+    const Tensor* bytes = input(matrix);
+    const Tensor* scales = input(scale_of(matrix));
+    const Tensor* zeros = input(scale_of(matrix) + 1);
+    if (bytes == nullptr || scales == nullptr || zeros == nullptr ||
+        !DynamicProduct::accepts(bytes->shape(), scales->shape(), zeros->shape()) ||
+        bytes->dim(0) != directions_) {
+      return {};
+    }
+    // States are quantized one by one, since threads share the entries of a batch between them.
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      (matrix == kW ? weights[direction].input : weights[direction].recurrence) =
+          LinearMap<T>(DynamicProduct{*bytes, *scales, *zeros, direction, matrix == kR});
+    }
+  }
+  return weights;
+}
+
+template <class T>
 void Recurrence<T>::pack(PackContext& context) {
+  if (is_quantized_) {
+    packed_ = arrange_quantized([&](size_t input) { return context.constant(input); });
+    if (packed_.empty()) return;
+    context.release(kW);
+    return context.release(kR);
+  }
   const Tensor* w = context.constant(kW);
   const Tensor* r = context.constant(kR);
   // Shapes that are wrong in a branch that may never run get this far.
@@ -262,7 +304,7 @@ void Recurrence<T>::prepare(PrepareContext& context) const {
   auto& plan = context.state<Plan<T>>();
   plan.steps = x.dim(batch_first_ ? 1 : 0);
   plan.batch = x.dim(batch_first_ ? 0 : 1);
-  plan.size = context.input(kR).dim(2);
+  plan.size = context.input(kR).dim(is_quantized_ ? 1 : 2);
   plan.width = gates_ * plan.size;
   plan.bias = context.reserve<T>(plan.width);
   plan.gates = context.reserve<T>(checked_mul(directions_, plan.steps, plan.batch, plan.width));
@@ -300,7 +342,11 @@ void Recurrence<T>::run(RunContext& context) const {
     }
   }
   std::vector<CellWeights<T>> arranged;
-  if (packed_.empty()) arranged = arrange(context.input(kW), context.input(kR));
+  if (packed_.empty()) {
+    arranged = is_quantized_
+                   ? arrange_quantized([&](size_t input) { return &context.input(input); })
+                   : arrange(context.input(kW), context.input(kR));
+  }
   const std::vector<CellWeights<T>>& weights = packed_.empty() ? arranged : packed_;
   for (int64_t direction = 0; direction < directions_; ++direction) {
     project_inputs(context, weights[direction], direction);

@@ -78,10 +78,13 @@ class Recurrence : public Operator {
 
   std::vector<CellWeights<T>> arrange(const Tensor& input_weights,
                                       const Tensor& state_weights) const;
+  // Gives nothing if one of the inputs is null, or has the wrong shape.
+  std::vector<CellWeights<T>> arrange_quantized(FunctionRef<const Tensor*(size_t)> input) const;
   void project_inputs(RunContext& context, const CellWeights<T>& weights, int64_t direction) const;
 
   int64_t gates_;
   bool splits_last_gate_;
+  bool is_quantized_;  // W and R are bytes, and transposed
   std::optional<kernels::Cell> plain_cell_;
   Direction direction_;
   int64_t directions_;
