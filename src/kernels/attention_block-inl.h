@@ -1,5 +1,8 @@
 // Attention for a block of queries, each in a lane of its own. Keys and values are then only ever
 // broadcast, so they need no packing, and the softmax needs no sums across lanes.
+//
+// Keys and values must have adjacent columns, and values be readable up to a multiple of
+// kTallestTile.
 #if defined(SARD_KERNELS_ATTENTION_BLOCK_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SARD_KERNELS_ATTENTION_BLOCK_INL_H
 #undef SARD_KERNELS_ATTENTION_BLOCK_INL_H
@@ -8,15 +11,15 @@
 #endif
 
 #include "kernels/attention_head-inl.h"
+#include "kernels/gemm_tile-inl.h"
 #include "kernels/transpose.h"
-#include "kernels/unroll.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
 inline constexpr int kMaxQueryVectors = 3;
 inline constexpr int kTallestTile = 8;
-inline constexpr int64_t kKeyBlock = 96;
+inline constexpr int64_t kKeyBlock = 128;
 
 // Rows of scratch memory, each as wide as a block: the queries' columns, the sums of values, the
 // scores and their mask.
@@ -58,9 +61,13 @@ class QueryBlock {
         blocks > 0 ? round_up(ceil_div(any.end - any.begin, blocks), kTallestTile) : 0;
     for (int64_t key = any.begin; key < any.end; key += step) {
       const int64_t keys = std::min(step, any.end - key);
-      score(key, keys);
+      // A mask with a term for each score is added as the products are stored.
+      const bool adds_mask =
+          any.is_masked && shape_.mask.row != 0 && shape_.mask.column != 0 && !(shape_.cap > 0);
+      if (adds_mask) transpose_in(head_.data.mask + key, shape_.mask.row, keys, scores_);
+      score(key, keys, adds_mask);
       if (shape_.cap > 0) cap_scores(scores_, keys * kWidth, shape_.cap);
-      if (any.is_masked) add_mask(key, keys);
+      if (any.is_masked && !adds_mask) add_mask(key, keys);
       if (key < every.begin || key + keys > every.end) hide_keys(key, keys, every);
       exponentiate(keys);
       weigh_values(key, keys, key == any.begin);
@@ -82,37 +89,57 @@ class QueryBlock {
     }
   }
 
-  // Writes kRows rows of c = a * b + c * kept, where `kept` may be null. The last of a's `rows`
-  // stands in for those that it lacks.
-  static HWY_INLINE void multiply(const float* a, int64_t rows, int64_t row_stride, int64_t step,
-                                  const float* b, int64_t depth, float* c,
-                                  const FloatVector* kept) {
-    const float* lines[kRows];
+  // Keys are fetched while values are in use, and values while keys are, if they are dense.
+  struct Prefetcher {
+    Prefetcher(const float* data, int64_t stride, int64_t columns)
+        : next(data),
+          step(stride <= columns + kLineFloats
+                   ? ceil_div(stride * kLineFloats, std::max<int64_t>(columns, 1))
+                   : 0) {}
+
+    const float* next;
+    int64_t step;
+  };
+
+  // Writes kRows rows of c = a * b + c * kept, where `kept` may be null. Element (row, index) of a
+  // is element(row, index).
+  template <class Element>
+  static HWY_INLINE void multiply(const Element& element, const float* b, int64_t depth, float* c,
+                                  const FloatVector* kept, Prefetcher& prefetcher) {
     FloatVector sums[kRows][kVectors];
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      lines[row] = a + std::min<int64_t>(row, rows - 1) * row_stride;
       SARD_UNROLL
       for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = splat(0);
     }
-    const float* end = b + depth * kWidth;
-    for (int64_t at = 0; b != end; at += step, b += kWidth) {
+    const auto add = [&](int64_t index) HWY_ATTR {
       FloatVector terms[kVectors];
       SARD_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector)
-        terms[vector] = hn::Load(kFloats, b + vector * kLanes);
+      for (int vector = 0; vector < kVectors; ++vector, b += kLanes)
+        terms[vector] = hn::Load(kFloats, b);
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row) {
-        const FloatVector factor = splat(lines[row][at]);
         if constexpr (kVectors == 1) {
-          sums[row][0] = hn::MulAdd(factor, terms[0], sums[row][0]);
+          sums[row][0] = hn::MulAdd(splat(element(row, index)), terms[0], sums[row][0]);
           continue;
         }
+        const FloatVector factor = broadcast(element(row, index));
         SARD_UNROLL
         for (int vector = 0; vector < kVectors; ++vector)
-          accumulate(sums[row][vector], factor, terms[vector]);
+          sums[row][vector] = accumulated(sums[row][vector], factor, terms[vector]);
       }
+    };
+    constexpr int kSteps = 4;
+    int64_t index = 0;
+    for (; index + kSteps <= depth; index += kSteps) {
+      SARD_UNROLL
+      for (int line = 0; line < kRows * kSteps / kLineFloats;
+           ++line, prefetcher.next += prefetcher.step)
+        __builtin_prefetch(prefetcher.next, 0, 2);
+      SARD_UNROLL
+      for (int step = 0; step < kSteps; ++step) add(index + step);
     }
+    for (; index < depth; ++index) add(index);
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) {
       SARD_UNROLL
@@ -138,10 +165,19 @@ class QueryBlock {
                HWY_ATTR { return hn::Mul(x, scale); });
   }
 
-  HWY_NOINLINE HWY_FLATTEN void score(int64_t key, int64_t keys) {
-    for (int64_t row = 0; row < keys; row += kRows) {
-      multiply(head_.data.key + (key + row) * shape_.key.row, keys - row, shape_.key.row,
-               shape_.key.column, queries_, shape_.depth, scores_ + row * kWidth, nullptr);
+  HWY_NOINLINE HWY_FLATTEN void score(int64_t key, int64_t keys, bool adds) {
+    FloatVector ones[kVectors];
+    for (FloatVector& one : ones) one = splat(1);
+    Prefetcher values(head_.data.value + key * shape_.value.row, shape_.value.row,
+                      shape_.value_depth);
+    for (int64_t first = 0; first < keys; first += kRows) {
+      // The last key stands in for those that a tile lacks.
+      const float* rows[kRows];
+      SARD_UNROLL
+      for (int row = 0; row < kRows; ++row)
+        rows[row] = head_.data.key + (key + std::min(first + row, keys - 1)) * shape_.key.row;
+      multiply([&](int row, int64_t index) -> const float& { return rows[row][index]; }, queries_,
+               shape_.depth, scores_ + first * kWidth, adds ? ones : nullptr, values);
     }
   }
 
@@ -208,11 +244,13 @@ class QueryBlock {
   }
 
   HWY_NOINLINE HWY_FLATTEN void weigh_values(int64_t key, int64_t keys, bool is_first) {
-    const float* value = head_.data.value + key * shape_.value.row;
+    const int64_t stride = shape_.value.row;
+    Prefetcher next_keys(head_.data.key + (key + keys) * shape_.key.row, shape_.key.row,
+                         shape_.depth);
     for (int64_t column = 0; column < shape_.value_depth; column += kRows) {
-      multiply(value + column * shape_.value.column, shape_.value_depth - column,
-               shape_.value.column, shape_.value.row, scores_, keys, sums_ + column * kWidth,
-               is_first ? nullptr : kept_);
+      const float* value = head_.data.value + key * stride + column;
+      multiply([=](int row, int64_t index) -> const float& { return value[index * stride + row]; },
+               scores_, keys, sums_ + column * kWidth, is_first ? nullptr : kept_, next_keys);
     }
   }
 

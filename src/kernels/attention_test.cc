@@ -103,7 +103,10 @@ TEST(Attention, MatchesReferenceAtAnyThreadCount) {
                                              {2, 16, 32},
                                              {2, 21, 237},
                                              {5, 3, 8},
-                                             {16, 200, 5},
+                                             {16, 300, 5},
+                                             {9, 11, 13},
+                                             {60, 10, 61},
+                                             {7, 70, 7},
                                              {53, 70, 13},
                                              {101, 9, 4}}) {
     for (const bool causal : {false, true}) AttentionCase(queries, keys, depth, causal).check();

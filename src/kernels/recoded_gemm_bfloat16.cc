@@ -12,14 +12,17 @@ constexpr int64_t kChunkDepth = 2 * kLineFloats;
 
 struct Bfloat16Code {
   static constexpr int kLines = 1;
+  static constexpr int64_t kStepsPerRun = INT64_MAX;
 
   SARD_AVX512_INLINE static Vector512 step(Vector512 sum, const float* a,
                                            const Vector512* weights) {
     asm volatile("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(weights[0]), "m"(*a));
     return sum;
   }
-  SARD_AVX512_INLINE static void finish(Vector512* /*sums*/, const float* /*row*/,
-                                        const float* /*columns*/) {}
+  SARD_AVX512_INLINE static Vector512 finish(Vector512 sum, const float* /*row*/,
+                                             const float* /*columns*/) {
+    return sum;
+  }
 };
 
 SARD_AVX512_BF16 inline __m512i round_both(__m512 first, __m512 second) {

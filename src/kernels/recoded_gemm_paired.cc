@@ -33,6 +33,7 @@ enum Trailer : uint8_t { kPairSum, kScale, kTrailerSize };
 // The operands are broadcast as they are loaded: a separate broadcast would take an adder's turn.
 struct PairedCode {
   static constexpr int kLines = kTerms;
+  static constexpr int64_t kStepsPerRun = 8 * kLineFloats;
 
   SARD_AVX512_INLINE static Vector512 step(Vector512 sum, const float* a, const Vector512* b) {
     Vector512 left;
@@ -48,13 +49,10 @@ struct PairedCode {
     return sum;
   }
 
-  SARD_AVX512_INLINE static void finish(Vector512* sums, const float* row, const float* columns) {
-    SARD_UNROLL
-    for (int vector = 0; vector < kRecodedVectors; ++vector, columns += kLineFloats) {
-      const Vector512 pairs = _mm512_load_ps(columns + kPairSum * kRecodedWidth) + row[kPairSum];
-      sums[vector] =
-          (sums[vector] - pairs) * _mm512_load_ps(columns + kScale * kRecodedWidth) * row[kScale];
-    }
+  SARD_AVX512_INLINE static Vector512 finish(Vector512 sum, const float* row,
+                                             const float* columns) {
+    const Vector512 pairs = _mm512_load_ps(columns + kPairSum * kRecodedWidth) + row[kPairSum];
+    return (sum - pairs) * _mm512_load_ps(columns + kScale * kRecodedWidth) * row[kScale];
   }
 };
 

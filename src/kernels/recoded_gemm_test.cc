@@ -87,6 +87,8 @@ TEST_P(RecodedGemm, MatchesPlainSumsAtEverySize) {
     EXPECT_LT(RecodedCase(rows, 50, 33).error(GetParam()), 1e-6) << rows;
   for (int64_t depth = 1; depth <= 100; ++depth)
     EXPECT_LT(RecodedCase(2, depth, 17).error(GetParam()), 2e-6) << depth;
+  for (const int64_t depth : {384, 385, 1000})
+    EXPECT_LT(RecodedCase(13, depth, 17).error(GetParam()), 1e-6) << depth;
   for (const int64_t columns : {1, 15, 16, 24, 48, 97})
     EXPECT_LT(RecodedCase(3, 70, columns).error(GetParam()), 1e-6) << columns;
 }

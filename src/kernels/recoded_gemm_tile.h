@@ -78,56 +78,104 @@ SARD_AVX512_INLINE void store_tile(const RecodedTile& tile,
   }
 }
 
+// Where a tile has got to.
+struct RecodedCursor {
+  const float* chunk;
+  const float* b;
+  const char* prefetch;
+};
+
+// A run of a tile's steps that has sums of its own.
+struct RecodedRun {
+  RecodedCursor at;
+  int64_t steps;
+  bool is_first;
+  bool is_last;
+  alignas(kBufferAlignment) float earlier[kRecodedRows][kRecodedWidth];  // the sums before it
+};
+
 // A strip is a series of chunks, in which each row has Code::kLines lines. A step takes one lane of
-// each of those, and as many rows of the panel. Code::finish is given what follows both.
+// each of those, and as many rows of the panel.
 template <class Code, int kRows>
-SARD_AVX512 void multiply_recoded_tile(const RecodedTile& tile, int64_t steps) {
+SARD_AVX512_INLINE void sum_steps(RecodedCursor& at, int64_t steps, int64_t prefetch_step,
+                                  Vector512 (&sums)[kRows][kRecodedVectors]) {
   constexpr int64_t kChunkFloats = int64_t{kRows} * Code::kLines * kLineFloats;
-  constexpr int64_t kFetchedLines = (kRows * Code::kLines + kLineFloats - 1) / kLineFloats;
-  Vector512 sums[kRows][kRecodedVectors];
+  constexpr int64_t kFetchedLines = (int64_t{kRows} * Code::kLines + kLineFloats - 1) / kLineFloats;
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) sums[row][0] = sums[row][1] = _mm512_setzero_ps();
-  const float* chunk = tile.strip;
-  const float* b = tile.panel;
-  const char* prefetch = tile.prefetch;
-  const int64_t prefetch_step = tile.prefetch_step;
-  for (; steps > 0; steps -= kLineFloats, chunk += kChunkFloats) {
-    const float* next_chunk = chunk + kChunkFloats;
-    const float* end = chunk + std::min(steps, kLineFloats);
-    for (const float* a = chunk; a != end; ++a) {
+  for (; steps > 0; steps -= kLineFloats, at.chunk += kChunkFloats) {
+    const float* next_chunk = at.chunk + kChunkFloats;
+    const float* end = at.chunk + std::min(steps, kLineFloats);
+    for (const float* a = at.chunk; a != end; ++a) {
       SARD_UNROLL
       for (int line = 0; line < kFetchedLines; ++line, next_chunk += kLineFloats)
         __builtin_prefetch(next_chunk);
       Vector512 weights[kRecodedVectors][Code::kLines];
       SARD_UNROLL
-      for (int line = 0; line < Code::kLines; ++line, prefetch += prefetch_step) {
-        __builtin_prefetch(prefetch, 0, 2);
+      for (int line = 0; line < Code::kLines; ++line, at.prefetch += prefetch_step) {
+        __builtin_prefetch(at.prefetch, 0, 2);
         SARD_UNROLL
-        for (int vector = 0; vector < kRecodedVectors; ++vector, b += kLineFloats)
-          weights[vector][line] = _mm512_load_ps(b);
+        for (int vector = 0; vector < kRecodedVectors; ++vector, at.b += kLineFloats)
+          weights[vector][line] = _mm512_load_ps(at.b);
       }
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row) {
         SARD_UNROLL
         for (int vector = 0; vector < kRecodedVectors; ++vector) {
           sums[row][vector] =
-              Code::step(sums[row][vector], a + row * Code::kLines * kLineFloats, weights[vector]);
+              Code::step(sums[row][vector], a + kLineFloats * Code::kLines * row, weights[vector]);
         }
       }
     }
   }
+}
+
+// Code::finish is given what follows the strip's chunks and the panel's rows.
+template <class Code, int kRows>
+SARD_AVX512 void multiply_run(const RecodedTile& tile, RecodedRun& run) {
+  RecodedCursor at = run.at;
+  Vector512 sums[kRows][kRecodedVectors];
+  sum_steps<Code>(at, run.steps, tile.prefetch_step, sums);
+  run.at = at;
+  if (!run.is_first) {
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      sums[row][0] += _mm512_load_ps(run.earlier[row]);
+      sums[row][1] += _mm512_load_ps(run.earlier[row] + kLineFloats);
+    }
+  }
+  if (!run.is_last) {
+    SARD_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      _mm512_store_ps(run.earlier[row], sums[row][0]);
+      _mm512_store_ps(run.earlier[row] + kLineFloats, sums[row][1]);
+    }
+    return;
+  }
   SARD_UNROLL
-  for (int row = 0; row < kRows; ++row) Code::finish(sums[row], chunk + row * kLineFloats, b);
+  for (int row = 0; row < kRows; ++row) {
+    const float* trailer = at.chunk + row * kLineFloats;
+    sums[row][0] = Code::finish(sums[row][0], trailer, at.b);
+    sums[row][1] = Code::finish(sums[row][1], trailer, at.b + kLineFloats);
+  }
   store_tile(tile, sums);
 }
 
+// Runs of at most Code::kStepsPerRun steps bound the rounding errors.
 template <class Code>
 void multiply_recoded_tile(const RecodedTile& tile, int64_t rows, int64_t steps) {
-  static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array{multiply_recoded_tile<Code, kIndex + 1>...};
+  static constexpr auto kRuns = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{multiply_run<Code, kIndex + 1>...};
   }
   (std::make_integer_sequence<int, kRecodedRows>());
-  kTiles[rows - 1](tile, steps);
+  RecodedRun run;
+  run.at = {tile.strip, tile.panel, tile.prefetch};
+  for (int64_t done = 0; done < steps; done += run.steps) {
+    run.steps = std::min(steps - done, Code::kStepsPerRun);
+    run.is_first = done == 0;
+    run.is_last = done + run.steps == steps;
+    kRuns[rows - 1](tile, run);
+  }
 }
 
 }  // namespace sard::kernels
