@@ -1,4 +1,5 @@
 // sard info
+#include "model_arguments.h"
 #include "text.h"
 
 namespace sard::cli {
@@ -57,25 +58,47 @@ std::vector<Row> entry_rows(const Json& object) {
   return rows;
 }
 
+Json placement_json(const Session& session) {
+  Json list = Json::array();
+  for (const Placement& node : session.placement()) {
+    list.push_back(
+        {{"node", node.node}, {"op", node.op}, {"device", node.device}, {"reason", node.reason}});
+  }
+  return list;
+}
+
+std::vector<Row> placement_rows(const Json& nodes) {
+  std::vector<Row> rows;
+  for (const Json& node : nodes) {
+    rows.push_back({text_of(node["device"]), text_of(node["op"]), text_of(node["node"]),
+                    text_of(node["reason"])});
+  }
+  return rows;
+}
+
 class Info final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.push_back({"MODEL", &path_, "The .onnx file"});
+    model_.declare(arguments);
+    arguments.push_back({"--placement", &shows_placement_,
+                         "Load the model, and show where each node runs and why"});
   }
 
   Json execute() override {
-    const ModelInfo model(path_);
+    const ModelInfo model(model_.path());
     Json header = to_json(model.table(SARD_TABLE_HEADER));
     for (const char* key : {"ir_version", "model_version"}) {
       header[key] = std::stoll(header[key].get<std::string>());
     }
-    return {{"header", header},
-            {"opsets", numbers_json(model.table(SARD_TABLE_OPSETS))},
-            {"inputs", ports_json(model.inputs(), false)},
-            {"outputs", ports_json(model.outputs(), false)},
-            {"overridable_initializers", ports_json(model.inputs(), true)},
-            {"metadata", to_json(model.table(SARD_TABLE_PROPERTIES))},
-            {"nodes", numbers_json(model.table(SARD_TABLE_NODES))}};
+    Json report = {{"header", header},
+                   {"opsets", numbers_json(model.table(SARD_TABLE_OPSETS))},
+                   {"inputs", ports_json(model.inputs(), false)},
+                   {"outputs", ports_json(model.outputs(), false)},
+                   {"overridable_initializers", ports_json(model.inputs(), true)},
+                   {"metadata", to_json(model.table(SARD_TABLE_PROPERTIES))},
+                   {"nodes", numbers_json(model.table(SARD_TABLE_NODES))}};
+    if (shows_placement_) report["placement"] = placement_json(model_.load());
+    return report;
   }
 
   void print(const Json& report) const override {
@@ -86,10 +109,12 @@ class Info final : public Command {
     print_section("overridable initializers", port_rows(report["overridable_initializers"]));
     print_section("metadata", entry_rows(report["metadata"]));
     print_section("nodes", entry_rows(report["nodes"]));
+    if (shows_placement_) print_section("placement", placement_rows(report["placement"]));
   }
 
  private:
-  std::string path_;
+  ModelArguments model_;
+  bool shows_placement_ = false;
 };
 
 const Registration<Info> kInfo("info", "Describe a model's inputs, outputs, metadata and nodes");

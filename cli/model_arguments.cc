@@ -11,6 +11,7 @@ void ModelArguments::declare(Arguments& arguments) {
       arguments.end(),
       {{"MODEL", &path_, "The .onnx file"},
        {"-t,--threads N", &threads_, "Threads to use (default: one per core)"},
+       {"--device DEVICE", &device_, "cpu, vulkan or vulkan:N (default: cpu)"},
        {"--optimize",
         &optimization_,
         "How far to rewrite the graph (default: all)",
@@ -27,6 +28,7 @@ void ModelArguments::declare(Arguments& arguments) {
 
 Options ModelArguments::settings(Options options) const {
   options.set_threads(static_cast<int>(std::clamp<int64_t>(threads_, INT_MIN, INT_MAX)));
+  options.set_device(device_);
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
   if (precision_ == "bf16") options.set_precision(SARD_PRECISION_BF16);

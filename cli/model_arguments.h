@@ -18,6 +18,7 @@ class ModelArguments {
   std::string path_;
   int64_t threads_ = 0;
   std::string optimization_ = "all";
+  std::string device_ = "cpu";
   std::string precision_ = "fp32";
   std::vector<std::string> fixed_dims_;
   std::vector<std::string> disabled_passes_;

@@ -84,6 +84,8 @@ typedef struct SardValue SardValue;
 // An optional that holds something is simply that thing; an empty one is SARD_NONE.
 typedef int32_t SardKind;
 enum { SARD_NONE = 0, SARD_TENSOR = 1, SARD_SEQUENCE = 2, SARD_MAP = 3 };
+// It has a type and a shape, and its elements lie on a GPU: see "Devices" below.
+enum { SARD_DEVICE_TENSOR = 4 };
 
 // Elements are contiguous, in row-major order. They start as zeros or empty strings.
 SARD_API SardStatus sard_tensor_create(SardType type, const int64_t* dims, size_t rank,
@@ -269,6 +271,50 @@ SARD_API SardStatus sard_session_run(const SardSession* session, const SardRunOp
 SARD_API SardStatus sard_session_take_profile(const SardSession* session, SardValue** trace);
 // Measures the most float operations per second that one core can do, which takes a moment.
 SARD_API SardStatus sard_measure_peak(double* operations_per_second);
+
+// Devices -----------------------------------------------------------------------------------------
+
+// A device is "cpu", "vulkan:N", or "vulkan" for the first usable one. See docs/gpu.md.
+typedef struct SardDevice {
+  const char* id;    // "vulkan:0"
+  const char* name;  // the maker's
+  const char* kind;  // "discrete", "integrated", "virtual", "software" or "other"
+  int64_t memory_bytes;
+  const char* problem;  // why it cannot be used; NULL if it can
+} SardDevice;
+
+// The Vulkan devices. The list is valid until this thread's next call.
+SARD_API const SardDevice* sard_devices(size_t* count);
+
+// Fails with SARD_UNSUPPORTED, and the reason, if the device cannot be used.
+SARD_API SardStatus sard_options_set_device(SardOptions* options, const char* device);
+SARD_API const char* sard_session_device(const SardSession* session);
+
+// Where each node of the optimized main graph runs ("cpu" or "vulkan"), and why.
+SARD_API size_t sard_session_node_count(const SardSession* session);
+SARD_API const char* sard_session_node_name(const SardSession* session, size_t index);
+SARD_API const char* sard_session_node_op(const SardSession* session, size_t index);
+SARD_API const char* sard_session_node_device(const SardSession* session, size_t index);
+SARD_API const char* sard_session_node_reason(const SardSession* session, size_t index);
+
+// Reads one count of the session's work on its GPU, such as "uploads", and returns its name. Past
+// the last one, it returns NULL.
+SARD_API const char* sard_session_counter(const SardSession* session, size_t index, int64_t* count);
+
+// Gives a SARD_DEVICE_TENSOR, or for "cpu" a SARD_TENSOR. One that lies there already is shared. A
+// device tensor never changes, has no sard_tensor_data, and can be an input of any session.
+SARD_API SardStatus sard_tensor_copy_to(const SardValue* tensor, const char* device,
+                                        SardValue** copy);
+SARD_API const char* sard_value_device(const SardValue* value);
+
+// Like sard_session_run, but the outputs at the listed positions stay on the session's GPU, if it
+// can hold their type.
+SARD_API SardStatus sard_session_run_to_device(const SardSession* session,
+                                               const SardRunOptions* options,
+                                               const SardValue* const* inputs, size_t input_count,
+                                               SardValue** outputs, size_t output_count,
+                                               const size_t* device_outputs,
+                                               size_t device_output_count);
 
 // Built-in operators ------------------------------------------------------------------------------
 

@@ -93,6 +93,7 @@ class ValueRef {
 
   const SardValue* handle() const { return handle_; }
   SardKind kind() const { return sard_value_kind(handle_); }
+  std::string_view device() const { return handle_ != nullptr ? sard_value_device(handle_) : ""; }
 
   SardType type() const { return sard_tensor_type(handle_); }
   std::span<const int64_t> dims() const {
@@ -100,6 +101,7 @@ class ValueRef {
   }
   size_t size() const { return sard_tensor_size(handle_); }
   std::span<std::byte> bytes() const {
+    require_host();
     return {static_cast<std::byte*>(sard_tensor_data(handle_)), size() * sard_type_size(type())};
   }
   template <class T>
@@ -110,6 +112,7 @@ class ValueRef {
       throw Error(SARD_INVALID_ARGUMENT,
                   std::string("the value is not a tensor of ") + sard_type_name(kWanted));
     }
+    require_host();
     return {static_cast<T*>(sard_tensor_data(handle_)), size()};
   }
   std::string_view string(size_t index) const {
@@ -132,6 +135,12 @@ class ValueRef {
 
  protected:
   const SardValue* handle_ = nullptr;
+
+ private:
+  void require_host() const {
+    if (kind() != SARD_DEVICE_TENSOR) return;
+    throw Error(SARD_INVALID_ARGUMENT, "the tensor lies on a GPU; copy it to the CPU first");
+  }
 };
 
 // Owns its handle. A default-constructed Value has none, and stands for an input that is left out.
@@ -180,6 +189,9 @@ class Value : public ValueRef {
   static Value share(ValueRef value) { return make(sard_value_share, value.handle()); }
   static Value converted(ValueRef tensor, SardType type) {
     return make(sard_tensor_convert, tensor.handle(), type);
+  }
+  static Value copied_to(ValueRef tensor, const std::string& device) {
+    return make(sard_tensor_copy_to, tensor.handle(), device.c_str());
   }
   // From a .npy or .pb file. Anything but a tensor needs the port that it is meant for.
   static Value read(const std::filesystem::path& path, const Port* port = nullptr);
@@ -291,6 +303,9 @@ class Options {
   Options& set_precision(SardPrecision precision) {
     return set(sard_options_set_precision, precision);
   }
+  Options& set_device(const std::string& device) {
+    return set(sard_options_set_device, device.c_str());
+  }
   Options& disable_pass(const std::string& name) {
     return set(sard_options_disable_pass, name.c_str());
   }
@@ -352,6 +367,21 @@ class RunOptions {
   detail::Owned<SardRunOptions, sard_run_options_release> handle_;
 };
 
+// The Vulkan devices, valid until this thread's next call.
+inline std::span<const SardDevice> devices() {
+  size_t count = 0;
+  const SardDevice* first = sard_devices(&count);
+  return {first, count};
+}
+
+// Where a node runs, and why.
+struct Placement {
+  std::string node;
+  std::string op;
+  std::string device;  // "cpu" or "vulkan"
+  std::string reason;
+};
+
 struct Feed {
   std::string name;
   ValueRef value;
@@ -369,6 +399,25 @@ class Session : public ModelInfo {
 
   const SardSession* handle() const { return handle_.get(); }
   int threads() const { return sard_session_threads(handle()); }
+  std::string_view device() const { return sard_session_device(handle()); }
+
+  std::vector<Placement> placement() const {
+    std::vector<Placement> nodes;
+    for (size_t i = 0; i < sard_session_node_count(handle()); ++i) {
+      nodes.push_back({sard_session_node_name(handle(), i), sard_session_node_op(handle(), i),
+                       sard_session_node_device(handle(), i),
+                       sard_session_node_reason(handle(), i)});
+    }
+    return nodes;
+  }
+  // Of the work on its GPU so far.
+  std::vector<std::pair<std::string, int64_t>> counters() const {
+    std::vector<std::pair<std::string, int64_t>> all;
+    int64_t count = 0;
+    while (const char* name = sard_session_counter(handle(), all.size(), &count))
+      all.emplace_back(name, count);
+    return all;
+  }
 
   size_t input_index(const std::string& name) const {
     size_t index = 0;
@@ -390,9 +439,15 @@ class Session : public ModelInfo {
   }
   std::vector<Value> run(std::span<const Value> in_order,
                          const RunOptions* options = nullptr) const {
+    return run_to_device(in_order, {}, options);
+  }
+  // The outputs at the listed positions stay on the session's GPU.
+  std::vector<Value> run_to_device(std::span<const Value> in_order,
+                                   std::span<const size_t> device_outputs,
+                                   const RunOptions* options = nullptr) const {
     std::vector<const SardValue*> given(in_order.size());
     std::ranges::transform(in_order, given.begin(), &Value::handle);
-    return run_handles(given, options);
+    return run_handles(given, options, device_outputs);
   }
 
   // The nodes' times since the last call, as a Chrome trace. Needs Options::enable_profiling.
@@ -407,13 +462,14 @@ class Session : public ModelInfo {
     describe(sard_session_info(handle));
   }
 
-  std::vector<Value> run_handles(std::span<const SardValue* const> given,
-                                 const RunOptions* options) const {
+  std::vector<Value> run_handles(std::span<const SardValue* const> given, const RunOptions* options,
+                                 std::span<const size_t> device_outputs = {}) const {
     std::vector<SardValue*> handles(outputs().size());
     std::vector<Value> results;
     results.reserve(handles.size());
-    check(sard_session_run(handle(), options != nullptr ? options->handle() : nullptr, given.data(),
-                           given.size(), handles.data(), handles.size()));
+    check(sard_session_run_to_device(handle(), options != nullptr ? options->handle() : nullptr,
+                                     given.data(), given.size(), handles.data(), handles.size(),
+                                     device_outputs.data(), device_outputs.size()));
     for (SardValue* result : handles) results.emplace_back(result);
     return results;
   }

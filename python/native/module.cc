@@ -1,4 +1,5 @@
 // sard._native: the C interface, for the package's Python files to build on.
+#include "device_binding.h"
 #include "from_python.h"
 #include "python_op.h"
 #include "session_binding.h"
@@ -59,6 +60,7 @@ void bind_options(nb::module_& module) {
       .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
       .def("set_optimization", [](Options& options, int level) { options.set_optimization(level); })
       .def("set_precision", [](Options& options, int number) { options.set_precision(number); })
+      .def("set_device", set_text<&Options::set_device>)
       .def("disable_pass", set_text<&Options::disable_pass>)
       .def("set_data_folder", set_text<&Options::set_data_folder>)
       .def("set_optimized_model_path", set_text<&Options::set_optimized_model_path>)
@@ -86,6 +88,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate_error, error_classes.release().ptr());
   module.def("version", sard_version);
   module.def("operators", operator_list);
+  module.def("devices", device_list);
   bind_options(module);
   bind_value(module);
   bind_session(module);

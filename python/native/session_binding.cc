@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "device_binding.h"
 #include "from_python.h"
 #include "table_binding.h"
 #include "to_python.h"
@@ -75,8 +76,14 @@ class NativeSession {
 
   const Session& session() const { return session_; }
 
-  template <nb::object (*kWrapResult)(ValueRef)>
   nb::object run(nb::handle output_names, nb::handle feeds, nb::handle run_options) const {
+    return run_as<to_python>(output_names, feeds, run_options, nb::none());
+  }
+
+  // `device_names` lists the outputs that stay on the GPU.
+  template <nb::object (*kWrapResult)(ValueRef)>
+  nb::object run_as(nb::handle output_names, nb::handle feeds, nb::handle run_options,
+                    nb::handle device_names) const {
     const SardRunOptions* limits = limits_of(run_options);
     std::array<std::byte, 1024> stack;  // Enough for most models' lists.
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
@@ -84,13 +91,16 @@ class NativeSession {
     Handles inputs(session_.inputs().size(), &memory);
     Handles outputs(session_.outputs().size(), &memory);
     std::pmr::vector<size_t> wanted(&memory);
+    std::pmr::vector<size_t> staying(&memory);
     find_outputs(output_names, wanted);
+    find_outputs(device_names, staying);
     convert_feeds(feeds, inputs, lenders);
 
     // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
     PyThreadState* thread = PyEval_SaveThread();
-    const SardStatus status = sard_session_run(session_.handle(), limits, inputs.data(),
-                                               inputs.size(), outputs.data(), outputs.size());
+    const SardStatus status =
+        sard_session_run_to_device(session_.handle(), limits, inputs.data(), inputs.size(),
+                                   outputs.data(), outputs.size(), staying.data(), staying.size());
     PyEval_RestoreThread(thread);
     check(status);
 
@@ -159,11 +169,14 @@ class NativeSession {
 void bind_session(nb::module_& module) {
   nb::class_<NativeSession>(module, "Session")
       .def(nb::init<nb::handle, bool, const Options&>())
-      .def("run", &NativeSession::run<to_python>, "output_names"_a.none(), "input_feed"_a,
+      .def("run", &NativeSession::run, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Returns the named outputs, or all of them for None. Safe from many threads at once.")
-      .def("_run_to_values", &NativeSession::run<held_value>, "output_names"_a.none(),
-           "input_feed"_a, "run_options"_a.none())
+      .def("_run_to_values", &NativeSession::run_as<held_value>, "output_names"_a.none(),
+           "input_feed"_a, "run_options"_a.none(), "device_names"_a = nb::none())
+      .def("_device", [](const NativeSession& self) { return to_python(self.session().device()); })
+      .def("_placement", [](const NativeSession& self) { return placement_list(self.session()); })
+      .def("_counters", [](const NativeSession& self) { return counter_dict(self.session()); })
       .def("_take_profile",
            [](const NativeSession& self) { return to_python(self.session().take_profile()); })
       .def("_plan_table",

@@ -42,10 +42,17 @@ nb::object content(nb::pointer_and_handle<HeldValue> self) {
   return array;
 }
 
+HeldValue copied_to(const HeldValue& self, nb::handle device) {
+  Value copy = Value::copied_to(self.value, text_from_python(device));
+  if (copy.device() != self.value.device()) return {std::move(copy)};
+  return {std::move(copy), self.lenders};
+}
+
 // As ONNX spells it. An empty sequence does not know its items' type.
 std::string type_text(ValueRef value) {
   const auto name = [](ValueRef tensor) { return std::string(sard_type_name(tensor.type())); };
   switch (value.kind()) {
+    case SARD_DEVICE_TENSOR:
     case SARD_TENSOR: return "tensor(" + name(value) + ")";
     case SARD_SEQUENCE: return "seq(" + type_text(value.item(0)) + ")";
     case SARD_MAP:
@@ -73,6 +80,9 @@ void bind_value(nb::module_& module) {
       .def("__init__",
            [](HeldValue* self, nb::handle source) { new (self) HeldValue(hold(source)); })
       .def("_content", content)
+      .def("_device", [](const HeldValue& self) { return to_python(self.value.device()); })
+      .def("_copied_to", copied_to)
+      .def("_swap", [](HeldValue& self, HeldValue& other) { std::swap(self, other); })
       .def("_kind", [](const HeldValue& self) { return self.value.kind(); })
       .def("_type", [](const HeldValue& self) { return self.value.type(); })
       .def("_type_text", [](const HeldValue& self) { return to_python(type_text(self.value)); })
@@ -83,8 +93,8 @@ void bind_value(nb::module_& module) {
              return shape;
            })
       .def("_memory", [](const HeldValue& self) {
-        const std::span<std::byte> bytes = self.value.bytes();
-        return nb::make_tuple(reinterpret_cast<uintptr_t>(bytes.data()), bytes.size());
+        return nb::make_tuple(reinterpret_cast<uintptr_t>(sard_tensor_data(self.value.handle())),
+                              self.value.size() * sard_type_size(self.value.type()));
       });
 }
 

@@ -32,7 +32,7 @@ from sard.ort_tuning import (
     set_global_thread_pool_sizes,
 )
 from sard.ort_value import OrtValue
-from sard.providers import get_all_providers, get_available_providers, get_device
+from sard.providers import Device, devices, get_all_providers, get_available_providers, get_device
 from sard.registry import Operator, operators
 from sard.run_options import RunOptions
 from sard.session import InferenceSession, ModelMetadata, NodeArg
@@ -40,6 +40,7 @@ from sard.session import InferenceSession, ModelMetadata, NodeArg
 __version__ = _native.version()
 
 __all__ = [
+    "Device",
     "ExecutionMode",
     "ExecutionOrder",
     "FileError",
@@ -65,6 +66,7 @@ __all__ = [
     "Stopped",
     "Unsupported",
     "create_and_register_allocator",
+    "devices",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",

@@ -6,9 +6,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sard import _native
-from sard.errors import InvalidArgument
+from sard.errors import InvalidArgument, Unsupported
 from sard.ort_value import ElementType, OrtValue, at_address, require_room
-from sard.providers import require_device
+from sard.providers import device_named
 from sard.run_options import RunOptions
 
 
@@ -18,6 +18,7 @@ class IOBinding:
     def __init__(self, session: _native.Session) -> None:
         self._inputs: dict[str, OrtValue] = {}
         self._targets: dict[str, OrtValue | None] = {}  # None where each run makes a new value
+        self._devices: dict[str, str] = {}  # of the outputs
         self._results: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
@@ -32,7 +33,7 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
-        require_device(device_type)
+        _require_cpu(device_named(device_type, device_id))
         self._inputs[name] = at_address(element_type, shape, buffer_ptr)
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
@@ -48,16 +49,19 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """With `buffer_ptr`, runs copy the output there. Otherwise each makes a new value."""
-        require_device(device_type)
+        device = device_named(device_type, device_id)
         if buffer_ptr is None:
             self._targets[name] = None
         elif element_type is None or shape is None:
             raise InvalidArgument("an output that has a buffer_ptr needs element_type and shape")
         else:
+            _require_cpu(device)
             self._targets[name] = at_address(element_type, shape, buffer_ptr)
+        self._devices[name] = device
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._targets[name] = ortvalue
+        self._devices[name] = ortvalue._device()
 
     def get_outputs(self) -> list[OrtValue]:
         """The bound outputs, in the order in which they were first bound."""
@@ -72,6 +76,7 @@ class IOBinding:
 
     def clear_binding_outputs(self) -> None:
         self._targets.clear()
+        self._devices.clear()
         self._results.clear()
 
     def synchronize_inputs(self) -> None:
@@ -89,12 +94,24 @@ class IOBinding:
     def _run(self, session: _native.Session, run_options: RunOptions | None) -> None:
         if not self._targets:
             raise InvalidArgument("no output is bound; call bind_output first")
-        values = session._run_to_values(self._targets, self._inputs, run_options)
+        staying = [name for name, device in self._devices.items() if device != "cpu"]
+        for name in staying:
+            if self._devices[name] != session._device():
+                raise InvalidArgument(
+                    f"output '{name}' is bound to {self._devices[name]}, "
+                    f"but the session runs on {session._device()}"
+                )
+        values = session._run_to_values(self._targets, self._inputs, run_options, staying)
         results = dict(zip(self._targets, map(OrtValue, values), strict=True))
         given = {name: target for name, target in self._targets.items() if target is not None}
         # All are checked first, so that a failure overwrites none.
         for name, target in given.items():
             require_room(target, results[name], f"the memory bound to output '{name}'")
         for name, target in given.items():
-            target.numpy()[...] = results.pop(name).numpy()
+            target.update_inplace(results.pop(name))
         self._results = results
+
+
+def _require_cpu(device: str) -> None:
+    if device != "cpu":
+        raise Unsupported(f"memory on {device} has no address; bind an OrtValue instead")

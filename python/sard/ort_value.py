@@ -9,13 +9,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from sard import _native
 from sard.errors import InvalidArgument, Unsupported
-from sard.providers import require_device
+from sard.providers import device_named
 
 # A NumPy type, or the number of an ONNX one.
 ElementType = DTypeLike | int
 
 # As sard.h numbers them.
-_NONE, _TENSOR, _SEQUENCE = 0, 1, 2
+_NONE, _TENSOR, _SEQUENCE, _DEVICE_TENSOR = 0, 1, 2, 4
 _STRING = 8
 _SUB_BYTE_TYPES = {21, 22, 23, 25, 26, 27, 28}
 
@@ -27,9 +27,9 @@ class OrtValue(_native.Value):
     def ortvalue_from_numpy(
         cls, array: NDArray[Any], /, device_type: str = "cpu", device_id: int = 0
     ) -> "OrtValue":
-        """Shares the memory of a writable, contiguous array of numbers, and copies any other."""
-        require_device(device_type)
-        return cls(np.require(array, requirements="W"))
+        """On the CPU, shares a writable, contiguous array of numbers, and copies any other."""
+        device = device_named(device_type, device_id)
+        return cls(cls(np.require(array, requirements="W"))._copied_to(device))
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(
@@ -51,24 +51,29 @@ class OrtValue(_native.Value):
         device_id: int = 0,
     ) -> "OrtValue":
         """A tensor of zeros."""
-        require_device(device_type)
-        return cls(_native.zeros(_type_number(element_type), list(shape)))
+        device = device_named(device_type, device_id)
+        return cls(_native.zeros(_type_number(element_type), list(shape))._copied_to(device))
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> "OrtValue":
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     def numpy(self) -> NDArray[Any]:
-        """A view of the elements; strings are copied."""
+        """A view of the elements; strings, and what lies on a GPU, are copied."""
         self._require_tensor()
-        array: NDArray[Any] = self._content()
+        array: NDArray[Any] = (
+            self if self._kind() == _TENSOR else self._copied_to("cpu")
+        )._content()
         return array
 
     def update_inplace(self, data: "NDArray[Any] | OrtValue") -> None:
         """Overwrites the elements with others of the same type and shape."""
         source = OrtValue(data)
         require_room(self, source, "the value")
-        np.copyto(self.numpy(), source.numpy())
+        if self._kind() == _TENSOR:
+            np.copyto(self.numpy(), source.numpy())
+        else:
+            self._swap(source._copied_to(self._device()))  # What lies on a GPU never changes.
 
     def shape(self) -> list[int]:
         self._require_tensor()
@@ -84,7 +89,7 @@ class OrtValue(_native.Value):
         return self._type()
 
     def data_ptr(self) -> int:
-        self._require_tensor()
+        self._require_address()
         return self._memory()[0]
 
     def tensor_size_in_bytes(self) -> int:
@@ -92,14 +97,14 @@ class OrtValue(_native.Value):
         return self._memory()[1]
 
     def device_name(self) -> str:
-        return "cpu"
+        return self._device().partition(":")[0]
 
     def has_value(self) -> bool:
         """False for an empty optional."""
         return self._kind() != _NONE
 
     def is_tensor(self) -> bool:
-        return self._kind() == _TENSOR
+        return self._kind() in (_TENSOR, _DEVICE_TENSOR)
 
     def is_tensor_sequence(self) -> bool:
         return self._kind() == _SEQUENCE and "map" not in self._type_text()
@@ -112,10 +117,17 @@ class OrtValue(_native.Value):
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
     def __dlpack__(self, **options: Any) -> Any:
+        self._require_address()
         return self.numpy().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
+        self._require_address()
         return self.numpy().__dlpack_device__()
+
+    def _require_address(self) -> None:
+        self._require_tensor()
+        if self._kind() == _DEVICE_TENSOR:
+            raise Unsupported("a tensor on a GPU has no address; numpy() copies it")
 
     def _require_tensor(self) -> None:
         if not self.is_tensor():

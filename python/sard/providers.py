@@ -2,16 +2,36 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from sard import _native
 from sard.errors import InvalidArgument, Unsupported
 
 CPU = "CPUExecutionProvider"
-# Each provider's device. Many callers take the first provider, or all of them in this order.
-DEVICE_OF_PROVIDER = {CPU: "cpu"}
+VULKAN = "VulkanExecutionProvider"
+# Each provider's device. Many callers take the first provider, or all of them in this order, and
+# so stay on the CPU: a GPU is used only when it is asked for.
+DEVICE_OF_PROVIDER = {CPU: "cpu", VULKAN: "vulkan"}
 
 ProviderOptions = Mapping[str, object]
 Provider = str | tuple[str, ProviderOptions]
 ChosenProviders = dict[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Device:
+    """A Vulkan device. `problem` says why it cannot be used, and is None if it can."""
+
+    id: str
+    name: str
+    kind: str
+    memory_bytes: int
+    problem: str | None
+
+
+def devices() -> list[Device]:
+    """The Vulkan devices, the most capable kinds first."""
+    return [Device(*entry) for entry in _native.devices()]
 
 
 def get_all_providers() -> list[str]:
@@ -19,7 +39,8 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    return list(DEVICE_OF_PROVIDER)
+    has_gpu = any(device.problem is None for device in devices())
+    return [CPU, VULKAN] if has_gpu else [CPU]
 
 
 def get_device() -> str:
@@ -30,7 +51,7 @@ def get_device() -> str:
 def choose_providers(
     providers: Sequence[Provider] | None, options: Sequence[ProviderOptions] | None
 ) -> ChosenProviders:
-    """Those that exist, in order and with their options, and the CPU last. Warns of the others."""
+    """Those that get work, with their options: the CPU leaves none. Warns of what is missing."""
     if isinstance(providers, str):
         raise TypeError("providers must be a list of names")
     requests = [_name_and_options(provider) for provider in providers or []]
@@ -38,20 +59,41 @@ def choose_providers(
         if len(options) != len(requests) or not all(isinstance(p, str) for p in providers or []):
             raise InvalidArgument("provider_options needs one dict for each name in providers")
         requests = [(name, given) for (name, _), given in zip(requests, options, strict=True)]
-    available = get_available_providers()
     chosen: ChosenProviders = {}
     for name, given in [*requests, (CPU, {})]:
-        if name in available:
-            chosen.setdefault(name, {str(key): str(value) for key, value in given.items()})
-        else:
-            warnings.warn(f"{name} is not available; Sard has {available}", stacklevel=3)
+        settings = {str(key): str(value) for key, value in given.items()}
+        if problem := _problem_with(name, settings):
+            warnings.warn(f"{name} is not available; {problem}", stacklevel=3)
+        elif CPU not in chosen:
+            chosen.setdefault(name, settings)
     return chosen
 
 
-def require_device(device_type: str) -> None:
-    devices = list(DEVICE_OF_PROVIDER.values())
-    if device_type.lower() not in devices:
-        raise Unsupported(f"Sard has no device '{device_type}'; it has {devices}")
+def device_of(providers: ChosenProviders) -> str:
+    """The engine's name for the device of the first provider."""
+    name, settings = next(iter(providers.items()))
+    if name == VULKAN and "device_id" in settings:
+        return f"vulkan:{settings['device_id']}"
+    return DEVICE_OF_PROVIDER[name]
+
+
+def device_named(device_type: str, device_id: int) -> str:
+    """The engine's name for a device that holds values."""
+    types = list(DEVICE_OF_PROVIDER.values())
+    if device_type.lower() not in types:
+        raise Unsupported(f"Sard has no device '{device_type}'; it has {types}")
+    return "cpu" if device_type.lower() == "cpu" else f"vulkan:{device_id}"
+
+
+def _problem_with(name: str, settings: dict[str, str]) -> str | None:
+    if name not in DEVICE_OF_PROVIDER:
+        return f"Sard has {get_available_providers()}"
+    try:
+        if name != CPU:
+            _native.Options().set_device(device_of({name: settings}))
+    except Unsupported as error:
+        return str(error)
+    return None
 
 
 def _name_and_options(provider: object) -> tuple[str, ProviderOptions]:

@@ -12,7 +12,14 @@ from sard.errors import InvalidArgument, Unsupported
 from sard.io_binding import IOBinding
 from sard.options import Path, SessionOptions, encode_path, native_options
 from sard.ort_value import OrtValue
-from sard.providers import CPU, ChosenProviders, Provider, ProviderOptions, choose_providers
+from sard.providers import (
+    CPU,
+    ChosenProviders,
+    Provider,
+    ProviderOptions,
+    choose_providers,
+    device_of,
+)
 from sard.run_options import RunOptions
 
 
@@ -58,6 +65,7 @@ class InferenceSession(_native.Session):
         self._sess_options = sess_options
         self._started_ns = time.time_ns()
         options = native_options(sess_options)
+        options.set_device(device_of(self._providers))
         self._profile_prefix = (
             os.fspath(sess_options.profile_file_prefix) if sess_options.enable_profiling else None
         )
@@ -172,6 +180,14 @@ class InferenceSession(_native.Session):
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
+
+    def placement(self) -> list[dict[str, str]]:
+        """Each optimized node's `node` and `op`, its `device`, and the `reason` for that."""
+        return self._placement()
+
+    def counters(self) -> dict[str, int]:
+        """The session's transfers and other work on its GPU so far."""
+        return self._counters()
 
     def get_provider_options(self) -> ChosenProviders:
         return {name: dict(options) for name, options in self._providers.items()}

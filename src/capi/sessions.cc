@@ -1,9 +1,9 @@
+#include "capi/sessions.h"
+
 #include <array>
 #include <memory_resource>
 
 #include "base/run_limits.h"
-#include "capi/model_info.h"
-#include "capi/options.h"
 #include "capi/run_options.h"
 #include "capi/status.h"
 #include "capi/values.h"
@@ -12,20 +12,10 @@
 using namespace sard;
 using namespace sard::capi;
 
-struct SardSession {
-  template <class Source>
-  SardSession(const Source& source, const SardOptions* options)
-      : session(source, options != nullptr ? options->session : SessionOptions()),
-        info(session.inputs(), session.outputs(), session.metadata()) {}
-
-  Session session;
-  SardModelInfo info;
-};
-
 namespace {
 
 void run_session(const SardSession& model, std::span<const SardValue* const> inputs,
-                 std::span<SardValue*> outputs) {
+                 std::span<SardValue*> outputs, std::span<const size_t> device_outputs) {
   SARD_REQUIRE(inputs.size() <= model.info.inputs.size(), ErrorCode::kInvalidArgument,
                "the model has {} inputs, but {} were given", model.info.inputs.size(),
                inputs.size());
@@ -37,7 +27,7 @@ void run_session(const SardSession& model, std::span<const SardValue* const> inp
   std::pmr::vector<const Value*> given(model.info.inputs.size(), &memory);
   std::pmr::vector<Value> results(outputs.size(), &memory);
   for (size_t i = 0; i < inputs.size(); ++i) given[i] = unwrap(inputs[i]);
-  model.session.run(given, results);
+  model.session.run(given, results, device_outputs);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = new_handle(std::move(results[i]));
 }
 
@@ -84,12 +74,22 @@ SardStatus sard_session_output_index(const SardSession* session, const char* nam
 SardStatus sard_session_run(const SardSession* session, const SardRunOptions* options,
                             const SardValue* const* inputs, size_t input_count, SardValue** outputs,
                             size_t output_count) {
+  return sard_session_run_to_device(session, options, inputs, input_count, outputs, output_count,
+                                    nullptr, 0);
+}
+
+SardStatus sard_session_run_to_device(const SardSession* session, const SardRunOptions* options,
+                                      const SardValue* const* inputs, size_t input_count,
+                                      SardValue** outputs, size_t output_count,
+                                      const size_t* device_outputs, size_t device_output_count) {
   const std::span<SardValue*> results(outputs, outputs != nullptr ? output_count : 0);
   std::ranges::fill(results, nullptr);
   const SardStatus status = guarded([&] {
     if (input_count > 0) required(inputs, "inputs");
+    if (device_output_count > 0) required(device_outputs, "device_outputs");
     const auto run = [&] {
-      run_session(*required(session, "session"), {inputs, input_count}, results);
+      run_session(*required(session, "session"), {inputs, input_count}, results,
+                  {device_outputs, device_output_count});
     };
     if (options == nullptr) return run();
     const RunLimits limits(options->terminate, options->timeout_seconds);

@@ -17,7 +17,8 @@ namespace {
 bool is_element_type(SardType type) { return type > 0 && type < kDTypeCount; }
 
 const Tensor* tensor_of(const SardValue* handle) {
-  return sard_value_kind(handle) == SARD_TENSOR ? &unwrap(handle)->tensor() : nullptr;
+  const SardKind kind = sard_value_kind(handle);
+  return kind == SARD_TENSOR || kind == SARD_DEVICE_TENSOR ? &unwrap(handle)->tensor() : nullptr;
 }
 
 const Tensor& required_tensor(const SardValue* handle, std::string_view name) {

@@ -72,7 +72,8 @@ void Frame::set_input(size_t index, const Value& value) {
   const SlotId slot = program_.inputs[index];
   const Type& type = program_.slots[slot].type;
   // Kernels trust static types, and a subgraph's inputs come from an operator.
-  SARD_REQUIRE(!type.is_tensor() || (value.is_tensor() && value.tensor().type() == type.element),
+  const bool is_tensor = value.is_tensor() || value.kind() == Value::Kind::kDeviceTensor;
+  SARD_REQUIRE(!type.is_tensor() || (is_tensor && value.tensor().type() == type.element),
                "input {} must be {}, but is {}", index, type, to_string(value));
   values_[slot] = value;
 }

@@ -30,7 +30,8 @@ class Frame {
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
-  // The value must have the input's type, and stay as it is until `run` returns.
+  // The value must have the input's type, and stay as it is until `run` returns. It may lie on a
+  // device only if all that read it are that device's operators.
   void set_input(size_t index, const Value& value);
 
   // The results own their data, but may share it with constants, inputs and each other.

@@ -33,7 +33,8 @@ bool has_type(const Value& value, Type type) {
     return value.kind() == Value::Kind::kMap && value.map_keys().type() == type.key &&
            value.map_values().type() == type.element;
   }
-  return value.is_tensor() && value.tensor().type() == type.element;
+  return (value.is_tensor() || value.device_data() != nullptr) &&
+         value.tensor().type() == type.element;
 }
 
 std::string describe_given(const Value& value, Type expected) {

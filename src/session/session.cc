@@ -29,6 +29,8 @@ void make_exclusive(Value& value) {
 }  // namespace
 
 struct Session::State {
+  explicit State(DeviceId id) : device(id) {}
+
   std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(physical_memory());
   Threads threads;
   std::vector<Port> inputs;
@@ -36,6 +38,7 @@ struct Session::State {
   std::vector<Value> defaults;  // of the inputs; none where there is no default
   Metadata metadata;
   CustomOperators custom_operators;  // The program refers to their definitions.
+  SessionDevice device;              // and to its counters
   std::unique_ptr<FramePool> frames;
   std::unique_ptr<Profile> profile;
 };
@@ -47,7 +50,7 @@ Session::Session(std::span<const std::byte> bytes, const SessionOptions& options
     : Session(options, [&] { return onnx::read_model(bytes, options.external_data_folder); }) {}
 
 Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
-    : state_(std::make_unique<State>()) {
+    : state_(std::make_unique<State>(options.device)) {
   SARD_REQUIRE(options.threads >= 0, ErrorCode::kInvalidArgument,
                "the thread count is {}, but must be positive, or 0 for every core",
                options.threads);
@@ -70,7 +73,8 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     if (!options.optimized_model_path.empty())
       onnx::write_model(model, options.optimized_model_path);
     if (options.optimization >= OptimizationLevel::kAll)
-      lower(model.graph, context, options.disabled_passes);
+      state_->device.lower(model.graph, context, options.disabled_passes);
+    state_->device.place(model.graph, options.precision);
     state_->frames =
         std::make_unique<FramePool>(compile(model.graph, state_->threads), state_->threads);
     state_->inputs = std::move(model.inputs);
@@ -92,6 +96,7 @@ const std::vector<Port>& Session::inputs() const { return state_->inputs; }
 const std::vector<Port>& Session::outputs() const { return state_->outputs; }
 const Metadata& Session::metadata() const { return state_->metadata; }
 int Session::threads() const { return state_->threads.count(); }
+const SessionDevice& Session::device() const { return state_->device; }
 
 size_t Session::input_index(std::string_view name) const {
   return find_port(state_->inputs, name, "input");
@@ -107,7 +112,10 @@ std::string Session::take_profile() const {
   return state_->profile->take_trace();
 }
 
-void Session::run(std::span<const Value* const> inputs, std::span<Value> results) const {
+void Session::run(std::span<const Value* const> inputs, std::span<Value> results,
+                  std::span<const size_t> device_outputs) const {
+  const SessionDevice& device = state_->device;
+  if (!device_outputs.empty()) device.check_device_outputs(device_outputs, results.size());
   const std::vector<Port>& ports = state_->inputs;
   for (size_t index = 0; index < ports.size(); ++index) {
     if (inputs[index] != nullptr) {
@@ -119,11 +127,19 @@ void Session::run(std::span<const Value* const> inputs, std::span<Value> results
   const BudgetScope scope(state_->budget.get());
   std::unique_ptr<Frame> frame = state_->frames->take();
   for (size_t index = 0; index < ports.size(); ++index) {
-    frame->set_input(index, inputs[index] != nullptr ? *inputs[index] : state_->defaults[index]);
+    const Value& input = inputs[index] != nullptr ? *inputs[index] : state_->defaults[index];
+    if (input.kind() == Value::Kind::kDeviceTensor) [[unlikely]] {
+      frame->set_input(index, device.admit(index, input));
+    } else {
+      frame->set_input(index, input);
+    }
   }
+  if (device.has_regions())
+    frame->set_input(ports.size(), SessionDevice::wishes(device_outputs, results.size()));
   frame->run(results, state_->profile.get());
   for (Value& result : results) make_exclusive(result);
   state_->frames->give_back(std::move(frame));
+  if (!device_outputs.empty()) device.deliver(device_outputs, results);
 }
 
 }  // namespace sard

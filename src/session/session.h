@@ -12,6 +12,7 @@
 #include "passes/pass.h"
 #include "session/custom_operators.h"
 #include "session/port_shapes.h"
+#include "session/session_device.h"
 
 namespace sard {
 
@@ -25,6 +26,7 @@ struct SessionOptions {
   int threads = 0;  // 0: every available core
   OptimizationLevel optimization = OptimizationLevel::kAll;
   Precision precision = Precision::kFloat;
+  DeviceId device;
   std::vector<std::string> disabled_passes;
   std::filesystem::path external_data_folder;  // for a model given as bytes
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
@@ -45,6 +47,7 @@ class Session {
   const std::vector<Port>& outputs() const;
   const Metadata& metadata() const;
   int threads() const;
+  const SessionDevice& device() const;
 
   // These throw an error that lists the names that exist.
   size_t input_index(std::string_view name) const;
@@ -53,8 +56,10 @@ class Session {
   // `inputs` has one entry per model input, null where none is given; they are only read. `results`
   // has one per model output, and receives values that share no memory with the model, the inputs
   // or each other, apart from the keys of maps. Safe from many threads at once. It stops at the
-  // calling thread's RunLimits.
-  void run(std::span<const Value* const> inputs, std::span<Value> results) const;
+  // calling thread's RunLimits. The outputs whose positions are in `device_outputs` stay on the
+  // session's GPU, if it can hold their type.
+  void run(std::span<const Value* const> inputs, std::span<Value> results,
+           std::span<const size_t> device_outputs = {}) const;
 
   // The nodes' times since the last call, as a Chrome trace. Throws unless the session profiles.
   std::string take_profile() const;

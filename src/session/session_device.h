@@ -1,0 +1,52 @@
+// A session's dealings with the device that it was loaded for.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "passes/pass.h"
+#include "vulkan/backend.h"
+
+namespace sard {
+
+// The number of a Vulkan device, or nothing for the CPU.
+using DeviceId = std::optional<int>;
+
+// Takes "cpu", "vulkan" or "vulkan:N". Throws, with the reason, unless that device can be used.
+DeviceId find_device(std::string_view name);
+std::string device_name(DeviceId device);
+
+// A tensor that lies there already is shared.
+Value copy_to_device(const Value& tensor, DeviceId device);
+
+class SessionDevice {
+ public:
+  explicit SessionDevice(DeviceId device) : device_(device), name_(device_name(device)) {}
+
+  // Runs the second-stage passes that suit the device.
+  void lower(Graph& graph, PassContext& context, std::vector<std::string> disabled) const;
+  // Gives the device its share of a graph that is ready to be compiled.
+  void place(Graph& graph, Precision precision);
+
+  const std::string& name() const { return name_; }
+  const std::vector<vulkan::NodePlacement>& placement() const { return offload_.placement; }
+  const vulkan::Counters& counters() const { return counters_; }
+
+  // An input that lies on some device, where the program can read it.
+  Value admit(size_t input, const Value& tensor) const;
+  // If the program has regions, it takes this after the model's inputs.
+  bool has_regions() const { return offload_.has_regions; }
+  static Tensor wishes(std::span<const size_t> device_outputs, size_t output_count);
+  void check_device_outputs(std::span<const size_t> device_outputs, size_t output_count) const;
+  // Uploads the results that were wanted on the device but were made on the CPU.
+  void deliver(std::span<const size_t> device_outputs, std::span<Value> results) const;
+
+ private:
+  DeviceId device_;
+  std::string name_;
+  vulkan::Offload offload_;
+  mutable vulkan::Counters counters_;
+};
+
+}  // namespace sard

@@ -1,0 +1,182 @@
+#include "vulkan/device/instance.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#define VOLK_IMPLEMENTATION
+#include <volk.h>
+
+namespace sard::vulkan {
+namespace {
+
+constexpr std::string_view kDeviceKinds[] = {"discrete", "integrated", "virtual", "other",
+                                             "software"};
+
+struct Instance {
+  pid_t process = getpid();
+  std::string problem;
+  std::vector<PhysicalDevice> devices;
+};
+
+// The list that a Vulkan function gives in two calls.
+template <class Item, class Function, class... Arguments>
+std::vector<Item> enumerate(Function function, Arguments... arguments) {
+  uint32_t count = 0;
+  function(arguments..., &count, nullptr);
+  std::vector<Item> items(count);
+  function(arguments..., &count, items.data());
+  items.resize(count);
+  return items;
+}
+
+bool has_extension(const std::vector<VkExtensionProperties>& list, std::string_view name) {
+  return std::ranges::any_of(list, [&](const auto& entry) { return entry.extensionName == name; });
+}
+
+std::string_view kind_name(VkPhysicalDeviceType type) {
+  switch (type) {
+    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return "discrete";
+    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: return "integrated";
+    case VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU: return "virtual";
+    case VK_PHYSICAL_DEVICE_TYPE_CPU: return "software";
+    default: return "other";
+  }
+}
+
+void choose_extensions(PhysicalDevice& device) {
+  const auto offered = enumerate<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties,
+                                                        device.handle, nullptr);
+  // A device that has this one demands it.
+  constexpr const char* kPortability = "VK_KHR_portability_subset";
+  if (has_extension(offered, kPortability)) device.extensions.push_back(kPortability);
+  if (!has_extension(offered, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) return;
+  VkPhysicalDeviceShaderFloat16Int8Features halves = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
+  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &halves};
+  vkGetPhysicalDeviceFeatures2(device.handle, &features);
+  device.limits.half_arithmetic = halves.shaderFloat16 != VK_FALSE;
+  if (device.limits.half_arithmetic)
+    device.extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+}
+
+// Returns what the device lacks.
+std::string read_abilities(PhysicalDevice& device) {
+  if (device.properties.apiVersion < VK_API_VERSION_1_1) return "lacks Vulkan 1.1";
+  VkPhysicalDeviceMaintenance3Properties sizes = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  VkPhysicalDeviceSubgroupProperties subgroups = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, &sizes};
+  VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &subgroups};
+  vkGetPhysicalDeviceProperties2(device.handle, &all);
+  const VkPhysicalDeviceLimits& limits = all.properties.limits;
+  if ((subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) == 0)
+    return "lacks subgroup arithmetic";
+  if (limits.maxPerStageDescriptorStorageBuffers < kMaxBindings) return "binds too few buffers";
+
+  const auto families =
+      enumerate<VkQueueFamilyProperties>(vkGetPhysicalDeviceQueueFamilyProperties, device.handle);
+  const auto family = std::ranges::find_if(
+      families, [](const auto& entry) { return (entry.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  if (family == families.end()) return "has no compute queue";
+  device.queue_family = static_cast<uint32_t>(family - families.begin());
+
+  device.limits = {
+      .binding_words = limits.maxStorageBufferRange / kWordBytes,
+      .alignment_words = std::max<int64_t>(limits.minStorageBufferOffsetAlignment / kWordBytes, 4),
+      .allocation_words = static_cast<int64_t>(sizes.maxMemoryAllocationSize / kWordBytes),
+      .shared_words = limits.maxComputeSharedMemorySize / kWordBytes,
+      .groups = std::to_array(limits.maxComputeWorkGroupCount)};
+  choose_extensions(device);
+  return "";
+}
+
+PhysicalDevice examine(VkPhysicalDevice handle) {
+  PhysicalDevice device = {handle};
+  vkGetPhysicalDeviceProperties(handle, &device.properties);
+  vkGetPhysicalDeviceMemoryProperties(handle, &device.memory);
+  DeviceDescription& description = device.description;
+  description.name = device.properties.deviceName;
+  description.kind = kind_name(device.properties.deviceType);
+  for (const VkMemoryHeap& heap :
+       std::span(device.memory.memoryHeaps, device.memory.memoryHeapCount)) {
+    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
+      description.memory_bytes = std::max<int64_t>(description.memory_bytes, heap.size);
+  }
+  description.problem = read_abilities(device);
+  return device;
+}
+
+// Returns what went wrong.
+std::string find_devices(std::vector<PhysicalDevice>& devices) {
+  if (volkInitialize() != VK_SUCCESS) return "the Vulkan loader, libvulkan, is not installed";
+  if (volkGetInstanceVersion() < VK_API_VERSION_1_1) return "the Vulkan loader is older than 1.1";
+  const VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                         .pEngineName = "Sard",
+                                         .apiVersion = VK_API_VERSION_1_1};
+  VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                               .pApplicationInfo = &application};
+  // Devices behind a translation layer are listed only on request.
+  const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  if (has_extension(
+          enumerate<VkExtensionProperties>(vkEnumerateInstanceExtensionProperties, nullptr),
+          portability)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &portability;
+  }
+  VkInstance handle = VK_NULL_HANDLE;
+  const VkResult result = vkCreateInstance(&info, nullptr, &handle);
+  if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return "no Vulkan driver is installed";
+  if (result != VK_SUCCESS) return "Vulkan could not be started: " + result_name(result);
+  volkLoadInstance(handle);
+  for (VkPhysicalDevice device : enumerate<VkPhysicalDevice>(vkEnumeratePhysicalDevices, handle))
+    devices.push_back(examine(device));
+  std::ranges::stable_sort(devices, {}, [](const PhysicalDevice& device) {
+    return std::ranges::find(kDeviceKinds, device.description.kind);
+  });
+  return devices.empty() ? "the Vulkan drivers found no device" : "";
+}
+
+const Instance& instance() {
+  static const Instance& only = *[] {
+    auto* made = new Instance;  // Never destroyed: runs may be in flight at exit.
+    made->problem = find_devices(made->devices);
+    return made;
+  }();
+  return only;
+}
+
+}  // namespace
+
+DeviceList list_devices() {
+  if (!is_original_process()) return {.problem = "this process was forked after Vulkan was loaded"};
+  const char* allowed = std::getenv("SARD_VULKAN_ALLOW_SOFTWARE");
+  const bool allows_software = allowed != nullptr && std::string_view(allowed) == "1";
+  DeviceList list = {.problem = instance().problem};
+  for (const PhysicalDevice& device : instance().devices) {
+    DeviceDescription& entry = list.devices.emplace_back(device.description);
+    if (entry.problem.empty() && entry.kind == "software" && !allows_software)
+      entry.problem = "is a software device, which counts only with SARD_VULKAN_ALLOW_SOFTWARE=1";
+  }
+  return list;
+}
+
+const PhysicalDevice& physical_device(int index) { return instance().devices.at(index); }
+
+bool is_original_process() { return instance().process == getpid(); }
+
+std::string result_name(VkResult result) {
+  switch (result) {
+    case VK_ERROR_OUT_OF_HOST_MEMORY: return "out of host memory";
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY: return "out of device memory";
+    case VK_ERROR_TOO_MANY_OBJECTS: return "too many objects";
+    case VK_ERROR_DEVICE_LOST: return "the device was lost";
+    case VK_ERROR_INITIALIZATION_FAILED: return "initialization failed";
+    case VK_ERROR_LAYER_NOT_PRESENT: return "a requested layer is missing";
+    default: return fmt::format("error {}", static_cast<int>(result));
+  }
+}
+
+}  // namespace sard::vulkan

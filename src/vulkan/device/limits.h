@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace sard::vulkan {
+
+// Shaders see memory as 32-bit words.
+inline constexpr int64_t kWordBytes = 4;
+inline constexpr int kMaxBindings = 6;
+inline constexpr int kMaxParameters = 32;  // words of push constants, which every device has
+
+struct Limits {
+  int64_t binding_words = 0;     // the most that a shader can see of one buffer
+  int64_t alignment_words = 0;   // of a binding's start
+  int64_t allocation_words = 0;  // the largest buffer
+  int64_t shared_words = 0;      // of a workgroup
+  std::array<uint32_t, 3> groups = {};
+  bool half_arithmetic = false;
+};
+
+}  // namespace sard::vulkan

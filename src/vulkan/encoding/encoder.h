@@ -1,0 +1,101 @@
+// What a kernel turns one node into dispatches with.
+#pragma once
+
+#include <bit>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "registry/operator.h"
+#include "vulkan/device/formats.h"
+#include "vulkan/device/limits.h"
+#include "vulkan/device/span.h"
+
+namespace sard::vulkan {
+
+namespace codes {
+using uint = uint32_t;
+#include "vulkan/shaders/codes.h"
+}  // namespace codes
+
+// Thrown for what a kernel or the device cannot do, and the CPU then does.
+struct Unfit {
+  std::string reason;
+};
+
+// A specialization constant or a parameter of a shader.
+struct Word {
+  Word(float number) : bits(std::bit_cast<uint32_t>(number)) {}
+  template <std::integral Integer>
+  Word(Integer number) : bits(static_cast<uint32_t>(number)) {
+    const auto wide = static_cast<int64_t>(number);
+    if (wide != static_cast<int32_t>(wide)) throw Unfit{"a size does not fit in 32 bits"};
+  }
+
+  uint32_t bits;
+};
+
+struct Launch {
+  std::string_view shader;  // a literal: the name of a file in shaders/
+  std::vector<Word> constants;
+  std::vector<Word> parameters;
+  std::vector<Span> bindings;  // An empty one may not be read.
+  int64_t groups = 0;
+  int written = 1;  // the number of bindings, from the first on, that the shader writes
+};
+
+// The workgroups for shaders that have one element per thread.
+inline int64_t groups_for(int64_t threads) { return ceil_div(threads, codes::kGroupThreads); }
+
+// Units [first, first + count) of work whose operands are too large to bind at once.
+struct Part {
+  int64_t first;
+  int64_t count;
+
+  // An operand of no words per unit is shared by all of them.
+  Span of(Span span, int64_t unit_words) const {
+    return unit_words == 0 ? span : span.part(first * unit_words, count * unit_words);
+  }
+};
+
+// Tensors have their types and shapes here. Only the inputs that the host reads have elements.
+class Encoder : public CallView {
+ public:
+  Encoder(Call& call, const Operator& cpu_operator, const Limits& limits)
+      : CallView(call), cpu_operator_(cpu_operator), limits_(limits) {}
+
+  const Tensor& output(size_t index = 0) const { return call_.output(index); }
+  bool has_work() const;  // false if every output is empty
+  const Limits& limits() const { return limits_; }
+  const Operator& cpu_operator() const { return cpu_operator_; }
+  // Has the CPU's operator prepare for these shapes, so that a kernel can read its state.
+  const Call& prepare_on_cpu();
+
+  // Where an input lies; nothing if it is absent.
+  virtual Span source(size_t input) = 0;
+  virtual Span target(size_t output = 0) = 0;
+  // Memory that lasts until `encode` returns.
+  virtual Span temporary(int64_t words) = 0;
+  // Elements that the host has worked out.
+  virtual Span table(Tensor tensor) = 0;
+  // A word that a shader sets if its input is wrong. The CPU's operator then reports the error.
+  virtual Span status() = 0;
+
+  void launch(const Launch& launch);
+
+  // Cuts work into parts, so that each operand's share can be bound. Usually there is just one.
+  std::vector<Part> parts(int64_t units, std::span<const int64_t> unit_words) const;
+  std::vector<Part> parts(int64_t units, std::initializer_list<int64_t> unit_words) const {
+    return parts(units, std::span(unit_words));
+  }
+
+ protected:
+  ~Encoder() = default;
+  virtual void add(const Launch& launch) = 0;
+
+ private:
+  const Operator& cpu_operator_;
+  const Limits& limits_;
+};
+
+}  // namespace sard::vulkan

@@ -1,0 +1,51 @@
+#include "vulkan/encoding/line_work.h"
+
+namespace sard::vulkan {
+namespace {
+
+// Neighbouring threads read neighbouring elements: along the lines if those are rows, and across
+// them otherwise. Short lines take a thread each.
+Launch launch_for(std::string_view shader, const ops::Lines& lines, int64_t outer) {
+  int64_t columns = codes::kGroupThreads;
+  int64_t lanes = 1;
+  if (lines.length > 16) {
+    columns = lines.inner >= 8 ? 16 : 1;
+    lanes = columns > 1 ? 8 : lines.length > 512 ? 128 : 64;
+  }
+  return {.shader = shader,
+          .constants = {columns * lanes, columns, lanes},
+          .parameters = {outer * lines.inner, lines.length, lines.inner},
+          .groups = ceil_div(outer * lines.inner, columns)};
+}
+
+}  // namespace
+
+void encode_reduction(Encoder& encoder, const ops::Lines& lines, const Reduction& reduction,
+                      Span input, Span output) {
+  const int64_t input_words = lines.length * lines.inner;
+  const int64_t output_words = lines.inner * (reduction.write >= codes::kWriteFirstPlace ? 2 : 1);
+  for (const Part part : encoder.parts(lines.outer, {input_words, output_words})) {
+    Launch launch = launch_for("reduce", lines, part.count);
+    launch.constants.insert(launch.constants.end(), {reduction.fold, reduction.write});
+    launch.parameters.emplace_back(reduction.factor);
+    launch.bindings = {part.of(output, output_words), part.of(input, input_words)};
+    encoder.launch(launch);
+  }
+}
+
+void encode_normalization(Encoder& encoder, const ops::Lines& lines,
+                          const Normalization& normalization, Span output) {
+  const auto& [kind, epsilon, scale, bias, groups, plane] = normalization;
+  const int64_t unit_lines = std::max<int64_t>(groups, 1);
+  const int64_t words = unit_lines * lines.length * lines.inner;
+  for (const Part part : encoder.parts(lines.outer / unit_lines, {words})) {
+    Launch launch = launch_for("normalize", lines, part.count * unit_lines);
+    launch.constants.insert(launch.constants.end(),
+                            {kind, static_cast<bool>(scale), static_cast<bool>(bias), groups > 0});
+    launch.parameters.insert(launch.parameters.end(), {epsilon, plane, groups});
+    launch.bindings = {part.of(output, words), part.of(encoder.source(0), words), scale, bias};
+    encoder.launch(launch);
+  }
+}
+
+}  // namespace sard::vulkan

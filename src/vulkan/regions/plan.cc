@@ -1,0 +1,191 @@
+#include "vulkan/regions/plan.h"
+
+#include "registry/invoke.h"
+#include "runtime/arena_planner.h"
+
+namespace sard::vulkan {
+namespace {
+
+class Planner {
+ public:
+  using SlotId = RegionProgram::SlotId;
+
+  Planner(const RegionProgram& program, Device& device, Plan& plan)
+      : program_(program),
+        device_(device),
+        plan_(plan),
+        values_(program),
+        locations_(program.slots.size()) {}
+
+  void plan() {
+    plan_.filler = reserve(plan_.inbox, plan_.inbox_words, 4);
+    for (size_t index = 0; index < program_.inputs.size(); ++index) {
+      values_[program_.inputs[index]] = plan_.given[index];
+      locations_[program_.inputs[index]].input = index;
+    }
+    for (size_t index = 0; index < program_.outputs.size(); ++index) {
+      if (plan_.results_on_device[index]) location_of(program_.outputs[index].slot).stays = true;
+    }
+    for (const RegionProgram::Step& step : program_.steps) plan_step(step);
+    for (size_t index = 0; index < program_.outputs.size(); ++index) plan_result(index);
+    plan_.arena_words = arena_.peak() / kWordBytes;
+  }
+
+ private:
+  struct Location {
+    Span span;
+    ArenaPlanner::Block block;
+    std::optional<size_t> input;
+    std::optional<size_t> outsider;
+    bool stays = false;  // on the device, after the run
+  };
+
+  class StepEncoder final : public Encoder {
+   public:
+    StepEncoder(Planner& planner, const RegionProgram::Step& step, Call& call)
+        : Encoder(call, *step.op, planner.device_.limits()), planner_(planner), step_(step) {}
+
+    Span source(size_t index) override {
+      return has_input(index) ? planner_.locate(step_.inputs[index]) : Span();
+    }
+    Span target(size_t index) override { return planner_.locate(step_.outputs[index]); }
+    Span temporary(int64_t words) override {
+      return planner_.take(words, planner_.ending_.emplace_back());
+    }
+    Span table(Tensor tensor) override { return planner_.receive(std::move(tensor), {}); }
+    Span status() override {
+      Plan& plan = planner_.plan_;
+      const Span span = planner_.reserve(plan.outbox, plan.outbox_words, 1);
+      plan.status_offsets.push_back(span.offset);
+      return span;
+    }
+
+   private:
+    void add(const Launch& launch) override {
+      std::vector<uint32_t> constants(launch.constants.size());
+      std::ranges::transform(launch.constants, constants.begin(), &Word::bits);
+      Dispatch dispatch = {.pipeline = planner_.device_.pipelines().get(launch.shader, constants),
+                           .written = launch.written,
+                           .groups = launch.groups};
+      std::ranges::copy(launch.bindings, dispatch.bindings.begin());
+      std::ranges::transform(launch.parameters, dispatch.parameters.begin(), &Word::bits);
+      planner_.plan_.dispatches.push_back(dispatch);
+    }
+
+    Planner& planner_;
+    const RegionProgram::Step& step_;
+  };
+
+  Location& location_of(SlotId slot) { return locations_[program_.slots[slot].root]; }
+
+  int64_t aligned(int64_t words) const { return round_up(words, device_.limits().alignment_words); }
+
+  Span reserve(const Place& box, int64_t& used, int64_t words) const {
+    return {&box, std::exchange(used, checked_add(used, aligned(words))), words};
+  }
+
+  Span take(int64_t words, ArenaPlanner::Block& block) {
+    block = arena_.take(checked_mul(aligned(words), kWordBytes));
+    return {&plan_.arena, block.offset / kWordBytes, words};
+  }
+
+  Span receive(Tensor tensor, std::optional<size_t> input) {
+    const Span span = reserve(plan_.inbox, plan_.inbox_words, word_count(tensor));
+    if (span.size > 0) plan_.arrivals.push_back({span.offset, input, std::move(tensor)});
+    return span;
+  }
+
+  Span add_outsider(std::optional<size_t> input, int64_t words) {
+    plan_.outsiders.push_back({.input = input, .words = words});
+    return {&plan_.outsiders.back().place, 0, words};
+  }
+
+  // A value gets its place when it is first asked for, so what no shader reads is never uploaded.
+  Span locate(SlotId slot) {
+    const SlotId root = program_.slots[slot].root;
+    Location& location = locations_[root];
+    if (location.span) return location.span;
+    const Tensor& tensor = values_[root].tensor();
+    if (program_.slots[root].weights) return location.span = program_.slots[root].weights;
+    if (program_.slots[root].is_on_host) return location.span = receive(tensor, {});
+    if (location.input && !plan_.given_on_device[*location.input])
+      return location.span = receive(tensor, location.input);
+    if (!location.input && !location.stays)
+      return location.span = take(word_count(tensor), location.block);
+    location.outsider = plan_.outsiders.size();
+    return location.span = add_outsider(location.input, word_count(tensor));
+  }
+
+  void plan_step(const RegionProgram::Step& step) {
+    values_.take_step(step, [&](Call& call) {
+      if (step.is_on_host) return run_on_heap(*step.op, call);
+      StepEncoder encoder(*this, step, call);
+      if (step.kernel && encoder.has_work()) step.kernel->encode(encoder);
+    });
+    for (const SlotId root : step.last_reads) ending_.push_back(locations_[root].block);
+    if (!step.kernel) return;
+    // Memory rests for one kernel, which can then run beside the one before it, with no barrier.
+    for (const ArenaPlanner::Block block : resting_) arena_.give_back(block);
+    resting_ = std::exchange(ending_, {});
+  }
+
+  void plan_result(size_t index) {
+    const SlotId slot = program_.outputs[index].slot;
+    Plan::Result& result = plan_.results.emplace_back(Plan::Result{values_[slot].tensor()});
+    if (program_.slots[slot].is_on_host) return;
+    const Span span = locate(slot);
+    if (!plan_.results_on_device[index]) {
+      const Span copy = reserve(plan_.outbox, plan_.outbox_words, span.size);
+      result.outbox_offset = copy.offset;
+      plan_.final_copies.emplace_back(span, copy);
+      return;
+    }
+    result.outsider = location_of(slot).outsider;
+    if (result.outsider) return;
+    result.outsider = plan_.outsiders.size();
+    plan_.final_copies.emplace_back(span, add_outsider({}, span.size));
+  }
+
+  const RegionProgram& program_;
+  Device& device_;
+  Plan& plan_;
+  RegionValues values_;
+  std::vector<Location> locations_;  // by root
+  ArenaPlanner arena_;
+  std::vector<ArenaPlanner::Block> ending_;
+  std::vector<ArenaPlanner::Block> resting_;
+};
+
+}  // namespace
+
+Plan::Plan(const RegionProgram& program, Device& device, std::span<Value* const> inputs,
+           const std::vector<bool>& stays_on_device)
+    : results_on_device(stays_on_device) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Tensor& tensor = inputs[index]->tensor();
+    given.push_back(program.slots[program.inputs[index]].is_on_host
+                        ? tensor.clone()
+                        : Tensor::borrow(tensor.type(), tensor.shape(), nullptr));
+    given_on_device.push_back(!inputs[index]->is_tensor());
+  }
+  try {
+    Planner(program, device, *this).plan();
+  } catch (const Unfit&) {
+    fits = false;
+  }
+}
+
+bool Plan::serves(const RegionProgram& program, std::span<Value* const> inputs,
+                  const std::vector<bool>& stays_on_device) const {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Tensor& tensor = inputs[index]->tensor();
+    if (tensor.shape() != given[index].shape() ||
+        given_on_device[index] == inputs[index]->is_tensor())
+      return false;
+    if (program.slots[program.inputs[index]].is_on_host && !identical(tensor, given[index]))
+      return false;
+  }
+  return results_on_device == stays_on_device;
+}
+
+}  // namespace sard::vulkan

@@ -1,0 +1,174 @@
+#version 450
+// softmax(scale * Q * K' + mask) * V for a few queries of one head, 64 keys at a time, so that the
+// matrix of scores never exists. A thread has one key while scoring, and then one output column in
+// every 64.
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+
+const uint kThreads = 64;
+layout(local_size_x = kThreads) in;
+
+layout(constant_id = 0) const uint kRows = 1;  // at most 16
+layout(constant_id = 1) const uint kDepth = 4;
+layout(constant_id = 2) const uint kValueDepth = 4;  // at most 256
+layout(constant_id = 3) const bool kVectorKeys = false;
+layout(constant_id = 4) const bool kHasMask = false;
+layout(constant_id = 5) const bool kZeroesNanRows = false;
+
+const uint kDepthVectors = (kDepth + 3) / 4;
+const uint kOwnColumns = (kValueDepth + kThreads - 1) / kThreads;
+
+// Strides are along [batch, head, row, column].
+layout(push_constant) uniform Parameters {
+  uvec4 y_strides;
+  uvec4 q_strides;
+  uvec4 k_strides;
+  uvec4 v_strides;
+  uvec4 mask_strides;
+  uint batches;
+  uint heads;
+  uint queries;
+  uint keys;
+  uint group;  // neighbouring heads that share their keys and values
+  float scale;
+};
+
+layout(binding = 0) writeonly buffer Output { float y[]; };
+layout(binding = 1) readonly buffer Queries { float q[]; };
+layout(binding = 2) readonly buffer Keys { float k[]; };
+layout(binding = 2) readonly buffer KeyVectors { vec4 k4[]; };
+layout(binding = 3) readonly buffer Values { float v[]; };
+layout(binding = 4) readonly buffer Mask { float mask[]; };
+
+shared vec4 query_tile[kRows * kDepthVectors];
+shared float score_tile[kRows][kThreads + 1];  // The odd length spreads a column over the banks.
+shared vec4 weight_tile[kRows][kThreads / 4];
+shared float corrections[kRows];
+
+uint batch;
+uint head;
+uint key_head;
+uint first_query;
+
+uint offset(uvec4 strides, uint row, uint column) {
+  return batch * strides.x + head * strides.y + row * strides.z + column * strides.w;
+}
+
+uint key_offset(uvec4 strides, uint key, uint column) {
+  return batch * strides.x + key_head * strides.y + key * strides.z + column * strides.w;
+}
+
+uint query_of(uint row) { return min(first_query + row, queries - 1); }
+
+void load_queries() {
+  for (uint at = gl_LocalInvocationID.x; at < kRows * kDepthVectors; at += kThreads) {
+    vec4 values = vec4(0);
+    [[unroll]] for (uint part = 0; part < 4; ++part) {
+      const uint column = at % kDepthVectors * 4 + part;
+      if (column < kDepth) values[part] = q[offset(q_strides, query_of(at / kDepthVectors), column)];
+    }
+    query_tile[at] = values;
+  }
+}
+
+vec4 load_key(uint key, uint column) {
+  if (kVectorKeys) return k4[key_offset(k_strides, key, column) / 4];
+  vec4 values = vec4(0);
+  [[unroll]] for (uint part = 0; part < 4; ++part) {
+    if (column + part < kDepth) values[part] = k[key_offset(k_strides, key, column + part)];
+  }
+  return values;
+}
+
+void score(uint first_key) {
+  const uint thread = gl_LocalInvocationID.x;
+  const uint key = min(first_key + thread, keys - 1);
+  float scores[16];
+  [[unroll]] for (uint row = 0; row < kRows; ++row) scores[row] = 0;
+  [[dont_unroll]] for (uint at = 0; at < kDepthVectors; ++at) {
+    const vec4 values = load_key(key, 4 * at);
+    [[unroll]] for (uint row = 0; row < kRows; ++row)
+      scores[row] += dot(values, query_tile[row * kDepthVectors + at]);
+  }
+  [[unroll]] for (uint row = 0; row < kRows; ++row) {
+    const float shift = kHasMask ? mask[offset(mask_strides, query_of(row), key)] : 0;
+    score_tile[row][thread] = key == first_key + thread ? scores[row] * scale + shift : -INFINITY;
+  }
+}
+
+// Four threads share each row. All four follow its peak, and each has a part of its total.
+void weigh(inout float peak, inout float total) {
+  const uint row = gl_LocalInvocationID.x % 16;
+  const uint quarter = gl_LocalInvocationID.x / 16;
+  if (row >= kRows) return;
+  const float old_peak = peak;
+  [[dont_unroll]] for (uint at = 0; at < kThreads; ++at) peak = max(peak, score_tile[row][at]);
+  const float correction = exp(old_peak - peak);
+  total *= correction;
+  [[dont_unroll]] for (uint at = quarter; at < kThreads / 4; at += 4) {
+    const vec4 scores = vec4(score_tile[row][4 * at], score_tile[row][4 * at + 1],
+                             score_tile[row][4 * at + 2], score_tile[row][4 * at + 3]);
+    const vec4 weights = exp(scores - peak);
+    weight_tile[row][at] = weights;
+    total += dot(weights, vec4(1));
+  }
+  if (quarter == 0) corrections[row] = correction;
+}
+
+float sums[16][4];
+
+void mix_values(uint first_key) {
+  [[unroll]] for (uint row = 0; row < kRows; ++row) {
+    [[unroll]] for (uint own = 0; own < kOwnColumns; ++own) sums[row][own] *= corrections[row];
+  }
+  const uint quads = ceil_div(min(kThreads, keys - first_key), 4);
+  for (uint quad = 0; quad < quads; ++quad) {
+    vec4 values[4];
+    [[unroll]] for (uint own = 0; own < kOwnColumns; ++own) {
+      const uint column = own * kThreads + gl_LocalInvocationID.x;
+      [[unroll]] for (uint part = 0; part < 4; ++part) {
+        const uint key = first_key + 4 * quad + part;
+        values[own][part] = key < keys && column < kValueDepth ? v[key_offset(v_strides, key, column)] : 0;
+      }
+    }
+    [[unroll]] for (uint row = 0; row < kRows; ++row) {
+      const vec4 weights = weight_tile[row][quad];
+      [[unroll]] for (uint own = 0; own < kOwnColumns; ++own)
+        sums[row][own] += dot(weights, values[own]);
+    }
+  }
+}
+
+void main() {
+  const uint thread = gl_LocalInvocationID.x;
+  batch = group_index();
+  first_query = peel(batch, ceil_div(queries, kRows)) * kRows;
+  head = peel(batch, heads);
+  key_head = head / group;
+  if (batch >= batches) return;
+  load_queries();
+  [[unroll]] for (uint row = 0; row < kRows; ++row) sums[row] = float[4](0, 0, 0, 0);
+  float peak = -3.40282347e38;  // finite, so that keys that are all masked out weigh zero
+  float total = 0;
+  barrier();
+  for (uint first_key = 0; first_key < keys; first_key += kThreads) {
+    score(first_key);
+    barrier();
+    weigh(peak, total);
+    barrier();
+    mix_values(first_key);
+  }
+
+  if (thread % 16 < kRows) score_tile[thread % 16][thread / 16] = total;
+  barrier();
+  [[unroll]] for (uint row = 0; row < kRows; ++row) {
+    const float sum = score_tile[row][0] + score_tile[row][1] + score_tile[row][2] + score_tile[row][3];
+    const bool undefined = is_nan(sum) || sum == 0;
+    const float instead = kZeroesNanRows || keys == 0 ? 0 : NAN;
+    [[unroll]] for (uint own = 0; own < kOwnColumns; ++own) {
+      const uint column = own * kThreads + thread;
+      if (first_query + row < queries && column < kValueDepth)
+        y[offset(y_strides, first_query + row, column)] = undefined ? instead : sums[row][own] / sum;
+    }
+  }
+}

@@ -1,0 +1,113 @@
+// Elementary functions. Vulkan's own are too coarse near their zeros, and undefined off their
+// domains.
+
+const float kPi = 3.14159265;
+const float kLogOfTwo = 0.69314718;
+
+float square_root(float x) { return x < 0 ? NAN : sqrt(x); }
+
+// A device may divide with an error of 2.5 units in the last place, which Floor would magnify.
+float divide(float a, float b) {
+  precise float quotient = a / b;
+  precise float better = fma(fma(-quotient, b, a), 1 / b, quotient);
+  return is_finite(better) && quotient != 0 ? better : quotient;
+}
+
+float log1p_near_zero(float x) {
+  const float t = x / (2 + x);
+  const float s = t * t;
+  return 2 * t * (1 + s * (1.0 / 3 + s * (0.2 + s / 7)));
+}
+
+float logarithm(float x) {
+  if (x < 0) return NAN;
+  if (!is_finite(x)) return x;
+  if (x == 0) return -INFINITY;
+  return abs(x - 1) < 0.25 ? log1p_near_zero(x - 1) : log(x);
+}
+
+float log1p(float x) { return abs(x) < 0.25 ? log1p_near_zero(x) : logarithm(1 + x); }
+
+float expm1(float x) {
+  const float high = 1.0 / 24 + x * (1.0 / 120 + x * (1.0 / 720 + x / 5040));
+  return abs(x) < 0.3 ? x * (1 + x * (0.5 + x * (1.0 / 6 + x * high))) : exp(x) - 1;
+}
+
+float softplus(float x) { return is_nan(x) ? x : max(x, 0) + log1p(exp(-abs(x))); }
+
+float power(float x, float y) {
+  if (y == 0 || x == 1) return 1;
+  if (is_nan(x) || is_nan(y)) return NAN;
+  if (y == 1) return x;
+  if (y == 2) return x * x;
+  if (y == 3) return x * x * x;
+  const bool whole = floor(y) == y;
+  if (x < 0 && !whole && is_finite(x)) return NAN;
+  const float magnitude = x == -1 ? 1 : exp(y * logarithm(abs(x)));
+  return whole && is_finite(y) && 2 * floor(y / 2) != y ? with_sign_of(magnitude, x) : magnitude;
+}
+
+// The sine and the cosine. A quarter turn comes off in three parts, whose multiples are exact.
+vec2 circular(float x) {
+  if (!is_finite(x)) return vec2(NAN);
+  const float turns = roundEven(x * (2 / kPi));
+  precise float rest =
+      x - turns * 1.5703125 - turns * 4.837512969970703e-4 - turns * 7.549789954891882e-8;
+  const float r = clamp(rest, -1, 1);
+  const float s = r * r;
+  const float sine = r * (1 + s * (-1.0 / 6 + s * (1.0 / 120 + s * (-1.0 / 5040 + s / 362880))));
+  const float cosine = 1 + s * (-0.5 + s * (1.0 / 24 + s * (-1.0 / 720 + s / 40320)));
+  const int quarter = int(turns - 4 * floor(turns / 4));
+  const vec2 turned = (quarter & 1) != 0 ? vec2(cosine, -sine) : vec2(sine, cosine);
+  return quarter >= 2 ? -turned : turned;
+}
+
+float tangent(float x) {
+  const vec2 both = circular(x);
+  return both.x / both.y;
+}
+
+float arc_tangent(float x) {
+  const float a = abs(x);
+  const float base = a > 2.41421356 ? kPi / 2 : a > 0.41421356 ? kPi / 4 : 0;
+  const float t = a > 2.41421356 ? -1 / a : a > 0.41421356 ? (a - 1) / (a + 1) : a;
+  float series = 0;
+  [[unroll]] for (int odd = 15; odd > 0; odd -= 2) series = 1.0 / odd - t * t * series;
+  return with_sign_of(base + t * series, x);
+}
+
+float half_exp(float x) {
+  precise float root = exp(x / 2);
+  precise float result = 0.5 * root * root;
+  return result;
+}
+
+float hyperbolic_sine(float x) {
+  const float e = expm1(abs(x));
+  return with_sign_of(abs(x) > 10 ? half_exp(abs(x)) : 0.5 * (e + e / (e + 1)), x);
+}
+
+float area_sine(float x) {
+  const float a = abs(x);
+  const float near = log1p(a + a * a / (1 + sqrt(1 + a * a)));
+  return with_sign_of(a > 1e6 ? logarithm(a) + kLogOfTwo : near, x);
+}
+
+float area_cosine(float x) {
+  if (x < 1) return NAN;
+  const float t = x - 1;
+  return x > 1e6 ? logarithm(x) + kLogOfTwo : log1p(t + sqrt(t * (t + 2)));
+}
+
+float area_tangent(float x) {
+  const float a = abs(x);
+  return a > 1 ? NAN : with_sign_of(0.5 * log1p(2 * a / (1 - a)), x);
+}
+
+// To the nearest float16, with ties to even, which packHalf2x16 does not promise.
+float round_to_half(float x) {
+  const uint bits = magnitude_bits(x);
+  if (bits >= 0x477ff000u) return is_nan(x) ? x : with_sign_of(INFINITY, x);
+  if (bits < 0x38800000u) return with_sign_of(ldexp(roundEven(ldexp(abs(x), 24)), -24), x);
+  return with_sign_of(uintBitsToFloat((bits + 0xfffu + (bits >> 13 & 1)) & ~0x1fffu), x);
+}
