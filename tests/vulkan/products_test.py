@@ -95,6 +95,19 @@ def test_convolution(case):
     check_gpu_op("Conv", inputs, attributes, **AS_WRITTEN)
 
 
+@pytest.mark.parametrize(
+    ("x", "w", "attributes"),
+    [
+        ((2, 8, 4, 3), (8, 4, 3, 2), {"strides": [2, 3], "pads": [1, 0, 0, 1]}),
+        ((1, 3, 9), (3, 5, 4), {"strides": [3], "dilations": [2], "output_padding": [2]}),
+    ],
+)
+def test_transposed_convolution(x, w, attributes):
+    inputs = [sample(*x), sample(*w), sample(w[1])]
+    check_gpu_op("ConvTranspose", inputs, attributes, fed=1)
+    check_gpu_op("ConvTranspose", inputs, attributes)
+
+
 def test_a_residual_block_stays_channels_last():
     feeds = {"x": sample(2, 8, 9, 9)}
     weights = {"w": sample(8, 8, 3, 3) / 8, "d": sample(8, 1, 3, 3), "b": sample(8)}

@@ -1,5 +1,7 @@
 #include "vulkan/encoding/plane_window.h"
 
+#include "vulkan/encoding/copies.h"
+
 namespace sard::vulkan {
 
 void PlaneWindow::require_rank(int spatial_axes) {
@@ -27,7 +29,8 @@ void encode_channelwise(Encoder& encoder, const ChannelwiseWindow& work) {
   const bool vectors = work.channels % 4 == 0;
   std::vector<Word> constants = epilogue.constants(vectors);
   constants.insert(constants.end(), {work.kind, window.x.kernel, window.y.kernel});
-  const int64_t input_words = window.input_pixels() * work.channels;
+  const int64_t input_words = window.input_pixels() * work.channels *
+                              (work.kind == codes::kWindowTransposed ? window.taps() : 1);
   const int64_t output_words = window.output_pixels() * work.channels;
   const auto padded = [](const kernels::WindowAxis& axis) {
     return axis.pad_begin + axis.input + axis.pad_end;
@@ -46,6 +49,25 @@ void encode_channelwise(Encoder& encoder, const ChannelwiseWindow& work) {
                       work.weights, epilogue.bias, part.of(epilogue.addend, output_words)},
          .groups = groups_for(vectors ? count / 4 : count)});
   }
+}
+
+void encode_convolution(Encoder& encoder, bool channels_last, const kernels::Window& window,
+                        int64_t output_channels, Function activation,
+                        FunctionRef<void(Span, Span, const Epilogue&)> compute) {
+  const Tensor& x = encoder.input(0);
+  Shape y = {x.dim(0)};
+  for (const kernels::WindowAxis& axis : window) y.push_back(axis.output);
+  y.push_back(output_channels);
+  encode_with_epilogue(encoder, y, activation, [&](Span output, const Epilogue& epilogue) {
+    if (channels_last) return compute(encoder.source(0), output, epilogue);
+    const Shape swap = {0, 2, 1};
+    const Span from = encoder.temporary(x.size());
+    const Span to = encoder.temporary(output.size);
+    encode_transpose(encoder, encoder.source(0), from, {y[0], x.dim(1), input_pixels(window)},
+                     swap);
+    compute(from, to, epilogue);
+    encode_transpose(encoder, to, output, {y[0], output_pixels(window), output_channels}, swap);
+  });
 }
 
 }  // namespace sard::vulkan

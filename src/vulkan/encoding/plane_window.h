@@ -12,6 +12,7 @@ struct PlaneWindow {
   explicit PlaneWindow(const kernels::Window& window);
 
   int64_t input_pixels() const { return x.input * y.input; }
+  int64_t taps() const { return x.kernel * y.kernel; }
   int64_t output_pixels() const { return x.output * y.output; }
   // The sizes, strides, dilations and pads, as shaders declare them.
   void append_to(std::vector<Word>& parameters) const;
@@ -21,7 +22,7 @@ struct PlaneWindow {
   bool is_pointwise;
 };
 
-// A pool or a depthwise convolution.
+// A pool, a depthwise convolution, or the sum of a transposed one's [pixels, taps, channels].
 struct ChannelwiseWindow {
   uint32_t kind;  // of window.comp
   PlaneWindow window;
@@ -34,5 +35,11 @@ struct ChannelwiseWindow {
 };
 
 void encode_channelwise(Encoder& encoder, const ChannelwiseWindow& work);
+
+// For convolutions in either layout, with the epilogue of a fused one. `compute` reads and writes
+// channels-last images.
+void encode_convolution(Encoder& encoder, bool channels_last, const kernels::Window& window,
+                        int64_t output_channels, Function activation,
+                        FunctionRef<void(Span input, Span output, const Epilogue&)> compute);
 
 }  // namespace sard::vulkan

@@ -130,8 +130,7 @@ void RightSide::multiply_part(Encoder& encoder, const Product& product, const Pa
   const Tiling tiling = choose_tiling(product);
   const int64_t split_depth = choose_split_depth(product, tiling.groups(product));
   const int64_t splits = split_depth > 0 ? ceil_div(product.depth, split_depth) : 1;
-  const int64_t channels =
-      product.window ? product.depth / (product.window->x.kernel * product.window->y.kernel) : 0;
+  const int64_t channels = product.window ? product.depth / product.window->taps() : 0;
 
   std::vector<Word> parameters = {product.batches,
                                   product.rows,

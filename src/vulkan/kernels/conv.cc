@@ -57,19 +57,10 @@ class Conv final : public Kernel {
     const Shape x = channels_last_ ? ops::to_channels_first(given) : given;
     const Shape& w = encoder.input(1).shape();
     const kernels::Window axes = window_.resolve(x.from(2), w.from(2));
-    const PlaneWindow window(axes);
-    Shape y = {x[0]};
-    for (const kernels::WindowAxis& axis : axes) y.push_back(axis.output);
-    y.push_back(w[0]);
-    encode_with_epilogue(encoder, y, activation_, [&](Span output, const Epilogue& epilogue) {
-      if (channels_last_) return convolve(encoder, window, encoder.source(0), output, epilogue);
-      const Shape swap = {0, 2, 1};
-      const Span from = encoder.temporary(product(x));
-      const Span to = encoder.temporary(output.size);
-      encode_transpose(encoder, encoder.source(0), from, {x[0], x[1], window.input_pixels()}, swap);
-      convolve(encoder, window, from, to, epilogue);
-      encode_transpose(encoder, to, output, {x[0], window.output_pixels(), w[0]}, swap);
-    });
+    encode_convolution(encoder, channels_last_, axes, w[0], activation_,
+                       [&](Span input, Span output, const Epilogue& epilogue) {
+                         convolve(encoder, PlaneWindow(axes), input, output, epilogue);
+                       });
   }
 
   double depth(std::span<const Shape> inputs) const override {

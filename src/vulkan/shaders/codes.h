@@ -114,6 +114,7 @@ const uint kWindowMaximum = 0;
 const uint kWindowAverage = 1;
 const uint kWindowPaddedAverage = 2;
 const uint kWindowDepthwise = 3;
+const uint kWindowTransposed = 4;  // sums the planes that each input pixel has for each tap
 
 // The threads of a workgroup, where each has one element. Every device can run this many.
 const uint kGroupThreads = 128;

@@ -1,6 +1,6 @@
 #version 450
-// Pooling and depthwise convolution of channels-last images. A thread has one pixel, and one
-// channel or four.
+// Pooling, depthwise convolution and the end of a transposed convolution, on channels-last images. A
+// thread has one pixel, and one channel or four.
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 #include "epilogue.glsl"
@@ -10,6 +10,7 @@ layout(local_size_x = kGroupThreads) in;
 layout(constant_id = 4) const uint kKind = 0;
 layout(constant_id = 5) const uint kKernelWidth = 1;
 layout(constant_id = 6) const uint kKernelHeight = 1;
+const bool kTransposed = kKind == kWindowTransposed;
 
 layout(push_constant) uniform Parameters {
   uint count;
@@ -35,22 +36,28 @@ void main() {
   uint image = at;
   const uint channel = peel(image, channels);
   const uint output_x = peel(image, output_size.x);
-  const uvec2 corner = uvec2(output_x, peel(image, output_size.y)) * stride;
+  const uvec2 position = uvec2(output_x, peel(image, output_size.y));
   vec4 result = vec4(kKind == kWindowMaximum ? -INFINITY : 0);
   uint taps = 0;
   for (uint tap_y = 0; tap_y < kKernelHeight; ++tap_y) {
     for (uint tap_x = 0; tap_x < kKernelWidth; ++tap_x) {
-      const uvec2 padded = corner + uvec2(tap_x, tap_y) * dilation;
-      const uvec2 pixel = padded - pad;
-      const bool inside = all(lessThan(pixel, input_size));
+      const uint tap = tap_y * kKernelWidth + tap_x;
+      const uvec2 shift = uvec2(tap_x, tap_y) * dilation;
+      // What is negative wraps around, and so lies outside.
+      const uvec2 padded = kTransposed ? position + pad - shift : position * stride + shift;
+      const uvec2 pixel = kTransposed ? padded / stride : padded - pad;
+      const bool inside =
+          all(lessThan(pixel, input_size)) && (!kTransposed || pixel * stride == padded);
       if (kKind == kWindowPaddedAverage ? all(lessThan(padded, padded_size)) : inside) ++taps;
       if (!inside) continue;
-      const uint from = ((image * input_size.y + pixel.y) * input_size.x + pixel.x) * channels + channel;
+      uint from = (image * input_size.y + pixel.y) * input_size.x + pixel.x;
+      if (kTransposed) from = from * kKernelWidth * kKernelHeight + tap;
+      from = from * channels + channel;
       const vec4 values = kVectorOutput ? x4[from / 4] : vec4(x[from]);
       if (kKind == kWindowMaximum) {
         result = mix(max(result, values), result, is_nan(values));
       } else if (kKind == kWindowDepthwise) {
-        const uint weight = (tap_y * kKernelWidth + tap_x) * channels + channel;
+        const uint weight = tap * channels + channel;
         result += values * (kVectorOutput ? w4[weight / 4] : vec4(w[weight]));
       } else {
         result += values;
