@@ -16,7 +16,7 @@ namespace low_bit {
 namespace {
 
 // With more rows of floats than this, turning the weights into floats first pays.
-constexpr int64_t kMostStreamedRows = 3 * FloatRows<4>::kTallest;
+constexpr int64_t kMostStreamedRows = 5 * FloatRows<4>::kTallest;
 
 // The piece of B that is held as floats at a time, and the most rows of A that pass by it.
 constexpr int64_t kPieceDepth = 512;

@@ -18,7 +18,7 @@ namespace sard::kernels::HWY_NAMESPACE::low_bit {
 template <int kBits, bool kByteDot>
 class ByteRows {
  public:
-  static constexpr int kTallest = kVectorRegisters >= 32 ? 6 : 4;
+  static constexpr int kTallest = 4;
 
   static int64_t row_bytes(const LowBitShape& shape) {
     const int64_t depth = shape.padded_depth();
@@ -62,9 +62,13 @@ class ByteRows {
   // Adds the product of some rows and a panel to `totals`, whose rows are as wide as the panel.
   template <int kRows>
   void multiply(int64_t first_row, const std::byte* panel, float* totals) const {
-    constexpr int kCount = kVectorRegisters >= 32 || kRows <= 2 ? kVectors : kVectors / 2;
-    for (int first = 0; first < kVectors; first += kCount)
-      multiply_vectors<kRows, kCount>(rows_ + first_row * stride_, panel, first, totals);
+    const std::byte* x = rows_ + first_row * stride_;
+    if constexpr (kVectorRegisters >= 32 || kRows <= 2) {
+      multiply_vectors<kRows, 0, kVectors>(x, panel, totals);
+    } else {
+      multiply_vectors<kRows, 0, kVectors / 2>(x, panel, totals);
+      multiply_vectors<kRows, kVectors / 2, kVectors / 2>(x, panel, totals);
+    }
   }
 
  private:
@@ -82,7 +86,7 @@ class ByteRows {
     return std::min<int64_t>(shape.block_size, kByteDot ? 256 : 32);
   }
 
-  static HWY_INLINE void add_products(WordVector& sum, WordVector levels, WordVector bytes) {
+  static HWY_INLINE WordVector add_products(WordVector sum, WordVector levels, WordVector bytes) {
     if constexpr (kByteDot) {
       asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(bytes.raw));
     } else {
@@ -91,6 +95,7 @@ class ByteRows {
                    : "+v"(sum.raw), "=&v"(pairs.raw)
                    : "v"(levels.raw), "v"(bytes.raw));
     }
+    return sum;
   }
 
   static HWY_INLINE FloatVector finish(WordVector sum, int32_t start) {
@@ -115,7 +120,7 @@ class ByteRows {
         std::memcpy(&four, x + row * stride_ + quad * sizeof(four), sizeof(four));
         const WordVector bytes = hn::Set(kWords, four);
         SARD_UNROLL for (int at = 0; at < kCount; ++at) {
-          add_products(sums[row][at], levels[at], bytes);
+          sums[row][at] = add_products(sums[row][at], levels[at], bytes);
         }
       }
       // Loading the words again is cheaper than the registers that would keep them.
@@ -132,7 +137,8 @@ class ByteRows {
     load_parameters(record + b_.scale_offset, b_.scale_format, first, scales);
     if constexpr (kShifted) {
       load_parameters(record + b_.zero_offset, b_.zero_format, first, zeros);
-      SARD_UNROLL for (FloatVector& zero : zeros) zero -= hn::Set(kFloats, 1 << (kBits - 1));
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) zeros[at] -=
+          hn::Set(kFloats, 1 << (kBits - 1));
     }
     SARD_UNROLL for (int row = 0; row < kRows; ++row) {
       const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
@@ -145,9 +151,9 @@ class ByteRows {
     }
   }
 
-  template <int kRows, int kCount>
-  void multiply_vectors(const std::byte* x, const std::byte* record, int first,
-                        float* HWY_RESTRICT totals) const {
+  template <int kRows, int kFirst, int kCount>
+  HWY_NOINLINE void multiply_vectors(const std::byte* x, const std::byte* record,
+                                     float* HWY_RESTRICT totals) const {
     constexpr int64_t kLevels = 32 / kBits;
     const std::byte* const end = x + depth_;
     const std::byte* words = record;
@@ -155,21 +161,21 @@ class ByteRows {
       WordVector sums[kRows][kCount];
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
         const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
-        SARD_UNROLL for (WordVector& sum : sums[row]) sum =
+        SARD_UNROLL for (int at = 0; at < kCount; ++at) sums[row][at] =
             hn::Set(kWords, kByteDot ? run.start : 0);
       }
       const std::byte* const run_end = x + run_length_;
       do {
-        prefetch_row(words);
-        add_words(words, first, x, sums);
+        if constexpr (kFirst == 0) prefetch_row(words);
+        add_words(words, kFirst, x, sums);
         words += kRowBytes;
         x += kLevels;
       } while (x < run_end);
       prefetch_row(words);
       if (b_.zero_format == ParameterFormat::kAbsent) {
-        scale_sums<kRows, kCount, false>(record, first, runs, sums, totals);
+        scale_sums<kRows, kCount, false>(record, kFirst, runs, sums, totals);
       } else {
-        scale_sums<kRows, kCount, true>(record, first, runs, sums, totals);
+        scale_sums<kRows, kCount, true>(record, kFirst, runs, sums, totals);
       }
       if (words == record + b_.scale_offset) words = record += b_.record_bytes;
     }

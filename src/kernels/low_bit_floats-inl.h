@@ -65,8 +65,8 @@ HWY_INLINE void load_zero_points(const LowBitPanels& b, const std::byte* record,
                                  FloatVector (&vectors)[kCount]) {
   if (b.zero_format != ParameterFormat::kAbsent)
     return load_parameters(record + b.zero_offset, b.zero_format, first, vectors);
-  SARD_UNROLL for (FloatVector& vector : vectors) {
-    vector = hn::Set(kFloats, static_cast<float>(b.shape.middle_level()));
+  SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+    vectors[at] = hn::Set(kFloats, static_cast<float>(b.shape.middle_level()));
   }
 }
 
@@ -169,7 +169,10 @@ class FloatRows {
             to_floats(level == kLevels - 1 ? hn::ShiftRight<32 - kBits>(words[at])
                                            : hn::And(words[at], mask));
         SARD_UNROLL for (int row = 0; row < kRows; ++row) {
-          accumulate(sums[row][at], levels, factors[row]);
+          // Through a copy, or GCC would keep the whole array in memory.
+          FloatVector sum = sums[row][at];
+          accumulate(sum, levels, factors[row]);
+          sums[row][at] = sum;
         }
       }
     }

@@ -94,7 +94,7 @@ TEST(LowBitGemm, MatchesPlainLoopsWithTheSameBitsOnAnyThreads) {
   for (const LowBitCase& wanted : cases) {
     const LowBitExample example(wanted);
     const auto [depth, columns, block_size, bits] = wanted.shape;
-    for (const int rows : {1, 5, 13, depth < 100 ? 301 : 2}) {
+    for (const int rows : {1, 7, 23, depth < 100 ? 301 : 2}) {
       SCOPED_TRACE(testing::Message() << rows << " x " << depth << " x " << columns);
       const std::vector<float> a = whole_steps(rows, depth);
       const std::vector<float> terms = random_floats(rows * (columns + 3), 5);

@@ -38,7 +38,7 @@ def test_product_with_its_epilogue(dtype, shifted):
 @pytest.mark.parametrize(("axis", "block_size"), [(0, 48), (0, 1000), (1, 0), (1, None)])
 def test_other_granularities(axis, block_size):
     g = Builder(opset=21)
-    y = g.MatMul(g.input(sample(20, 100)), dequantized(g, (100, 21), int4, axis, block_size))
+    y = g.MatMul(g.input(sample(22, 100)), dequantized(g, (100, 21), int4, axis, block_size))
     assert g.check(y) == {"sard.LowBitLinear": 1}
 
 

@@ -32,7 +32,7 @@ def dequantized(levels, scales, zeros, groups, bits):
 @pytest.mark.parametrize("bits", [2, 4, 8])
 @pytest.mark.parametrize("block_size", [16, 128])
 @pytest.mark.parametrize("zero_points", [None, "packed"])
-@pytest.mark.parametrize("rows", [(), (2, 9)])
+@pytest.mark.parametrize("rows", [(), (2, 11)])
 def test_agrees_with_ort(bits, block_size, zero_points, rows):
     parts, attributes = weights(150, 19, bits, block_size, zero_points)
     check_contrib(OP, [sample(*rows, 150), *parts, None, sample(19)], **attributes)
@@ -45,7 +45,7 @@ def test_float_zero_points_flat_inputs_and_halves():
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])
-@pytest.mark.parametrize("rows", [1, 20])
+@pytest.mark.parametrize("rows", [1, 22])
 def test_groups(bits, rows):
     parts, attributes = weights(bits=bits, zero_points="float")
     a, generator, plain = sample(rows, 70), np.random.default_rng(0), np.arange(70) // 32
