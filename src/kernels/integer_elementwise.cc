@@ -14,25 +14,26 @@ namespace sard::kernels::HWY_NAMESPACE {
 namespace {
 
 template <class Combine>
-HWY_INLINE void combine_levels(const ByteArithmetic& arithmetic, ByteRun left, ByteRun right,
-                               uint8_t* output, int64_t count, const Combine& combine) {
-  const auto reader_of = [](const ByteCoding& coding, ByteRun run) HWY_ATTR {
-    const CodeReader reader(coding);
-    const FloatVector first = reader.levels(hn::Set(kInts, *run.data));
-    return [=](int64_t at, int64_t available)
-               HWY_ATTR { return run.repeats ? first : reader.load(run.data + at, available); };
-  };
-  const auto left_at = reader_of(arithmetic.left, left);
-  const auto right_at = reader_of(arithmetic.right, right);
+HWY_INLINE void combine_levels(const ByteArithmetic& arithmetic, ByteRows left, ByteRows right,
+                               uint8_t* output, int64_t rows, int64_t count,
+                               const Combine& combine) {
+  const CodeReader left_reader(arithmetic.left);
+  const CodeReader right_reader(arithmetic.right);
   const CodeWriter writer(arithmetic.result);
   const auto write = [&](int64_t at, int64_t available) HWY_ATTR {
     writer.store(output + at, available, [&](int64_t lane) HWY_ATTR {
-      return combine(left_at(at + lane, available - lane), right_at(at + lane, available - lane));
+      const auto read = [&](const CodeReader& reader, ByteRows row) HWY_ATTR {
+        return row.repeats ? reader.levels(hn::Set(kInts, *row.data))
+                           : reader.load(row.data + at + lane, available - lane);
+      };
+      return combine(read(left_reader, left), read(right_reader, right));
     });
   };
-  int64_t at = 0;
-  for (; at + kPanelWidth <= count; at += kPanelWidth) write(at, kPanelWidth);
-  if (at < count) write(at, count - at);
+  for (; rows > 0; --rows, left.data += left.stride, right.data += right.stride, output += count) {
+    int64_t at = 0;
+    for (; at + kPanelWidth <= count; at += kPanelWidth) write(at, kPanelWidth);
+    if (at < count) write(at, count - at);
+  }
 }
 
 // What one output pixel reads: `taps` pixels, `step` bytes apart, in each of some lines.
@@ -113,15 +114,15 @@ HWY_FLATTEN void pool_line(const BytePooling& pooling, int64_t line, const uint8
 
 }  // namespace
 
-HWY_FLATTEN void combine_bytes(const ByteArithmetic& arithmetic, ByteRun left, ByteRun right,
-                               uint8_t* output, int64_t count) {
+HWY_FLATTEN void combine_bytes(const ByteArithmetic& arithmetic, ByteRows left, ByteRows right,
+                               uint8_t* output, int64_t rows, int64_t count) {
   if (!arithmetic.multiplies) {
-    return combine_levels(arithmetic, left, right, output, count,
+    return combine_levels(arithmetic, left, right, output, rows, count,
                           LevelAdder(arithmetic.left, arithmetic.right, arithmetic.result));
   }
   const FloatVector factor =
       splat(arithmetic.left.scale * arithmetic.right.scale / arithmetic.result.scale);
-  combine_levels(arithmetic, left, right, output, count,
+  combine_levels(arithmetic, left, right, output, rows, count,
                  [=](FloatVector a, FloatVector b)
                      HWY_ATTR { return hn::Mul(hn::Mul(a, b), factor); });
 }
@@ -175,9 +176,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sard::kernels {
 
-void combine_bytes(const ByteArithmetic& arithmetic, ByteRun left, ByteRun right, uint8_t* output,
-                   int64_t count) {
-  if (count > 0) SARD_DISPATCH(combine_bytes)(arithmetic, left, right, output, count);
+void combine_bytes(const ByteArithmetic& arithmetic, ByteRows left, ByteRows right, uint8_t* output,
+                   int64_t rows, int64_t count) {
+  if (count > 0) SARD_DISPATCH(combine_bytes)(arithmetic, left, right, output, rows, count);
 }
 
 void look_up_bytes(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_t count) {

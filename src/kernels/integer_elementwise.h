@@ -13,14 +13,15 @@ struct ByteArithmetic {
   ByteCoding result;
 };
 
-struct ByteRun {
+struct ByteRows {
   const uint8_t* data;
-  bool repeats;  // Its first byte stands for all.
+  bool repeats;  // A row's first byte stands for all of it.
+  int64_t stride;
 };
 
-// The output may be an operand that does not repeat.
-void combine_bytes(const ByteArithmetic& arithmetic, ByteRun left, ByteRun right, uint8_t* output,
-                   int64_t count);
+// Writes dense rows of `count` bytes. The output may be an operand of that form.
+void combine_bytes(const ByteArithmetic& arithmetic, ByteRows left, ByteRows right, uint8_t* output,
+                   int64_t rows, int64_t count);
 
 // output[i] = table[input[i]]. The output may be the input.
 void look_up_bytes(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_t count);

@@ -23,8 +23,8 @@ TEST(IntegerElementwise, ArithmeticMatchesFloats) {
         const float b = decode(arithmetic.right, right[repeats == 2 ? 0 : at]);
         expected[at] = encode(arithmetic.result, arithmetic.multiplies ? a * b : a + b);
       }
-      combine_bytes(arithmetic, {left.data(), repeats == 1}, {right.data(), repeats == 2},
-                    results.data(), count);
+      combine_bytes(arithmetic, {left.data(), repeats == 1, 0}, {right.data(), repeats == 2, 0},
+                    results.data(), 1, count);
       EXPECT_EQ(results, expected);
     }
   });

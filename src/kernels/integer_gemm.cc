@@ -69,6 +69,7 @@ class RowBlock {
   HWY_FLATTEN void multiply(int64_t panel, const IntegerOutput& output) {
     const int64_t column = panel * kPanelWidth;
     const int64_t columns = b_.columns - column;
+    if (columns > kPanelWidth) prefetch_columns(column + kPanelWidth, output);
     const PanelWriter writer(output, column, columns);
     HWY_ALIGN int32_t starts[kPanelWidth];
     HWY_ALIGN int32_t zeros[kPanelWidth];
@@ -122,6 +123,15 @@ class RowBlock {
   int32_t zero_of_row(int64_t row) const {
     return zero_points_.rows[(first_ + row) * zero_points_.row_step] +
            (a_.is_signed ? kSignOffset : 0);
+  }
+
+  HWY_INLINE void prefetch_columns(int64_t column, const IntegerOutput& output) const {
+    const std::array<const void*, 5> lists = {b_.column_sums.data(), zero_points_.columns,
+                                              output.bias, output.scales, output.shifts};
+    for (const void* list : lists) {
+      for (int64_t at = 0; list != nullptr && at < 4 * kPanelWidth; at += kBufferAlignment)
+        __builtin_prefetch(static_cast<const char*>(list) + 4 * column + at, 0, 2);
+    }
   }
 
   // Calls body(offset, quads) along a row of the left side.

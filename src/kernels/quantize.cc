@@ -56,14 +56,42 @@ HWY_INLINE void quantize_to(const ByteQuantization& quantization, const float* i
       });
 }
 
+// Multiplying by the scale's reciprocal is faster than dividing, and rounds to the same codes
+// unless a level is NaN or very near a tie. Says whether it has written a row that way.
+HWY_INLINE bool quantize_by_product([[maybe_unused]] const CodeWriter& writer,
+                                    [[maybe_unused]] FloatVector reciprocal,
+                                    [[maybe_unused]] const float* input,
+                                    [[maybe_unused]] uint8_t* output) {
+#if HWY_TARGET == HWY_AVX3
+  FloatVector levels[kTileVectors];
+  __mmask16 are_clear = 0xFFFF;
+  SARD_UNROLL
+  for (int vector = 0; vector < kTileVectors; ++vector) {
+    levels[vector] = hn::Mul(hn::LoadU(kFloats, input + vector * kLanes), reciprocal);
+    const FloatVector fraction = hn::Abs(FloatVector{_mm512_reduce_ps(levels[vector].raw, 0)});
+    // Levels that do not saturate are off by less than 256 * 3 * 2^-24.
+    are_clear = _mm512_mask_cmp_ps_mask(are_clear, fraction.raw, splat(0.4999F).raw, _CMP_LT_OQ);
+  }
+  if (are_clear != 0xFFFF) return false;
+  writer.store(output, kPanelWidth, [&](int64_t lane) HWY_ATTR { return levels[lane / kLanes]; });
+  return true;
+#else
+  return false;
+#endif
+}
+
 // Whole rows are narrowed together, which is faster. Returns how many floats that took care of.
 HWY_INLINE int64_t quantize_rows(const ByteCoding& coding, const float* input, uint8_t* output,
                                  int64_t count) {
   const CodeWriter writer(coding);
   const FloatVector scale = splat(coding.scale);
   const FloatVector level_of_nan = splat(static_cast<float>(-coding.zero_point));
+  const float reciprocal = 1 / coding.scale;
+  const bool multiplies = std::isnormal(reciprocal);
   int64_t done = 0;
   for (; done + kPanelWidth <= count; done += kPanelWidth) {
+    if (multiplies && quantize_by_product(writer, splat(reciprocal), input + done, output + done))
+      continue;
     writer.store(output + done, kPanelWidth, [=](int64_t lane) HWY_ATTR {
       const FloatVector level = hn::Div(hn::LoadU(kFloats, input + done + lane), scale);
       return hn::IfThenElse(hn::Eq(level, level), level, level_of_nan);
@@ -72,8 +100,8 @@ HWY_INLINE int64_t quantize_rows(const ByteCoding& coding, const float* input, u
   return done;
 }
 
-void quantize(const ByteQuantization& quantization, const float* input, uint8_t* output,
-              int64_t count) {
+HWY_FLATTEN void quantize(const ByteQuantization& quantization, const float* input, uint8_t* output,
+                          int64_t count) {
   if (quantization.shared) {
     const int64_t done =
         quantize_rows({*quantization.scales, static_cast<int32_t>(*quantization.zero_points),

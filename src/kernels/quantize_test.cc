@@ -49,6 +49,26 @@ TEST(Quantize, TiesSaturationAndTails) {
   }
 }
 
+// One number in each long stretch lies beside a tie, where only a true division rounds rightly.
+TEST(Quantize, NumbersBesideTies) {
+  constexpr int64_t kStretch = 64;
+  const float zero = 128;
+  for (const float scale : random_floats(8, 1, 0.001F, 3)) {
+    std::vector<float> x(255 * kStretch, scale);
+    std::vector<uint8_t> expected(x.size(), 129);
+    for (int64_t tie = 0; tie < 255; ++tie) {
+      const int64_t at = tie * kStretch + tie % kStretch;
+      x[at] = (static_cast<float>(tie) - 127.5F) * scale;
+      expected[at] = static_cast<uint8_t>(std::nearbyint(x[at] / scale) + zero);
+    }
+    for_each_isa([&] {
+      std::vector<uint8_t> bytes(x.size());
+      quantize({&scale, &zero}, x.data(), bytes.data(), std::ssize(x));
+      EXPECT_EQ(bytes, expected);
+    });
+  }
+}
+
 TEST(Quantize, RangeHoldsZeroAndIgnoresNan) {
   for_each_isa([] {
     for (int count = 2; count < 70; ++count) {

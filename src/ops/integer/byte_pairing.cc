@@ -19,23 +19,29 @@ BytePairing::BytePairing(const Shape& output, const Shape& left, const Shape& ri
     extents_.back() *= extent;
     for (const int side : {0, 1}) sizes[side] *= moves[side] ? extent : 1;
   }
-  if (!extents_.empty()) return;
-  extents_ = {1};
-  strides_ = {Shape{1}, Shape{1}};
+  while (extents_.rank() < 2) {
+    extents_.push_back(1);
+    for (Shape& strides : strides_) strides.push_back(0);
+  }
 }
 
 void BytePairing::run(const kernels::ByteArithmetic& arithmetic, const uint8_t* left,
                       const uint8_t* right, uint8_t* output, Threads threads) const {
   threads.for_range(size_, kStreamingGrain, [&](int64_t first, int64_t last) {
     while (first < last) {
-      kernels::ByteRun runs[] = {{left, strides_[0][0] == 0}, {right, strides_[1][0] == 0}};
+      kernels::ByteRows rows[] = {{left, strides_[0][0] == 0, strides_[0][1]},
+                                  {right, strides_[1][0] == 0, strides_[1][1]}};
       for (int64_t axis = 0, rest = first; rest > 0; rest /= extents_[axis++]) {
         for (const int side : {0, 1})
-          runs[side].data += rest % extents_[axis] * strides_[side][axis];
+          rows[side].data += rest % extents_[axis] * strides_[side][axis];
       }
-      const int64_t count = std::min(last - first, extents_[0] - first % extents_[0]);
-      kernels::combine_bytes(arithmetic, runs[0], runs[1], output + first, count);
-      first += count;
+      const int64_t width = extents_[0];
+      const int64_t count = std::min(last - first, width - first % width);
+      const int64_t height = count < width ? 1
+                                           : std::min((last - first) / width,
+                                                      extents_[1] - first / width % extents_[1]);
+      kernels::combine_bytes(arithmetic, rows[0], rows[1], output + first, height, count);
+      first += height * count;
     }
   });
 }

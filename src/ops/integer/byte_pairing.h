@@ -18,7 +18,8 @@ class BytePairing {
 
  private:
   int64_t size_ = 0;
-  // Innermost first, with neighbours merged wherever both operands treat them alike.
+  // Innermost first, with neighbours merged wherever both operands treat them alike. There are
+  // at least two.
   Shape extents_;
   std::array<Shape, 2> strides_;
 };
