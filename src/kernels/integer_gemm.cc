@@ -43,6 +43,7 @@ HWY_INLINE IntVector load_quads(const uint8_t* bytes, int64_t available, bool is
 TileMethod tile_method(const PackedBytes& b, int64_t rows) {
   if (b.method == PackedBytes::Method::kDot) return TileMethod::kDot;
   if (b.method == PackedBytes::Method::kQuads) return TileMethod::kQuads;
+  if (b.method == PackedBytes::Method::kOctets) return TileMethod::kOctets;
   return rows > 8 ? TileMethod::kUnpacked : TileMethod::kPairs;
 }
 
@@ -82,7 +83,7 @@ class RowBlock {
     const int64_t tall_strips = rows_ % strips;
     const int32_t* weights = b_.quads.data() + column * quads_;
     const bool has_excesses =
-        method_ == TileMethod::kQuads && b_.excess_starts[panel] != b_.excess_starts[panel + 1];
+        !b_.excesses.empty() && b_.excess_starts[panel] != b_.excess_starts[panel + 1];
     HWY_ALIGN int32_t sums[kMaxWaitingRows * kPanelWidth];
     IntegerTile tile = {.a = left_,
                         .a_stride = stride_,

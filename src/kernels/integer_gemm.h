@@ -32,9 +32,10 @@ struct PackedBytes {
   };
 
   enum class Method : uint8_t {
-    kPairs,  // 16 bits times 16
-    kQuads,  // bytes times bytes with sums of two in 16 bits, for tame weights
-    kDot,    // bytes times bytes with sums in 32 bits (VNNI)
+    kPairs,   // 16 bits times 16
+    kQuads,   // bytes times bytes with sums of two in 16 bits, for tame weights
+    kOctets,  // the same with sums of four, for weights that are tamer still
+    kDot,     // bytes times bytes with sums in 32 bits (VNNI)
   };
 
   int64_t depth = 0;
@@ -54,10 +55,9 @@ PackedBytes pack_bytes(const ByteMatrix& matrix);
 PackedBytes pack_transposed_bytes(const uint8_t* data, bool is_signed, int64_t depth,
                                   int64_t columns);
 
-// Speeds up the products of a matrix that is used many times. Without VNNI, the fastest
-// multiplication of bytes adds two products in 16 bits, so the few pairs of weights that could
-// overflow there are cut down, and their excess is listed. A matrix with many such pairs is left
-// alone.
+// Speeds up the products of a matrix that is used many times. Without VNNI, the fastest ways to
+// multiply bytes add two or four products in 16 bits, so the few weights that could overflow there
+// are cut down, and their excess is listed. A matrix with many such weights is left alone.
 void tame_weights(PackedBytes& packed);
 
 // What is subtracted from the elements before they are multiplied. Each is in its matrix's range.

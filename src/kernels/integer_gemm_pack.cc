@@ -34,14 +34,70 @@ HWY_INLINE IntVector read_quads(const ByteMatrix& matrix, int64_t first_row, int
       hn::Or(hn::ShiftLeft<16>(read(first_row + 2)), hn::ShiftLeft<24>(read(first_row + 3))));
 }
 
-// 255 times this still fits 16 bits.
-constexpr int kMaxPairSum = 128;
-// Beyond one excess in this many pairs, multiplying them costs what the faster instruction saves.
-constexpr int64_t kPairsPerExcess = 100;
+// The weights whose products share a 16-bit sum are a pair of a quad, and for octets also the same
+// pair of the next quad. 255 times this still fits, so it limits their sum of either sign.
+constexpr int kMaxShareSum = 128;
 
-int excess_of(const int8_t* pair) {
-  const int sum = pair[0] + pair[1];
-  return sum - std::clamp(sum, -kMaxPairSum, kMaxPairSum);
+// Calls found(weight, excess) for each weight of a panel that is beyond the limit.
+template <int kQuads, class Found>
+HWY_INLINE void find_excesses(int8_t* panel, int64_t quads, const Found& found) {
+  constexpr int64_t kQuadBytes = 4 * kPanelWidth;
+  for (int64_t quad = 0; quad < quads; quad += kQuads, panel += kQuads * kQuadBytes) {
+    const int64_t next = kQuads == 2 && quad + 1 < quads ? kQuadBytes : 0;
+    // Most rows have none, and this loop is vectorized.
+    int16_t largest = 0;
+    for (int64_t at = 0; at < kQuadBytes; at += 2) {
+      int16_t sum = 0;
+      int16_t magnitude = 0;
+      SARD_UNROLL
+      for (int index = 0; index < 2 * kQuads; ++index) {
+        const int16_t weight = panel[at + index / 2 * next + index % 2];
+        sum = static_cast<int16_t>(sum + weight);
+        magnitude = static_cast<int16_t>(magnitude + std::abs(weight));
+      }
+      largest = std::max(largest, static_cast<int16_t>(magnitude + std::abs(sum)));
+    }
+    for (int64_t at = 0; largest > 2 * kMaxShareSum && at < kQuadBytes; at += 2) {
+      int high = kMaxShareSum;
+      int low = -kMaxShareSum;
+      for (int index = 0; index < (next > 0 ? 4 : 2); ++index) {
+        int8_t& weight = panel[at + index / 2 * next + index % 2];
+        const int allowed = std::clamp<int>(weight, low, high);
+        (allowed > 0 ? high : low) -= allowed;
+        if (allowed != weight) found(weight, weight - allowed);
+      }
+    }
+  }
+}
+
+// With more than one excess in `weights_per_excess`, multiplying them would cost what the faster
+// method saves.
+template <int kQuads>
+bool try_taming(PackedBytes& packed, int64_t weights_per_excess) {
+  auto* bytes = reinterpret_cast<int8_t*>(packed.quads.data());
+  const int64_t quads = ceil_div(packed.depth, 4);
+  const int64_t panels = ceil_div(packed.columns, kPanelWidth);
+  const int64_t panel_size = 4 * quads * kPanelWidth;
+  int64_t count = 0;
+  for (int64_t panel = 0; panel < panels; ++panel) {
+    find_excesses<kQuads>(bytes + panel * panel_size, quads, [&](int8_t&, int) { ++count; });
+    if (count > panels * panel_size / weights_per_excess) return false;
+  }
+  packed.method = kQuads == 1 ? PackedBytes::Method::kQuads : PackedBytes::Method::kOctets;
+  packed.excesses = Array<PackedBytes::Excess>(count);
+  packed.excess_starts = Array<int64_t>(panels + 1, 0);
+  int64_t listed = 0;
+  for (int64_t panel = 0; panel < panels && count > 0; ++panel, bytes += panel_size) {
+    find_excesses<kQuads>(bytes, quads, [&](int8_t& weight, int excess) {
+      const int64_t at = &weight - bytes;
+      weight = static_cast<int8_t>(weight - excess);
+      packed.excesses[listed++] = {static_cast<int32_t>(at / 4 / kPanelWidth * 4 + at % 4),
+                                   static_cast<int16_t>(at / 4 % kPanelWidth),
+                                   static_cast<int16_t>(excess)};
+    });
+    packed.excess_starts[panel + 1] = listed;
+  }
+  return true;
 }
 
 }  // namespace
@@ -67,29 +123,9 @@ HWY_FLATTEN PackedBytes pack_bytes(const ByteMatrix& matrix) {
 }
 
 void tame_weights(PackedBytes& packed) {
-  if (packed.method != PackedBytes::Method::kPairs) return;
-  auto* bytes = reinterpret_cast<int8_t*>(packed.quads.data());
-  const int64_t size = 4 * packed.quads.size();
-  int64_t count = 0;
-  for (int64_t at = 0; at < size; at += 2) count += excess_of(bytes + at) != 0 ? 1 : 0;
-  if (size == 0 || count > size / 2 / kPairsPerExcess || packed.depth > INT32_MAX) return;
-  const int64_t panels = ceil_div(packed.columns, kPanelWidth);
-  const int64_t panel_size = size / panels;
-  packed.method = PackedBytes::Method::kQuads;
-  packed.excesses = Array<PackedBytes::Excess>(count);
-  packed.excess_starts = Array<int64_t>(panels + 1, 0);
-  int64_t listed = 0;
-  for (int64_t panel = 0; panel < panels; ++panel, bytes += panel_size) {
-    for (int64_t at = 0; at < panel_size && listed < count; at += 2) {
-      const int excess = excess_of(bytes + at);
-      if (excess == 0) continue;
-      bytes[at] = static_cast<int8_t>(bytes[at] - excess);
-      packed.excesses[listed++] = {static_cast<int32_t>(at / 4 / kPanelWidth * 4 + at % 4),
-                                   static_cast<int16_t>(at / 4 % kPanelWidth),
-                                   static_cast<int16_t>(excess)};
-    }
-    packed.excess_starts[panel + 1] = listed;
-  }
+  if (packed.method != PackedBytes::Method::kPairs || packed.depth > INT32_MAX) return;
+  // Elsewhere, four products are never added in 16 bits.
+  if (!SARD_X86_VECTORS || !try_taming<2>(packed, 400)) try_taming<1>(packed, 200);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -69,7 +69,9 @@ void check_outputs(const std::vector<int32_t>& sums, int64_t rows, int64_t colum
 
 void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, bool b_signed,
                    bool transposed, PackedBytes::Method method) {
-  const bool tames = method == PackedBytes::Method::kQuads;
+  const bool tames =
+      method == PackedBytes::Method::kQuads || method == PackedBytes::Method::kOctets;
+  const int spread = method == PackedBytes::Method::kQuads ? 128 : 64;
   SCOPED_TRACE(testing::Message() << rows << " x " << depth << " x " << columns);
   const std::vector<uint8_t> a = random_bytes(rows * depth, 1);
   std::vector<uint8_t> b = random_bytes(depth * columns, 2);
@@ -77,7 +79,8 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
   for (int64_t at = 0; tames && at < depth * columns; ++at) {
     const int64_t row = transposed ? at % depth : at / columns;
     const int64_t column = transposed ? at / depth : at % columns;
-    if (row < 50 || column % 40 != 10) b[at] = b[at] % 64 + (b_signed ? -32 : 96);
+    if (row < depth - 14 || column % 40 != 10)
+      b[at] = b[at] % spread - spread / 2 + (b_signed ? 0 : 128);
   }
   const std::vector<int32_t> a_zeros = random_numbers(rows, 3, a_signed);
   std::vector<int32_t> b_zeros = random_numbers(columns, 4, b_signed);
@@ -98,7 +101,8 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
   packed.method = tames ? PackedBytes::Method::kPairs : method;
   if (tames) tame_weights(packed);
   if (tames && depth > 50 && columns > 100) {
-    EXPECT_EQ(packed.method, method);
+    const bool has_octets = active_isa() != Isa::kPortable && active_isa() != Isa::kNeon;
+    EXPECT_EQ(packed.method, has_octets ? method : PackedBytes::Method::kQuads);
     EXPECT_FALSE(packed.excesses.empty());
   }
   check_outputs(sums, rows, columns, a_signed, [&](const IntegerOutput& output) {
@@ -113,10 +117,10 @@ TEST(IntegerGemm, MatchesPlainSums) {
     int variant = 0;
     using enum PackedBytes::Method;
     for (const int64_t rows : {1, 2, 3, 4, 5, 6, 14, 17, 22, 91, 101}) {
-      for (const int64_t depth : {0, 3, 70, 72}) {
+      for (const int64_t depth : {0, 3, 70, 76}) {
         for (const int64_t columns : {1, 40, 131}) {
           ++variant;
-          for (const auto method : {kPairs, kQuads, kDot}) {
+          for (const auto method : {kPairs, kQuads, kOctets, kDot}) {
             if (method == kDot && !has_byte_dot()) continue;
             check_product(rows, depth, columns, variant % 5 > 2, variant % 7 > 2, variant % 11 < 3,
                           method);

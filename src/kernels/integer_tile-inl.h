@@ -18,11 +18,14 @@ enum class TileMethod : uint8_t {
   kPairs,     // 16 bits times 16, with the weights widened in registers
   kUnpacked,  // the same, with each panel widened once for many rows
   kQuads,     // bytes times bytes, for tame weights
+  kOctets,    // the same, two quads at a time
   kDot,       // bytes times bytes, by VNNI
 };
 
 // The other methods need registers for their partial results.
-constexpr int tile_rows(TileMethod method) { return method == TileMethod::kDot ? 6 : 4; }
+constexpr int tile_rows(TileMethod method) {
+  return method == TileMethod::kDot || method == TileMethod::kUnpacked ? 6 : 4;
+}
 constexpr bool takes_pairs(TileMethod method) { return method <= TileMethod::kUnpacked; }
 
 inline constexpr int kPrefetchesPerQuad = kPanelWidth >= 64 ? 2 : 1;
@@ -45,7 +48,18 @@ struct IntegerTile {
   }
 };
 
-// The assembly keeps the compiler from regrouping the additions, for which it lacks the registers.
+// The assembly keeps the compiler from regrouping the additions, for which it lacks the registers,
+// and from moving the sums about.
+HWY_INLINE void add_into(IntVector& sum, IntVector term) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
+#elif HWY_TARGET == HWY_SSE4
+  asm volatile("paddd %1, %0" : "+x"(sum.raw) : "x"(term.raw));
+#else
+  sum = hn::Add(sum, term);
+#endif
+}
+
 template <TileMethod kMethod>
 HWY_INLINE void multiply_into(IntVector& sum, IntVector factors, IntVector weights) {
 #if HWY_TARGET == HWY_AVX3
@@ -54,23 +68,40 @@ HWY_INLINE void multiply_into(IntVector& sum, IntVector factors, IntVector weigh
     return;
   }
 #endif
-  sum = hn::Add(sum, takes_pairs(kMethod) ? multiply_pairs(factors, weights)
-                                          : multiply_quads(factors, weights));
-#if SARD_X86_VECTORS
-  asm volatile("" : "+v"(sum.raw));
-#endif
+  add_into(sum, takes_pairs(kMethod) ? multiply_pairs(factors, weights)
+                                     : multiply_quads(factors, weights));
+}
+
+HWY_INLINE IntVector repeated_quad(const uint8_t* bytes) {
+  int32_t quad = 0;
+  std::memcpy(&quad, bytes, sizeof(quad));
+  return hn::Set(kInts, quad);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_octets(const uint8_t* a, int64_t stride, const int32_t* b,
+                           IntVector (&sums)[kRows][kVectors]) {
+  SARD_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const IntVector factors = repeated_quad(a + row * stride);
+    const IntVector next_factors = repeated_quad(a + row * stride + 4);
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      add_into(sums[row][vector],
+               multiply_octets(factors, hn::Load(kInts, b + vector * kLanes), next_factors,
+                               hn::Load(kInts, b + kPanelWidth + vector * kLanes)));
+    }
+  }
 }
 
 template <int kRows, int kVectors, TileMethod kMethod>
 HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRows][kVectors]) {
   constexpr int kHalves = takes_pairs(kMethod) ? 2 : 1;
   constexpr bool kUnpacked = kMethod == TileMethod::kUnpacked;
-  const uint8_t* rows[kHalves][kRows];
+  const int64_t stride = tile.a_stride;
+  const uint8_t* const first = tile.a;
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    SARD_UNROLL
-    for (int half = 0; half < kHalves; ++half)
-      rows[half][row] = tile.a + row * tile.a_stride + half * (tile.a_stride / 2);
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector)
       sums[row][vector] = hn::Load(kInts, tile.starts + vector * kLanes);
@@ -78,16 +109,27 @@ HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRow
   const int32_t* b = tile.b;
   const char* prefetch = tile.prefetch;
   const int64_t prefetch_step = tile.prefetch_step;
+  const auto fetch = [&](int lines) HWY_ATTR {
+    SARD_UNROLL
+    for (int line = 0; line < lines; ++line, prefetch += prefetch_step)
+      __builtin_prefetch(prefetch, 0, 2);
+  };
+  const int64_t end = 4 * tile.quads;
+  int64_t at = 0;
+  for (; kMethod == TileMethod::kOctets && at + 8 <= end; at += 8, b += 2 * kPanelWidth) {
+    fetch(2 * kPrefetchesPerQuad);
+    add_octets(first + at, stride, b, sums);
+  }
 #if HWY_TARGET != HWY_AVX3
 #pragma GCC unroll 2
 #endif
-  for (int64_t at = 0, end = 4 * tile.quads; at < end;
-       at += 4, b += (kUnpacked ? 2 : 1) * kPanelWidth) {
-    SARD_UNROLL
-    for (int line = 0; line < kPrefetchesPerQuad; ++line, prefetch += prefetch_step)
-      __builtin_prefetch(prefetch, 0, 2);
+  for (; at < end; at += 4, b += (kUnpacked ? 2 : 1) * kPanelWidth) {
+    fetch(kPrefetchesPerQuad);
     SARD_UNROLL
     for (int half = 0; half < kHalves; ++half) {
+      const uint8_t* a = first + at + half * (stride / 2);
+      // Otherwise each half of each row gets a register, and there are too few.
+      if (kHalves == 2) asm("" : "+r"(a));
       IntVector weights[kVectors];
       SARD_UNROLL
       for (int vector = 0; vector < kVectors; ++vector) {
@@ -97,9 +139,7 @@ HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRow
       }
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row) {
-        int32_t quad = 0;
-        std::memcpy(&quad, rows[half][row] + at, sizeof(quad));
-        const IntVector factors = hn::Set(kInts, quad);
+        const IntVector factors = repeated_quad(a + row * stride);
         SARD_UNROLL
         for (int vector = 0; vector < kVectors; ++vector)
           multiply_into<kMethod>(sums[row][vector], factors, weights[vector]);
@@ -165,6 +205,9 @@ HWY_INLINE IntegerTileFunction integer_tile(TileMethod method, int64_t rows, int
   const int64_t index = 2 * (rows - 1) + (columns <= kPanelWidth / 2 ? 1 : 0);
 #if HWY_TARGET == HWY_AVX3
   if (method == TileMethod::kDot) return kIntegerTiles<TileMethod::kDot>[index];
+#endif
+#if SARD_X86_VECTORS
+  if (method == TileMethod::kOctets) return kIntegerTiles<TileMethod::kOctets>[index];
 #endif
   if (method == TileMethod::kPairs) return kIntegerTiles<TileMethod::kPairs>[index];
   if (method == TileMethod::kUnpacked) return kIntegerTiles<TileMethod::kUnpacked>[index];

@@ -58,18 +58,39 @@ HWY_INLINE IntVector signed_pairs(IntVector quads, int half) {
 #endif
 }
 
+#if SARD_X86_VECTORS
+// Each lane's four products of an unsigned and a signed byte, as a pair of sums that saturate.
+HWY_INLINE IntVector multiply_bytes(IntVector a, IntVector b) {
+#if HWY_TARGET == HWY_AVX3
+  return IntVector{_mm512_maddubs_epi16(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return IntVector{_mm256_maddubs_epi16(a.raw, b.raw)};
+#else
+  return IntVector{_mm_maddubs_epi16(a.raw, b.raw)};
+#endif
+}
+#endif
+
 // The sum of each lane's four products of an unsigned and a signed byte. On x86, the sum of the
 // first two and that of the last two must each fit 16 bits.
 HWY_INLINE IntVector multiply_quads(IntVector a, IntVector b) {
-#if HWY_TARGET == HWY_AVX3
-  return multiply_pairs(IntVector{_mm512_maddubs_epi16(a.raw, b.raw)}, hn::Set(kInts, kPairOfOnes));
-#elif HWY_TARGET == HWY_AVX2
-  return multiply_pairs(IntVector{_mm256_maddubs_epi16(a.raw, b.raw)}, hn::Set(kInts, kPairOfOnes));
-#elif HWY_TARGET == HWY_SSE4
-  return multiply_pairs(IntVector{_mm_maddubs_epi16(a.raw, b.raw)}, hn::Set(kInts, kPairOfOnes));
+#if SARD_X86_VECTORS
+  return multiply_pairs(multiply_bytes(a, b), hn::Set(kInts, kPairOfOnes));
 #else
   return hn::Add(multiply_pairs(unsigned_pairs(a, 0), signed_pairs(b, 0)),
                  multiply_pairs(unsigned_pairs(a, 1), signed_pairs(b, 1)));
+#endif
+}
+
+// The same for two quads in each lane, whose sums must still fit when they are added.
+HWY_INLINE IntVector multiply_octets(IntVector a, IntVector b, IntVector next_a, IntVector next_b) {
+#if SARD_X86_VECTORS
+  const hn::Repartition<int16_t, IntTag> shorts;
+  const auto sums = hn::Add(hn::BitCast(shorts, multiply_bytes(a, b)),
+                            hn::BitCast(shorts, multiply_bytes(next_a, next_b)));
+  return multiply_pairs(hn::BitCast(kInts, sums), hn::Set(kInts, kPairOfOnes));
+#else
+  return hn::Add(multiply_quads(a, b), multiply_quads(next_a, next_b));
 #endif
 }
 
