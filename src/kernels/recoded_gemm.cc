@@ -134,12 +134,14 @@ void RecodedMatrix::multiply_panel(const Strips& strips, const float* recoded, i
   const Epilogue& epilogue = output.epilogue;
   // A tile asks for one address with each row of the panel that it reads.
   constexpr int64_t kRowBytes = kRecodedWidth * sizeof(float);
+  // Rows so few that they only wait for memory do best with one stream from it, not two.
+  const int64_t lead = strips.count() == 1 && strips.height(0) <= 4 ? 1024 : panel_floats_;
   RecodedTile tile = {.panel = panel_data(panel),
                       .width = width,
                       .c_stride = output.stride,
                       .bias = epilogue.bias != nullptr ? epilogue.bias + column : nullptr,
                       .addend_stride = epilogue.addend_stride,
-                      .prefetch = reinterpret_cast<const char*>(panel_data(panel + 1)),
+                      .prefetch = reinterpret_cast<const char*>(panel_data(panel) + lead),
                       .prefetch_step = ceil_div(kRowBytes, strips.count())};
   for (int64_t strip = 0; strip < strips.count(); ++strip) {
     const int64_t row = first_row + strips.begin(strip);

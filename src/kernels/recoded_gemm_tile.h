@@ -110,6 +110,12 @@ SARD_AVX512_INLINE void sum_steps(RecodedCursor& at, int64_t steps, int64_t pref
       SARD_UNROLL
       for (int line = 0; line < kFetchedLines; ++line, next_chunk += kLineFloats)
         __builtin_prefetch(next_chunk);
+      // A lone strip has to ask for every line: leaving half to the hardware doubles its time.
+      if (prefetch_step > kBufferAlignment) {
+        SARD_UNROLL
+        for (int line = 0; line < Code::kLines; ++line)
+          __builtin_prefetch(at.prefetch + line * prefetch_step + kBufferAlignment, 0, 2);
+      }
       Vector512 weights[kRecodedVectors][Code::kLines];
       SARD_UNROLL
       for (int line = 0; line < Code::kLines; ++line, at.prefetch += prefetch_step) {
