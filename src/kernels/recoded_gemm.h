@@ -15,7 +15,7 @@ enum class Recoding : uint8_t {
   // Both sides are rounded to bfloat16, and the sums are floats.
   kBfloat16,
   // Winograd's inner product, in float, which trades a third of the multiplications for additions.
-  // It rounds a few times more than a plain sum, and may give NaN where that gives infinity.
+  // It rounds a little more than a plain sum, and may give NaN for a row with several infinities.
   kPaired,
 };
 

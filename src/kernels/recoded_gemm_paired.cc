@@ -218,7 +218,8 @@ class PairedMatrix final : public RecodedMatrix {
       _mm512_store_ps(panel + kPairSum * kRecodedWidth + vector * kLineFloats, pair_sums[vector]);
   }
 
-  // A power of two near the root of the row's mean square; 0 for a row of zeros.
+  // A power of two near the root of the row's mean square; 0 for a row of zeros, and infinity
+  // for one that is not finite.
   SARD_AVX512_INLINE float scale_of(const float* row) const {
     Vector512 squares[kTerms] = {};
     layout_.for_each_chunk(row, depth_scales_.data(), [&](const Vector512* terms) SARD_AVX512 {
@@ -234,9 +235,27 @@ class PairedMatrix final : public RecodedMatrix {
       const double term = row[at] * depth_scales_[at];
       exact += term * term;
     }
-    if (exact == 0) return 0;
-    return power_near(std::abs(static_cast<float>(std::sqrt(exact / static_cast<double>(depth())))),
-                      126);
+    if (!std::isfinite(exact)) return INFINITY;
+    const double root = std::sqrt(exact / static_cast<double>(depth()));
+    return exact == 0 ? 0 : power_near(static_cast<float>(root), 126);
+  }
+
+  // Only what is not finite counts in such a row. Beside a zero, a0 gives (a0 + b1) * b0, which has
+  // the sign of a0 * b0. Two infinities in one pair give NaN.
+  SARD_AVX512 void recode_infinite_row(const float* row, float* chunk, int64_t chunk_stride,
+                                       float* trailer) const {
+    __mmask16 clashes = 0;
+    layout_.for_each_chunk(row, depth_scales_.data(), [&](const Vector512* terms) SARD_AVX512 {
+      __mmask16 kept[kTerms];
+      for (int term = 0; term < kTerms; ++term) {
+        kept[term] = _mm512_cmpnlt_ps_mask(_mm512_abs_ps(terms[term]), _mm512_set1_ps(INFINITY));
+        _mm512_store_ps(chunk + term * kLineFloats, _mm512_maskz_mov_ps(kept[term], terms[term]));
+      }
+      clashes |= kept[0] & kept[1];
+      chunk += chunk_stride;
+    });
+    trailer[kPairSum] = clashes != 0 ? NAN : 0;
+    trailer[kScale] = 1;
   }
 
   SARD_AVX512 void recode_strip(const float* a, int64_t a_stride, int64_t rows,
@@ -247,6 +266,10 @@ class PairedMatrix final : public RecodedMatrix {
     for (int64_t row = 0; row < rows; ++row, trailers += kLineFloats) {
       const float factor = trailers[kScale] == 0 ? 0 : 1 / trailers[kScale];
       float* chunk = strip + row * kChunkDepth;
+      if (std::isinf(trailers[kScale])) {
+        recode_infinite_row(a + row * a_stride, chunk, rows * kChunkDepth, trailers);
+        continue;
+      }
       Vector512 pair_sum = _mm512_setzero_ps();
       layout_.for_each_chunk(a + row * a_stride, depth_scales_.data(),
                              [&](Vector512* terms) SARD_AVX512 {

@@ -104,6 +104,17 @@ TEST_P(RecodedGemm, BitsDependNeitherOnThreadsNorOnOtherRows) {
   EXPECT_TRUE(all_close(std::span(pair).last(100), std::vector<float>(100, NAN), 0));
 }
 
+TEST_P(RecodedGemm, AnInfinityKeepsItsSign) {
+  RecodedCase problem(70, 70, 20);
+  std::vector<float> expected;
+  for (int64_t row = 0; row < 70; ++row) {
+    const float infinity = problem.a[row * 71] = row % 3 == 0 ? -INFINITY : INFINITY;
+    for (int64_t column = 0; column < 20; ++column)
+      expected.push_back(infinity * problem.weight(row, column));
+  }
+  EXPECT_EQ(problem.compute(GetParam()), expected);
+}
+
 TEST_P(RecodedGemm, ActivatesLast) {
   const RecodedCase problem(13, 20, 70);
   const Activation gelu = {Activation::Kind::kGelu};
