@@ -37,4 +37,5 @@ def check_halves(op, inputs, outputs=1, **attributes):
 
     halves = retyped(inputs, np.float32, np.float16)
     expected = ort_results(op, retyped(halves, np.float16, np.float32), outputs, **attributes)
-    check_contrib(op, halves, retyped(expected, np.float32, np.float16), tolerance=4e-3, **attributes)
+    expected = retyped(expected, np.float32, np.float16)
+    check_contrib(op, halves, expected, tolerance=4e-3, **attributes)

@@ -63,12 +63,12 @@ class ByteRows {
   template <int kRows>
   void multiply(int64_t first_row, const std::byte* panel, float* totals) const {
     const std::byte* x = rows_ + first_row * stride_;
-    if constexpr (kVectorRegisters >= 32 || kRows <= 2) {
-      multiply_vectors<kRows, 0, kVectors>(x, panel, totals);
-    } else {
-      multiply_vectors<kRows, 0, kVectors / 2>(x, panel, totals);
-      multiply_vectors<kRows, kVectors / 2, kVectors / 2>(x, panel, totals);
-    }
+    constexpr int kCount = kVectorRegisters >= 32 || kRows == 1 ? kVectors : kVectors / 2;
+    const auto function = b_.zero_format == ParameterFormat::kAbsent
+                              ? &ByteRows::multiply_vectors<kRows, kCount, false>
+                              : &ByteRows::multiply_vectors<kRows, kCount, true>;
+    for (int first = 0; first < kVectors; first += kCount)
+      (this->*function)(x, panel, first, totals + first * kLanes);
   }
 
  private:
@@ -90,30 +90,30 @@ class ByteRows {
     if constexpr (kByteDot) {
       asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(bytes.raw));
     } else {
-      WordVector pairs;
-      asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-                   : "+v"(sum.raw), "=&v"(pairs.raw)
-                   : "v"(levels.raw), "v"(bytes.raw));
+      asm("vpmaddubsw %2, %1, %0" : "=v"(levels.raw) : "v"(levels.raw), "v"(bytes.raw));
+      asm volatile("vpaddw %2, %1, %0" : "=v"(sum.raw) : "v"(sum.raw), "v"(levels.raw));
     }
     return sum;
   }
 
   static HWY_INLINE FloatVector finish(WordVector sum, int32_t start) {
     if constexpr (!kByteDot) {
-      asm("vpmaddwd %1, %0, %0" : "+v"(sum.raw) : "v"(hn::Set(kWords, 0x00010001).raw));
+      asm("vpmaddwd %2, %1, %0"
+          : "=v"(sum.raw)
+          : "v"(sum.raw), "v"(hn::Set(kWords, 0x00010001).raw));
       sum = hn::Add(sum, hn::Set(kWords, start));
     }
     return to_floats(sum);
   }
 
   template <int kRows, int kCount>
-  HWY_INLINE void add_words(const std::byte* words, int first, const std::byte* x,
+  HWY_INLINE void add_words(const std::byte* words, const std::byte* x,
                             WordVector (&sums)[kRows][kCount]) const {
     const WordVector mask = hn::Set(kWords, ((1U << kBits) - 1) * 0x01010101U);
     SARD_UNROLL for (int quad = 0; quad < 8 / kBits; ++quad) {
       WordVector levels[kCount];
       SARD_UNROLL for (int at = 0; at < kCount; ++at) {
-        levels[at] = hn::And(hn::ShiftRightSame(load_words(words, first + at), quad * kBits), mask);
+        levels[at] = hn::And(hn::ShiftRightSame(load_words(words, at), quad * kBits), mask);
       }
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
         uint32_t four = 0;
@@ -145,18 +145,20 @@ class ByteRows {
       SARD_UNROLL for (int at = 0; at < kCount; ++at) {
         FloatVector sum = finish(sums[row][at], run.start);
         if constexpr (kShifted) sum = hn::MulAdd(zeros[at], hn::Set(kFloats, run.negated_sum), sum);
-        add_product(totals + row * kWidth + (first + at) * kLanes,
-                    hn::Mul(sum, hn::Set(kFloats, run.scale)), scales[at]);
+        add_product(totals + row * kWidth + at * kLanes, hn::Mul(sum, hn::Set(kFloats, run.scale)),
+                    scales[at]);
       }
     }
   }
 
-  template <int kRows, int kFirst, int kCount>
-  HWY_NOINLINE void multiply_vectors(const std::byte* x, const std::byte* record,
+  // `kCount` vectors of columns, from `first` on. With `kShifted`, there are zero points.
+  template <int kRows, int kCount, bool kShifted>
+  HWY_NOINLINE void multiply_vectors(const std::byte* x, const std::byte* record, int first,
                                      float* HWY_RESTRICT totals) const {
     constexpr int64_t kLevels = 32 / kBits;
     const std::byte* const end = x + depth_;
-    const std::byte* words = record;
+    const int64_t skipped = first * kLanes * int64_t{sizeof(uint32_t)};
+    const std::byte* words = record + skipped;
     for (const std::byte* runs = end; x < end; runs += sizeof(Run)) {
       WordVector sums[kRows][kCount];
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
@@ -165,19 +167,14 @@ class ByteRows {
             hn::Set(kWords, kByteDot ? run.start : 0);
       }
       const std::byte* const run_end = x + run_length_;
-      do {
-        if constexpr (kFirst == 0) prefetch_row(words);
-        add_words(words, kFirst, x, sums);
-        words += kRowBytes;
-        x += kLevels;
-      } while (x < run_end);
-      prefetch_row(words);
-      if (b_.zero_format == ParameterFormat::kAbsent) {
-        scale_sums<kRows, kCount, false>(record, kFirst, runs, sums, totals);
-      } else {
-        scale_sums<kRows, kCount, true>(record, kFirst, runs, sums, totals);
+      for (; x < run_end; x += kLevels, words += kRowBytes) {
+        prefetch_row<kCount>(words);
+        add_words(words, x, sums);
       }
-      if (words == record + b_.scale_offset) words = record += b_.record_bytes;
+      prefetch_row<kCount>(words);
+      scale_sums<kRows, kCount, kShifted>(record, first, runs, sums, totals);
+      if (words - skipped == record + b_.scale_offset)
+        words = (record += b_.record_bytes) + skipped;
     }
   }
 

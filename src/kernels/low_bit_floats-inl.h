@@ -35,8 +35,10 @@ HWY_INLINE FloatVector to_floats(WordVector words) {
 }
 
 // The weights are read once, from memory, and the processor's own prefetching stays too close.
+template <int kCount = kVectors>
 HWY_INLINE void prefetch_row(const std::byte* row) {
-  SARD_UNROLL for (int64_t line = 0; line < kRowBytes; line += kBufferAlignment) {
+  SARD_UNROLL for (int64_t line = 0; line < kRowBytes * kCount / kVectors;
+                   line += kBufferAlignment) {
     __builtin_prefetch(row + kPrefetchBytes + line);
   }
 }
