@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "base/container.h"
 #include "base/error.h"
 
 namespace sard {
@@ -92,8 +93,10 @@ const CacheSizes& cache_sizes() {
 
 int available_cores() {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                            ? CPU_COUNT(&allowed)
+                            : std::max(1U, std::thread::hardware_concurrency());
+  return static_cast<int>(std::min(cores, container_limits().cores.value_or(cores)));
 }
 
 }  // namespace sard

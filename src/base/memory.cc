@@ -3,18 +3,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <new>
 
+#include "base/charges.h"
 #include "base/error.h"
 #include "base/page_heap.h"
+#include "base/poison.h"
 
 namespace sard {
 namespace {
 
 using page_heap::kHugePageBytes;
 
-thread_local MemoryBudget* current_budget = nullptr;
+struct ThreadAccount {
+  MemoryBudget* budget = nullptr;
+  int64_t text_bytes = 0;  // charged to `budget`
+};
+
+thread_local ThreadAccount account;
+
+MemoryBudget* switch_budget(MemoryBudget* budget) {
+  ThreadAccount& own = account;
+  if (own.text_bytes != 0) own.budget->refund(std::exchange(own.text_bytes, 0));
+  return std::exchange(own.budget, budget);
+}
 
 // Huge pages spare large tensors most of their page faults and TLB misses.
 void prefer_huge_pages(std::byte* data, int64_t bytes) {
@@ -32,27 +44,45 @@ void MemoryBudget::charge(int64_t bytes) {
   int64_t used = used_.load(std::memory_order_relaxed);
   do {
     SARD_REQUIRE(bytes <= limit_ - used, ErrorCode::kOutOfMemory,
-                 "out of memory: {} more bytes are needed, with {} in use and a limit of {}", bytes,
-                 used, limit_);
+                 "out of memory: {} more bytes are needed, with {} in use and a memory limit of {}",
+                 bytes, used, limit_);
   } while (!used_.compare_exchange_weak(used, used + bytes, std::memory_order_relaxed));
 }
 
-MemoryBudget* MemoryBudget::current() { return current_budget; }
+MemoryBudget* MemoryBudget::current() { return account.budget; }
 
-BudgetScope::BudgetScope(MemoryBudget* budget) : outer_(std::exchange(current_budget, budget)) {}
+BudgetScope::BudgetScope(MemoryBudget* budget) : outer_(switch_budget(budget)) {}
 
-BudgetScope::~BudgetScope() { current_budget = outer_; }
+BudgetScope::~BudgetScope() { switch_budget(outer_); }
+
+void MemoryCharge::add(int64_t bytes) {
+  if (!budget_ && account.budget != nullptr) budget_ = account.budget->shared_from_this();
+  if (!budget_) return;
+  budget_->charge(bytes);
+  bytes_ += bytes;
+}
+
+void charge_long_text(size_t length) {
+  ThreadAccount& own = account;
+  if (own.budget == nullptr) return;
+  own.budget->charge(static_cast<int64_t>(length));
+  own.text_bytes += static_cast<int64_t>(length);
+}
+
+int64_t take_text_charge() { return std::exchange(account.text_bytes, 0); }
+
+void adopt_text_charge(int64_t bytes) { account.text_bytes += bytes; }
 
 Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
   SARD_REQUIRE(bytes >= 0, "cannot allocate {} bytes", bytes);
   const int64_t total = checked_add(bytes, sizeof(Block) + kBufferAlignment);
-  MemoryBudget* budget = current_budget;
+  MemoryBudget* budget = account.budget;
   if (budget != nullptr) budget->charge(bytes);
   // A small model is not worth a huge page.
   const bool is_large = budget != nullptr && budget->used() > 2 * kHugePageBytes;
   auto* data =
       static_cast<std::byte*>(is_large && finalizer == nullptr ? page_heap::take(bytes) : nullptr);
-  void* memory = std::malloc(data != nullptr ? sizeof(Block) : total);
+  void* memory = operator new(data != nullptr ? sizeof(Block) : total, std::nothrow);
   if (memory == nullptr) {
     if (data != nullptr) page_heap::give_back(data, bytes);
     if (budget != nullptr) budget->refund(bytes);
@@ -62,7 +92,9 @@ Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
     finalizer = page_heap::give_back;
   } else {
     data = static_cast<std::byte*>(memory) + sizeof(Block);
+    set_poisoned(data, bytes + kBufferAlignment, true);
     data += -reinterpret_cast<uintptr_t>(data) % kBufferAlignment;
+    set_poisoned(data, bytes, false);
     prefer_huge_pages(data, bytes);
   }
   block_ = new (memory)
@@ -74,7 +106,7 @@ void Buffer::release() noexcept {
   if (block_->finalizer != nullptr) block_->finalizer(block_->data, block_->size);
   if (block_->budget) block_->budget->refund(block_->size);
   block_->~Block();
-  std::free(block_);
+  operator delete(block_);
 }
 
 int64_t physical_memory() { return checked_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE)); }

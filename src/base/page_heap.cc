@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/checked.h"
+#include "base/poison.h"
 
 namespace sard::page_heap {
 namespace {
@@ -18,11 +19,7 @@ constexpr int64_t kRegionBytes = 128 * kHugePageBytes;
 constexpr int64_t kMinPages = 8;
 
 // AddressSanitizer sees overruns only in its own heap.
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kEnabled = false;
-#else
-constexpr bool kEnabled = true;
-#endif
+constexpr bool kEnabled = !kPoisonsMemory;
 
 thread_local int open_scopes = 0;
 
@@ -47,6 +44,7 @@ class Heap {
     if (fit == by_size_.end()) {
       if (!grow(std::max(kRegionBytes, round_up(bytes, kHugePageBytes)))) return nullptr;
       fit = by_size_.lower_bound({bytes, nullptr});
+      if (fit == by_size_.end()) return nullptr;
     }
     const auto [size, start] = *fit;
     erase(by_address_.find(start));
@@ -103,8 +101,13 @@ class Heap {
         erase(before);
       }
     }
-    by_address_.emplace(start, bytes);
-    by_size_.emplace(bytes, start);
+    try {
+      by_address_.emplace(start, bytes);
+      by_size_.emplace(bytes, start);
+    } catch (const std::bad_alloc&) {  // Destructors get here, so the range is let go instead.
+      by_address_.erase(start);
+      munmap(start, bytes);
+    }
   }
 
   std::mutex mutex_;
@@ -114,7 +117,10 @@ class Heap {
 
 }  // namespace
 
-Scope::Scope() { ++open_scopes; }
+Scope::Scope() {
+  Heap::instance();  // Making it can fail, which the destructor must not.
+  ++open_scopes;
+}
 
 Scope::~Scope() {
   if (--open_scopes == 0) Heap::instance().trim();

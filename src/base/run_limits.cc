@@ -6,6 +6,7 @@ namespace sard {
 namespace {
 
 constexpr int64_t kNanosecondsPerSecond = 1'000'000'000;
+constexpr int64_t kQuestionInterval = kNanosecondsPerSecond / 10;
 constexpr double kLongestTimeout = 1e9;  // seconds; the deadline cannot overflow
 
 thread_local const RunLimits* current_limits = nullptr;
@@ -18,8 +19,9 @@ int64_t nanoseconds_on(clockid_t clock) {
 
 }  // namespace
 
-RunLimits::RunLimits(const std::atomic<bool>& terminate, double timeout_seconds)
-    : terminate_(terminate), timeout_seconds_(timeout_seconds) {
+RunLimits::RunLimits(const std::atomic<bool>& terminate, double timeout_seconds,
+                     StopCheck stop_check)
+    : terminate_(terminate), timeout_seconds_(timeout_seconds), stop_check_(stop_check) {
   if (timeout_seconds > 0 && timeout_seconds < kLongestTimeout) {
     deadline_ = nanoseconds_on(CLOCK_MONOTONIC) +
                 static_cast<int64_t>(timeout_seconds * kNanosecondsPerSecond);
@@ -34,6 +36,24 @@ void RunLimits::check_closely() const {
   if (nanoseconds_on(CLOCK_MONOTONIC_COARSE) >= deadline_) {
     throw RunStopped(fmt::format("the run was stopped at its timeout of {} s", timeout_seconds_));
   }
+}
+
+void RunLimits::ask_caller() const {
+  if (std::this_thread::get_id() != owner_) return;
+  checks_left_.store(kChecksPerQuestion, std::memory_order_relaxed);
+  if (stop_check_.should_stop == nullptr) return;
+  const int64_t now = nanoseconds_on(CLOCK_MONOTONIC_COARSE);
+  if (now < next_question_) return;
+  // The first call only starts the clock, so that a short run asks nothing.
+  const bool asks = next_question_ != 0;
+  next_question_ = now + kQuestionInterval;
+  if (asks && stop_check_.should_stop(stop_check_.user_data) != 0) {
+    throw RunStopped("the run was stopped by the stop check of its options");
+  }
+}
+
+void check_run_limits() {
+  if (current_limits != nullptr) current_limits->check();
 }
 
 const RunLimits* RunLimits::current() { return current_limits; }

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <thread>
 
+#include "base/charges.h"
 #include "base/memory.h"
 #include "base/run_limits.h"
 
@@ -76,6 +77,9 @@ class Pool {
     gate_.fetch_and(~kOpen, std::memory_order_acq_rel);
     const auto all_left = [&] { return gate_.load(std::memory_order_acquire) == 0; };
     while (!all_left() && !spin_until(all_left)) std::this_thread::yield();
+    if (text_charge_.load(std::memory_order_relaxed) != 0) {
+      adopt_text_charge(text_charge_.exchange(0, std::memory_order_relaxed));
+    }
     const std::exception_ptr error = std::exchange(error_, nullptr);
     busy_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
@@ -122,6 +126,7 @@ class Pool {
         const BudgetScope scope(budget_);
         const RunLimits::Scope limited(limits_);
         work(worker);
+        if (const int64_t bytes = take_text_charge()) text_charge_ += bytes;
       }
       gate_.fetch_sub(1, std::memory_order_release);
     }
@@ -142,7 +147,7 @@ class Pool {
         while (!failed_.load(std::memory_order_relaxed)) {
           const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
           if (task >= share.end) break;
-          if (limits_ != nullptr) limits_->check();
+          if (limits_ != nullptr) worker == 0 ? limits_->check() : limits_->check_as_helper();
           (*body_)(task, worker);
         }
       }
@@ -159,6 +164,7 @@ class Pool {
   int workers_ = 0;
   int started_ = 1;
   std::exception_ptr error_;
+  std::atomic<int64_t> text_charge_ = 0;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> busy_ = false;
 };

@@ -57,6 +57,11 @@ bool read_jpeg(JpegReader& reader, Bytes stream, Canvas& canvas) {
   const int64_t width = decoder.image_width;
   uint8_t* const pixels = canvas.allocate(decoder.image_height, width);
   if (pixels == nullptr) return false;
+  // The coefficients of the whole image wait for the last scan.
+  const int64_t coefficients = width * decoder.image_height * decoder.num_components;
+  if (jpeg_has_multiple_scans(&decoder) != 0 && !canvas.reserve(coefficients, sizeof(JCOEF))) {
+    return false;
+  }
   jpeg_start_decompress(&decoder);
   while (decoder.output_scanline < decoder.output_height) {
     uint8_t* row = pixels + decoder.output_scanline * width * kPixelBytes;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <memory>
+#include <string_view>
 
 #include "codecs/formats.h"
 
@@ -66,9 +67,37 @@ void convert_to_rgb(OPJ_COLOR_SPACE space, uint8_t* pixel) {
   pixel[2] = byte(luma + 1.772F * blue);
 }
 
+// Reading the header already allocates for each component of each tile, of which a few bytes can
+// declare a billion. Every SIZ marker counts, since only the library knows which one it will read.
+bool reserve_tiles(Bytes stream, Canvas& canvas) {
+  constexpr std::string_view kMarkers = "\xFF\x4F\xFF\x51";
+  constexpr size_t kSizBytes = 42;
+  constexpr int64_t kMaxTiles = 65535;
+  constexpr int64_t kBytesPerTile = 9000;
+  constexpr int64_t kBytesPerComponent = 1200;
+  const std::string_view text(reinterpret_cast<const char*>(stream.data()), stream.size());
+  for (size_t at = text.find(kMarkers); at < text.size() && text.size() - at >= kSizBytes;
+       at = text.find(kMarkers, at + 1)) {
+    const auto number = [&](size_t offset, size_t length) {
+      int64_t value = 0;
+      for (const uint8_t byte : stream.subspan(at + offset, length)) value = value << 8 | byte;
+      return value;
+    };
+    const auto tiles_along = [&](size_t axis) {
+      const int64_t extent = number(8 + axis * 4, 4) - number(32 + axis * 4, 4);
+      const int64_t tile = std::max<int64_t>(number(24 + axis * 4, 4), 1);
+      return std::clamp<int64_t>((extent + tile - 1) / tile, 0, kMaxTiles);
+    };
+    const int64_t tiles = std::min(tiles_along(0) * tiles_along(1), kMaxTiles);
+    if (!canvas.reserve(tiles, kBytesPerTile + number(40, 2) * kBytesPerComponent)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool decode_jpeg2000(Bytes stream, Canvas& canvas) {
+  if (!reserve_tiles(stream, canvas)) return false;
   const bool bare_codestream = stream[0] == 0xFF;
   const Owned<opj_codec_t> codec(
       opj_create_decompress(bare_codestream ? OPJ_CODEC_J2K : OPJ_CODEC_JP2), opj_destroy_codec);
@@ -86,8 +115,10 @@ bool decode_jpeg2000(Bytes stream, Canvas& canvas) {
   const int64_t height = image->y1 - image->y0;
   const int64_t width = image->x1 - image->x0;
   uint8_t* const pixels = canvas.allocate(height, width);
-  if (pixels == nullptr || !opj_decode(codec.get(), source.get(), image.get()) ||
-      image->numcomps == 0) {
+  // Each sample takes a word in its tile, and another in the image.
+  const int64_t pixel_bytes = 2 * int64_t{sizeof(OPJ_INT32)} * image->numcomps;
+  if (pixels == nullptr || !canvas.reserve(height * width, pixel_bytes) ||
+      !opj_decode(codec.get(), source.get(), image.get()) || image->numcomps == 0) {
     return false;
   }
   const bool gray = image->numcomps < 3;

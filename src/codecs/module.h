@@ -16,6 +16,8 @@ class Canvas {
  public:
   // Room for the pixels, row by row from the top, or null if the image is too large.
   virtual uint8_t* allocate(int64_t height, int64_t width) noexcept = 0;
+  // Announces memory that a format's library is about to take. False if that is too much.
+  virtual bool reserve(int64_t count, int64_t bytes_each) noexcept = 0;
 
  protected:
   ~Canvas() = default;

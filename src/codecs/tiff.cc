@@ -66,7 +66,10 @@ bool decode_tiff(Bytes stream, Canvas& canvas) {
   }
   ignore_alpha(tiff.get());
   auto* const pixels = reinterpret_cast<uint32_t*>(canvas.allocate(height, width));
-  return pixels != nullptr &&
+  const tmsize_t piece =
+      TIFFIsTiled(tiff.get()) != 0 ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get());
+  // libtiff may hold a piece of each of four planes.
+  return pixels != nullptr && canvas.reserve(kPixelBytes, piece) &&
          TIFFReadRGBAImageOriented(tiff.get(), width, height, pixels, ORIENTATION_TOPLEFT, 1) == 1;
 }
 

@@ -10,8 +10,10 @@ bool decode_webp(Bytes stream, Canvas& canvas) {
   if (WebPGetInfo(stream.data(), stream.size(), &width, &height) == 0) return false;
   uint8_t* const pixels = canvas.allocate(height, width);
   const int64_t stride = width * kPixelBytes;
-  return pixels != nullptr && WebPDecodeRGBAInto(stream.data(), stream.size(), pixels,
-                                                 stride * height, static_cast<int>(stride));
+  // A lossless image is decoded whole, and only then converted.
+  return pixels != nullptr && canvas.reserve(height, stride) &&
+         WebPDecodeRGBAInto(stream.data(), stream.size(), pixels, stride * height,
+                            static_cast<int>(stride));
 }
 
 }  // namespace sard::codecs

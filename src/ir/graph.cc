@@ -23,6 +23,7 @@ std::string describe(const Node& node) {
 }
 
 ValueId Graph::add_value(std::string name) {
+  charge_.add(static_cast<int64_t>(sizeof(GraphValue) + name.size()));
   values_.emplace_back().name = std::move(name);
   return value_count() - 1;
 }
@@ -43,6 +44,7 @@ const Tensor* Graph::constant(ValueId id) const {
 }
 
 NodeId Graph::add_node(Node node) {
+  charge_.add(sizeof(Entry));
   const NodeId id = node_count();
   std::vector<ValueId> inputs = std::exchange(node.inputs, {});
   for (const ValueId output : node.outputs) {
@@ -99,14 +101,22 @@ void Graph::replace_uses(ValueId from, ValueId to) {
   GraphValue& old = values_[from];
   while (!old.uses.empty()) set_input(old.uses.back().node, old.uses.back().input, to);
   if (old.output_uses == 0) return;
-  std::ranges::replace(outputs_, from, to);
+  const auto moved = output_positions_.extract(from);
+  for (const int32_t position : moved.mapped()) {
+    outputs_[position] = to;
+    output_positions_[to].push_back(position);
+  }
   values_[to].output_uses += std::exchange(old.output_uses, 0);
 }
 
 void Graph::set_outputs(std::vector<ValueId> outputs) {
   for (const ValueId id : outputs_) --values_[id].output_uses;
   outputs_ = std::move(outputs);
-  for (const ValueId id : outputs_) ++values_[id].output_uses;
+  output_positions_ = {};
+  for (size_t position = 0; position < outputs_.size(); ++position) {
+    ++values_[outputs_[position]].output_uses;
+    output_positions_[outputs_[position]].push_back(static_cast<int32_t>(position));
+  }
 }
 
 std::vector<NodeId> Graph::sorted_nodes() const {

@@ -7,8 +7,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "base/charges.h"
 #include "ir/attributes.h"
 #include "tensor/value.h"
 
@@ -138,6 +140,8 @@ class Graph {
   std::deque<Entry> nodes_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;
+  std::unordered_map<ValueId, std::vector<int32_t>> output_positions_;
+  MemoryCharge charge_;  // for values_ and nodes_
 };
 
 }  // namespace sard

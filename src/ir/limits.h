@@ -15,6 +15,10 @@ inline constexpr int kMaxFunctionDepth = 100;
 inline constexpr int64_t kMaxInlinedNodes = 1'000'000;
 inline constexpr int64_t kMaxInlinedBytes = int64_t{1} << 30;
 
+// What folding may read and write in one model, in bytes, and further for each byte of its weights.
+inline constexpr int64_t kFoldingWork = int64_t{1} << 28;
+inline constexpr int64_t kFoldingWorkPerWeight = 16;
+
 // Gradient nodes in one graph, and gradients of gradients.
 inline constexpr int kMaxGradientNodes = 1000;
 inline constexpr int kMaxGradientOrder = 16;

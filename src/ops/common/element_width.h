@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <string>
 
+#include "base/charges.h"
 #include "tensor/dtype.h"
 
 namespace sard::ops {
@@ -11,7 +11,7 @@ namespace sard::ops {
 // Calls the template lambda with a type that can stand in for `type` when elements are only copied.
 template <class Visitor>
 decltype(auto) dispatch_width(DType type, const Visitor& visitor) {
-  if (type == DType::kString) return visitor.template operator()<std::string>();
+  if (type == DType::kString) return visitor.template operator()<ChargedText>();
   switch (element_size(type)) {
     case 1: return visitor.template operator()<uint8_t>();
     case 2: return visitor.template operator()<uint16_t>();

@@ -3,6 +3,7 @@
 #include <exception>
 #include <filesystem>
 
+#include "base/charges.h"
 #include "codecs/module.h"
 #include "registry/operator.h"
 
@@ -43,7 +44,17 @@ struct BudgetedCanvas final : codecs::Canvas {
     }
   }
 
+  bool reserve(int64_t count, int64_t bytes_each) noexcept override {
+    try {
+      working_memory.add(checked_mul(count, bytes_each));
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    return !failure;
+  }
+
   Tensor pixels;
+  MemoryCharge working_memory;
   std::exception_ptr failure;
 };
 

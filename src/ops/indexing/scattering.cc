@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/charges.h"
 #include "ops/common/element_width.h"
 #include "ops/common/strided_copy.h"
 #include "tensor/convert.h"
@@ -13,6 +14,7 @@ namespace {
 template <ScatterReduction kReduction, class T>
 void combine_element(T& target, const T& update) {
   using enum ScatterReduction;
+  if constexpr (std::is_same_v<T, std::string>) charge_text(update.size());
   if constexpr (kReduction == kNone) {
     target = update;
   } else if constexpr (kReduction == kMax || kReduction == kMin) {

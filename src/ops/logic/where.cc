@@ -1,6 +1,6 @@
 #include <complex>
-#include <string>
 
+#include "base/charges.h"
 #include "ops/common/broadcast_plan.h"
 #include "registry/operator.h"
 
@@ -52,7 +52,7 @@ void select_block(const kernels::BlockOperand* operands, void* output, int64_t r
 }
 
 kernels::BlockLoop choose_loop(DType type) {
-  if (type == DType::kString) return select_block<std::string>;
+  if (type == DType::kString) return select_block<ChargedText>;
   if (type == DType::kComplex64) return select_block<std::complex<float>>;
   switch (element_size(type)) {
     case 1: return select_block<uint8_t>;

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "base/charges.h"
+
 namespace sard::ops {
 namespace {
 
@@ -98,10 +100,13 @@ class Predictor final : public Operator {
       apply_post_transform(form_.transform, scores, count, columns);
     });
     if (!form_.labels) return;
-    dispatch<int64_t, std::string>(form_.labels->type(), [&]<class T>() {
+    const auto write_labels = [&]<class T>() {
       T* labels = context.output(0).data<T>() + first;
       for (int64_t row = 0; row < count; ++row) labels[row] = form_.labels->data<T>()[classes[row]];
-    });
+    };
+    if (form_.labels->type() == DType::kString)
+      return write_labels.template operator()<ChargedText>();
+    write_labels.template operator()<int64_t>();
   }
 
   // Classes are compared after rounding, which brings back the ties that a forest's weights lost

@@ -1,5 +1,6 @@
 #include <re2/re2.h>
 
+#include "base/charges.h"
 #include "ops/ml/ml_attributes.h"
 #include "ops/ml/sparse_ngrams.h"
 #include "ops/ml/word_splitter.h"
@@ -38,12 +39,16 @@ class Tokenizer final : public Operator {
     Shape shape = input.shape();
     shape.push_back(longest > 0 && marks_ ? longest + 2 : longest);
     auto* output = context.allocate_output(0, DType::kString, shape).data<std::string>();
+    const auto write = [&](std::string_view text) {
+      charge_text(text.size());
+      *output++ = text;
+    };
     for (int64_t row = 0, word = 0; row < input.size() && longest > 0; ++row) {
       std::string* end = output + shape.back();
       if (marks_) *output++ = "\x02";
-      for (; word < ends[row]; ++word) *output++ = words[word];
+      for (; word < ends[row]; ++word) write(words[word]);
       if (marks_) *output++ = "\x03";
-      while (output != end) *output++ = padding_;
+      while (output != end) write(padding_);
     }
   }
 

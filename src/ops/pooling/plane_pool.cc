@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/work_meter.h"
+
 namespace sard::ops {
 namespace {
 
@@ -24,7 +26,8 @@ struct Sum {
 
 // y[i] is the fold of x[i * kStride + tap * step]. Constant sizes let the compiler use vectors.
 template <class Fold, int kStride, class T>
-void fold_taps(const T* __restrict x, int64_t taps, int64_t step, T* __restrict y, int64_t count) {
+void fold_taps(const T* __restrict x, int64_t taps, int64_t step, T* __restrict y, int64_t count,
+               WorkMeter& meter) {
   // Adding to the identity would only cost time, but a maximum needs it to pass over NaN.
   const auto first = [=](int64_t index) {
     const T value = x[index * kStride];
@@ -43,6 +46,7 @@ void fold_taps(const T* __restrict x, int64_t taps, int64_t step, T* __restrict 
       y[index] = taps == 1 ? first(index) : Fold::kIdentity;
   }
   for (int64_t tap = 3; tap < taps; ++tap) {
+    meter.add(count);
     for (int64_t index = 0; index < count; ++index) y[index] = with(y[index], index, tap);
   }
 }
@@ -52,6 +56,7 @@ template <class Fold, class T>
 void fold_axis(const WindowAxis along, int64_t outer, int64_t inner, const T* x, T* y) {
   // Neighbouring positions whose taps are all inside make one run, where the strides allow that.
   const bool joins = along.stride == 1 || (along.stride == 2 && inner == 1);
+  WorkMeter meter;
   const int64_t begin = along.positions_below(0, 0);
   const int64_t end = joins ? along.positions_below(along.kernel - 1, along.input) : begin;
   for (int64_t position = 0, count = 1; position < along.output; position += count) {
@@ -64,12 +69,13 @@ void fold_axis(const WindowAxis along, int64_t outer, int64_t inner, const T* x,
       const T* from = x + (slab * along.input + source) * inner;
       T* to = y + (slab * along.output + position) * inner;
       if (count * inner == 1) {
+        meter.add(taps);
         *to = Fold::kIdentity;
         for (int64_t tap = 0; tap < taps; ++tap) *to = Fold::combine(*to, from[tap * step]);
       } else if (count > 1 && along.stride == 2) {
-        fold_taps<Fold, 2>(from, taps, step, to, count);
+        fold_taps<Fold, 2>(from, taps, step, to, count, meter);
       } else {
-        fold_taps<Fold, 1>(from, taps, step, to, count * inner);
+        fold_taps<Fold, 1>(from, taps, step, to, count * inner, meter);
       }
     }
   }
@@ -92,13 +98,16 @@ void fold_plane(const Window& window, const T* x, T* y, T* spare, T* other_spare
 template <class T>
 void max_plane_with_indices(const Window& window, const T* x, T* y, int64_t* indices) {
   const WindowAxis along = window.back();
+  WorkMeter meter;
   for (int64_t line = 0; line < output_pixels(window) / along.output; ++line) {
     std::fill_n(y, along.output, Largest<T>::kIdentity);
     std::fill_n(indices, along.output, -1);
     for_each_source_line(window, line, [&, along](int64_t, int64_t input_line) {
       for (int64_t position = 0; position < along.output; ++position) {
         const int64_t end = along.taps_below(position, along.input);
-        for (int64_t tap = along.taps_below(position, 0); tap < end; ++tap) {
+        const int64_t begin = along.taps_below(position, 0);
+        meter.add(1 + end - begin);
+        for (int64_t tap = begin; tap < end; ++tap) {
           const int64_t at = input_line * along.input + along.source(position, tap);
           if (x[at] > y[position] || indices[position] < 0) indices[position] = at;
           y[position] = Largest<T>::combine(y[position], x[at]);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <limits>
 
+#include "base/work_meter.h"
 #include "ops/text/word_hash.h"
 
 namespace sard::ops {
@@ -147,6 +148,7 @@ std::span<const NgramCounter::Entry> NgramCounter::count(std::span<const Token> 
   int64_t* const counts = workspace.counts_.data();
   int32_t* const found = workspace.found_.data();
   size_t found_count = 0;
+  WorkMeter meter;
   const auto record = [&](int32_t prefix) {
     const int32_t feature = prefixes_[prefix].feature;
     if (feature >= 0 && counts[feature]++ == 0) found[found_count++] = feature;
@@ -157,11 +159,13 @@ std::span<const NgramCounter::Entry> NgramCounter::count(std::span<const Token> 
     record(row[start]);
     if (!prefixes_[row[start]].continues) continue;
     for (int64_t skip = 0; skip <= max_skip_ && start + skip + 1 < length; ++skip) {
+      meter.add(1);
       int32_t prefix = row[start];
       for (int64_t at = start + skip + 1;
            at < length && row[at] != kUnknownToken && prefixes_[prefix].continues; at += skip + 1) {
         prefix = successors_.slots[successors_.locate(successor_key(prefix, row[at]))].value;
         if (prefix < 0) break;
+        meter.add(1);
         record(prefix);
       }
     }

@@ -1,5 +1,6 @@
 #include <string>
 
+#include "base/charges.h"
 #include "registry/operator.h"
 
 namespace sard::ops::string_concat_op {
@@ -30,6 +31,7 @@ class StringConcat final : public Operator {
       const std::string& left = broadcast_element(context.input(0), output, index);
       const std::string& right = broadcast_element(context.input(1), output, index);
       std::string& joined = output.data<std::string>()[index];
+      charge_text(left.size() + right.size());
       joined.reserve(left.size() + right.size());
       joined.assign(left).append(right);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "base/charges.h"
 #include "registry/operator.h"
 
 namespace sard::ops::string_normalizer_op {
@@ -111,6 +112,7 @@ class StringNormalizer final : public Operator {
           std::ranges::binary_search(stopwords_, change_case(text, comparison_))) {
         continue;
       }
+      charge_text(text.size());
       output.data<std::string>()[kept++] = change_case(text, change_);
     }
     Shape shape = input.shape();

@@ -2,6 +2,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/charges.h"
 #include "registry/operator.h"
 
 namespace sard::ops::string_split_op {
@@ -46,6 +47,7 @@ class StringSplit final : public Operator {
     shape.push_back(width);
     Tensor parts(DType::kString, shape);
     for (size_t index = 0; index < texts.size(); ++index) {
+      charge_text(texts[index].size());
       split(texts[index], parts.data<std::string>() + index * width);
     }
     context.set_output(0, parts);

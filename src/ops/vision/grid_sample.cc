@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/charges.h"
 #include "ops/vision/sampler.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
@@ -212,7 +213,7 @@ class GridSample final : public Operator {
         return (width == 4 ? interpolate<float> : interpolate<double>)(piece, mode_, parts, input,
                                                                        output);
       }
-      if (input.type() == DType::kString) return copy_nearest<std::string>(piece, input, output);
+      if (input.type() == DType::kString) return copy_nearest<ChargedText>(piece, input, output);
       switch (width) {
         case 1: return copy_nearest<uint8_t>(piece, input, output);
         case 2: return copy_nearest<uint16_t>(piece, input, output);

@@ -1,6 +1,7 @@
 #include <bit>
 #include <numeric>
 
+#include "base/work_meter.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
@@ -95,6 +96,7 @@ struct Selection {
                  uint32_t* indices) const {
     uint64_t* const end = find_candidates(scores, ranks);
     int64_t count = 0;
+    WorkMeter meter;
     // The limit is often reached early, so candidates are sorted in batches that grow.
     for (int64_t batch = 2 * limit; ranks != end && count < limit; batch *= 4) {
       uint64_t* const batch_end = ranks + std::min(batch, end - ranks);
@@ -103,6 +105,7 @@ struct Selection {
       for (; ranks != batch_end && count < limit; ++ranks) {
         const uint32_t index = ~static_cast<uint32_t>(*ranks);
         const Box box(coordinates + int64_t{index} * 4, centered);
+        meter.add(count);
         if (std::any_of(kept, kept + ceil_div(count, kBlock), [&](const BoxBlock& block) {
               return block.suppresses(box, iou_threshold);
             })) {

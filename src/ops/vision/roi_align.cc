@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/work_meter.h"
 #include "ops/vision/sampler.h"
 #include "registry/operator.h"
 
@@ -64,10 +65,12 @@ void average(const AxisBins<T>& rows, const AxisBins<T>& columns, const T* image
              const Shape& shape, T* y) {
   Sampler<T> sampler(
       {image, shape[2] * shape[3], shape[1], y, rows.ends.size() * columns.ends.size()});
+  WorkMeter meter;
   const T share = 1 / static_cast<T>(std::max<int64_t>(rows.samples * columns.samples, 1));
   for (int64_t row = 0; row < rows.ends.size(); ++row) {
     for (int64_t column = 0; column < columns.ends.size(); ++column) {
       for (const Tap<T>& down : rows.of(row)) {
+        meter.add(std::ssize(columns.of(column)) * shape[1]);
         for (const Tap<T>& across : columns.of(column)) {
           sampler.add(down.offset * shape[3] + across.offset, share * down.weight * across.weight);
         }
@@ -82,6 +85,7 @@ void average(const AxisBins<T>& rows, const AxisBins<T>& columns, const T* image
 template <class T>
 void maximum(const AxisBins<T>& rows, const AxisBins<T>& columns, const T* image,
              const Shape& shape, T* y) {
+  WorkMeter meter;
   for (int64_t channel = 0; channel < shape[1]; ++channel, image += shape[2] * shape[3]) {
     for (int64_t row = 0; row < rows.ends.size(); ++row) {
       for (int64_t column = 0; column < columns.ends.size(); ++column) {
@@ -89,6 +93,7 @@ void maximum(const AxisBins<T>& rows, const AxisBins<T>& columns, const T* image
                      ? 0
                      : -std::numeric_limits<T>::infinity();
         for (const Tap<T>& down : rows.of(row)) {
+          meter.add(1 + std::ssize(columns.of(column)));
           for (const Tap<T>& across : columns.of(column)) {
             best = std::max(
                 best, down.weight * across.weight * image[down.offset * shape[3] + across.offset]);
