@@ -6,6 +6,7 @@ model's.
 """
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from quantized_models import distance, load_exact_ort, quantized_path
 from timing import SETTLE_SECONDS, cpu_name, load_ort, load_sard, take_turns
 
 ROUND_SECONDS = 0.05
+# However loud the noise, since results of nothing but zeros are at a distance of 1.
+MOST_DIFFERENCE = 0.5
 COLUMNS = ["work", "threads", "Sard, ms", "ORT, ms", "speed-up", "exact ORT, ms", "speed-up"]
 COLUMNS += ["goal", "difference", "noise"]
 
@@ -65,7 +68,8 @@ WORKLOADS = [
 
 
 def has_vnni() -> bool:
-    return "avx512_vnni" in Path("/proc/cpuinfo").read_text()
+    is_lowered = os.environ.get("SARD_ISA", "") not in ("", "avx512")
+    return not is_lowered and "avx512_vnni" in Path("/proc/cpuinfo").read_text()
 
 
 def measure(workload: Workload, threads: int, rounds: int) -> bool:
@@ -83,7 +87,7 @@ def measure(workload: Workload, threads: int, rounds: int) -> bool:
         cells += [f"{median(times[peer]) * 1e3:.2f}", f"{speed_up:.2f}"]
     cells.append(str(workload.goals[0 if has_vnni() else 1]) if workload.goals else "")
     print(f"| {' | '.join(cells)} | {difference:.1e} | {noise:.1e} |", flush=True)
-    return difference <= noise
+    return difference <= min(noise, MOST_DIFFERENCE)
 
 
 def main() -> int:
