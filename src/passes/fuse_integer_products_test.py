@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from opcheck import sample
+from opcheck import ints, sample
 from quantcheck import QuantizedBuilder, any_bytes, steps_by_column
 
 BYTE_TYPES = [np.uint8, np.int8]
@@ -16,6 +16,29 @@ def test_dynamic_product_takes_its_bias_residual_and_activation(weights, scale, 
     y = g.Add(sample(70), g.Mul(g.Cast(sums, to=1), g.Mul(x_scale, scale)))
     y = g.Gelu(g.Add(y, g.input(sample(2, 9, 70))))
     assert g.check(y) == {"DynamicQuantizeLinear": 1, "sard.IntegerLinear": 1}
+
+
+def test_float_fusions_fire_around_dynamic_products():
+    g = QuantizedBuilder()
+    x, x_scale, x_zero = g.DynamicQuantizeLinear(g.input(sample(1, 5, 16)), outputs=3)
+
+    def project(seed):
+        sums = g.MatMulInteger(x, any_bytes((16, 16), np.int8, seed), x_zero)
+        return g.Add(sample(16), g.Mul(g.Cast(sums, to=1), g.Mul(x_scale, 0.002)))
+
+    def heads(seed, perm):
+        return g.Transpose(g.Reshape(project(seed), ints(1, 5, 2, 8)), perm=perm)
+
+    weights = g.Softmax(g.Div(g.MatMul(heads(0, [0, 2, 1, 3]), heads(1, [0, 2, 3, 1])), 3.0))
+    mixed = g.Transpose(g.MatMul(weights, heads(2, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+    y = project(3)
+    y = g.Mul(g.Mul(y, g.Add(g.Erf(g.Div(y, 2**0.5)), 1.0)), 0.5)
+    y = g.Sub(y, g.ReduceMean(y, ints(-1)))
+    y = g.Div(y, g.Sqrt(g.Add(g.ReduceMean(g.Pow(y, 2.0), ints(-1)), 1e-5)))
+    assert g.check(mixed, g.Add(g.Mul(y, sample(16)), sample(16))) == {
+        **{"DynamicQuantizeLinear": 1, "sard.IntegerLinear": 4},
+        **{"sard.Attention": 1, "LayerNormalization": 1},
+    }
 
 
 def test_dynamic_convolutions_stay_channels_last():
