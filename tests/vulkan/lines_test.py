@@ -61,6 +61,12 @@ def test_softmax():
     check_gpu_op("Softmax", [sample(2, 5, 9)], opset=11)
 
 
+def test_a_logarithm_near_zero_keeps_its_digits():
+    x = np.full((2, 40), -25, np.float32)
+    x[:, 7] = 0
+    check_gpu_op("LogSoftmax", [x], atol=0)
+
+
 def test_layer_normalization():
     x = sample(2, 3, 50) + 10
     check_gpu_op("LayerNormalization", [x, sample(50), sample(50, seed=1)], {"epsilon": 0.1}, fed=1)

@@ -23,6 +23,9 @@ layout(constant_id = 4) const uint kSteps = 1;
   layout(constant_id = 8 + 4 * n) const float kGamma##n = 0;
 STEP_CONSTANTS(0) STEP_CONSTANTS(1) STEP_CONSTANTS(2) STEP_CONSTANTS(3)
 STEP_CONSTANTS(4) STEP_CONSTANTS(5) STEP_CONSTANTS(6) STEP_CONSTANTS(7)
+#define OF_STEP(k, n) \
+  (n < 4 ? (n < 2 ? (n < 1 ? k##0 : k##1) : n < 3 ? k##2 : k##3) \
+         : (n < 6 ? (n < 5 ? k##4 : k##5) : n < 7 ? k##6 : k##7))
 
 // Axes are listed innermost first.
 layout(push_constant) uniform Parameters {
@@ -150,13 +153,13 @@ void main() {
   LOAD(0) LOAD(1) LOAD(2) LOAD(3) LOAD(4)
 
   uvec2 result;
-#define STEP(n)                                                                                  \
-  if (n < kSteps) {                                                                              \
-    result = apply(kCode##n & 255, registers[kCode##n >> 8 & 255], registers[kCode##n >> 16 & 255], \
-                   registers[kCode##n >> 24], kAlpha##n, kBeta##n, kGamma##n);                   \
-    registers[kElementwiseInputs + n] = result;                                                  \
+  [[unroll]] for (uint n = 0; n < kSteps; ++n) {
+    const uint code = OF_STEP(kCode, n);
+    result = apply(code & 255, registers[code >> 8 & 255], registers[code >> 16 & 255],
+                   registers[code >> 24], OF_STEP(kAlpha, n), OF_STEP(kBeta, n),
+                   OF_STEP(kGamma, n));
+    registers[kElementwiseInputs + n] = result;
   }
-  STEP(0) STEP(1) STEP(2) STEP(3) STEP(4) STEP(5) STEP(6) STEP(7)
 
   if (kWideOutput) {
     y[2 * index] = result.x;

@@ -84,8 +84,16 @@ int peak_key(float direction) {
   return int(across_lanes(kFoldMaximum, key));
 }
 
-float sum_of_exponentials(float shift) {
-  float sum = 0;
-  FOR_OWN_PLACES(at) sum += exp(element(at) - shift);
-  return sum_across_lanes(sum);
+// The sum of exp(element - peak), less one peak's 1, which would round the smallest shares away.
+float exponentials_besides(float peak) {
+  float ties = 0;
+  float others = 0;
+  FOR_OWN_PLACES(at) {
+    const float shifted = element(at) - peak;
+    const bool is_tie = magnitude_bits(shifted) == 0;
+    ties += is_tie ? 1 : 0;
+    others += is_tie ? 0 : exp(shifted);
+  }
+  precise float sum = (sum_across_lanes(ties) - 1) + sum_across_lanes(others);
+  return sum;
 }

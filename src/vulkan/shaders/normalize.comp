@@ -16,8 +16,8 @@ layout(binding = 3) readonly buffer Bias { float bias[]; };
 
 void softmax() {
   const float peak = from_order_key(peak_key(1));
-  const float sum = sum_of_exponentials(peak);
-  const float total = kKind == kSoftmax ? 1 / sum : logarithm(sum);
+  const float rest = exponentials_besides(peak);
+  const float total = kKind == kSoftmax ? 1 / (1 + rest) : log1p(rest);
   if (is_surplus) return;
   FOR_OWN_PLACES(at) {
     precise float shifted = element(at) - peak;

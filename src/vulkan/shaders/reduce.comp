@@ -17,8 +17,8 @@ float fold_line() {
     return direction() * from_order_key(peak_key(direction()));
   if (kFold == kFoldLogSumExp) {
     const float peak = from_order_key(peak_key(1));
-    const float sum = sum_of_exponentials(peak);
-    return is_finite(peak) ? peak + logarithm(sum) : peak;
+    const float rest = exponentials_besides(peak);
+    return is_finite(peak) ? peak + log1p(rest) : peak;
   }
   if (kFold == kFoldProduct) {
     float product = 1;
