@@ -4,6 +4,7 @@
 #include "kernels/simd.h"
 
 #include "kernels/float_loops-inl.h"
+#include "kernels/gelu_pieces-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -35,6 +36,14 @@ void activate_block(const Activation& activation, const float* input, float* out
     return clamp(hn::MulAdd(x, alpha, beta), splat(0), splat(1));
   };
   using Kind = Activation::Kind;
+#if HWY_TARGET == HWY_AVX3
+  if (activation.kind == Kind::kGelu || activation.kind == Kind::kGeluTanh) {
+    const PiecewiseGelu gelu(gelu_pieces(activation.kind == Kind::kGeluTanh));
+    for (int64_t row = 0; row < rows; ++row)
+      gelu.map(input + row * stride, output + row * stride, columns);
+    return;
+  }
+#endif
   switch (activation.kind) {
     case Kind::kIdentity:
       if (input != output) apply([](FloatVector x) HWY_ATTR { return x; });
