@@ -12,6 +12,7 @@ void ModelArguments::declare(Arguments& arguments) {
       {{"MODEL", &path_, "The .onnx file"},
        {"-t,--threads N", &threads_, "Threads to use (default: one per core)"},
        {"--device DEVICE", &device_, "cpu, vulkan or vulkan:N (default: cpu)"},
+       {"--memory-limit BYTES", &memory_limit_, "For loading and running (default: all there is)"},
        {"--optimize",
         &optimization_,
         "How far to rewrite the graph (default: all)",
@@ -29,6 +30,7 @@ void ModelArguments::declare(Arguments& arguments) {
 Options ModelArguments::settings(Options options) const {
   options.set_threads(static_cast<int>(std::clamp<int64_t>(threads_, INT_MIN, INT_MAX)));
   options.set_device(device_);
+  options.set_memory_limit(memory_limit_);
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
   if (precision_ == "bf16") options.set_precision(SARD_PRECISION_BF16);

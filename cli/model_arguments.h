@@ -17,6 +17,7 @@ class ModelArguments {
  private:
   std::string path_;
   int64_t threads_ = 0;
+  int64_t memory_limit_ = 0;
   std::string optimization_ = "all";
   std::string device_ = "cpu";
   std::string precision_ = "fp32";

@@ -212,6 +212,9 @@ enum {
 SARD_API SardStatus sard_options_create(SardOptions** options);
 SARD_API void sard_options_release(SardOptions* options);
 SARD_API SardStatus sard_options_set_threads(SardOptions* options, int threads);  // 0: all cores
+// For a session's load, its weights, its runs and those of their results that are still held. Past
+// it, a call fails with SARD_OUT_OF_MEMORY. 0, the default, is the container's or machine's memory.
+SARD_API SardStatus sard_options_set_memory_limit(SardOptions* options, int64_t bytes);
 SARD_API SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level);
 SARD_API SardStatus sard_options_set_precision(SardOptions* options, SardPrecision precision);
 SARD_API SardStatus sard_options_disable_pass(SardOptions* options, const char* name);
@@ -258,6 +261,11 @@ SARD_API void sard_run_options_release(SardRunOptions* options);
 SARD_API SardStatus sard_run_options_set_timeout(SardRunOptions* options, double seconds);
 // Nonzero stops the runs in flight, and later ones too until it is set to 0 again.
 SARD_API SardStatus sard_run_options_set_terminate(SardRunOptions* options, int terminate);
+// A run calls `should_stop` on its own thread, at most ten times a second, and stops if it returns
+// nonzero. NULL removes it. Unlike the limits, it must not be set while a run uses the options.
+typedef int (*SardStopCheck)(void* user_data);
+SARD_API SardStatus sard_run_options_set_stop_check(SardRunOptions* options,
+                                                    SardStopCheck should_stop, void* user_data);
 
 // `options` may be NULL.
 // Both arrays follow the model's order. An input is NULL, or past `input_count`, where it is left

@@ -297,6 +297,7 @@ class Options {
   SardOptions* handle() const { return handle_.get(); }
 
   Options& set_threads(int threads) { return set(sard_options_set_threads, threads); }
+  Options& set_memory_limit(int64_t bytes) { return set(sard_options_set_memory_limit, bytes); }
   Options& set_optimization(SardOptimization level) {
     return set(sard_options_set_optimization, level);
   }
@@ -360,6 +361,10 @@ class RunOptions {
   }
   RunOptions& set_terminate(bool terminate) {
     check(sard_run_options_set_terminate(handle(), terminate ? 1 : 0));
+    return *this;
+  }
+  RunOptions& set_stop_check(SardStopCheck should_stop, void* user_data = nullptr) {
+    check(sard_run_options_set_stop_check(handle(), should_stop, user_data));
     return *this;
   }
 

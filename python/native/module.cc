@@ -1,6 +1,7 @@
 // sard._native: the C interface, for the package's Python files to build on.
 #include "device_binding.h"
 #include "from_python.h"
+#include "interruption.h"
 #include "python_op.h"
 #include "session_binding.h"
 #include "to_python.h"
@@ -13,6 +14,7 @@ void translate_error(const std::exception_ptr& exception, void* error_classes) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
+    if (error.status() == SARD_STOPPED && PyErr_Occurred() != nullptr) return;  // as by Ctrl-C
     const nb::handle classes = static_cast<PyObject*>(error_classes);
     const nb::object error_class = classes[nb::int_(error.status())];
     const std::string_view message = error.what();
@@ -58,6 +60,8 @@ void bind_options(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
       .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
+      .def("set_memory_limit",
+           [](Options& options, int64_t bytes) { options.set_memory_limit(bytes); })
       .def("set_optimization", [](Options& options, int level) { options.set_optimization(level); })
       .def("set_precision", [](Options& options, int number) { options.set_precision(number); })
       .def("set_device", set_text<&Options::set_device>)
@@ -71,7 +75,7 @@ void bind_options(nb::module_& module) {
       .def("load_plugin", set_text<&Options::load_plugin>)
       .def("register_op", register_python_op);
   nb::class_<RunOptions>(module, "RunOptions")
-      .def(nb::init<>())
+      .def("__init__", [](RunOptions* self) { new (self) RunOptions(interruptible_options()); })
       .def("_set_timeout",
            [](RunOptions& options, double seconds) { options.set_timeout(seconds); })
       .def("_set_terminate", [](RunOptions& options, bool stops) { options.set_terminate(stops); });

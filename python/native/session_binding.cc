@@ -1,4 +1,5 @@
 #include "session_binding.h"
+#include "interruption.h"
 
 #include <array>
 
@@ -57,7 +58,7 @@ struct Handles : std::pmr::vector<SardValue*> {
 };
 
 const SardRunOptions* limits_of(nb::handle run_options) {
-  if (run_options.is_none()) return nullptr;
+  if (run_options.is_none()) return default_run_options().handle();
   RunOptions* options = nullptr;
   if (!nb::try_cast(run_options, options)) {
     throw nb::type_error("run_options must be a RunOptions, or None");

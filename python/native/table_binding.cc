@@ -1,4 +1,5 @@
 #include "table_binding.h"
+#include "interruption.h"
 
 #include "from_python.h"
 #include "tables/table_inputs.h"
@@ -55,7 +56,7 @@ nb::list run_table(const Session& session, const nb::dict& feeds, nb::handle wan
   // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
   PyThreadState* thread = PyEval_SaveThread();
   try {
-    outputs = session.run(inputs);
+    outputs = session.run(inputs, &default_run_options());
   } catch (const std::exception&) {
     failure = std::current_exception();
   }

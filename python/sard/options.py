@@ -36,6 +36,8 @@ class SessionOptions:
 
     intra_op_num_threads: int = 0
     """0 uses every available core."""
+    memory_limit: int = 0
+    """Bytes, for loading and running. 0 is the container's memory, or the machine's."""
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     precision: str = "fp32"
     """Of float products: "fp32", "bf16" or "fp16". Hardware that lacks it runs in fp32."""
@@ -142,6 +144,7 @@ def _add_custom_ops(native: _native.Options, entries: Sequence[bytes | PythonOp]
 def native_options(options: SessionOptions) -> _native.Options:
     native = _native.Options()
     native.set_threads(options.intra_op_num_threads)
+    native.set_memory_limit(options.memory_limit)
     level = GraphOptimizationLevel(options.graph_optimization_level)
     native.set_optimization(int(min(level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED)))
     if options.precision not in PRECISIONS:

@@ -35,6 +35,15 @@ SardStatus sard_options_set_threads(SardOptions* options, int threads) {
   });
 }
 
+SardStatus sard_options_set_memory_limit(SardOptions* options, int64_t bytes) {
+  return guarded([&] {
+    SARD_REQUIRE(bytes >= 0, ErrorCode::kInvalidArgument,
+                 "the memory limit must be a number of bytes, or 0 for all there is, but is {}",
+                 bytes);
+    settings(options).memory_limit = bytes;
+  });
+}
+
 SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level) {
   return guarded([&] {
     SARD_REQUIRE(level >= SARD_OPTIMIZE_NONE && level <= SARD_OPTIMIZE_ALL,

@@ -23,3 +23,8 @@ SardStatus sard_run_options_set_timeout(SardRunOptions* options, double seconds)
 SardStatus sard_run_options_set_terminate(SardRunOptions* options, int terminate) {
   return guarded([&] { required(options, "options")->terminate = terminate != 0; });
 }
+
+SardStatus sard_run_options_set_stop_check(SardRunOptions* options, SardStopCheck should_stop,
+                                           void* user_data) {
+  return guarded([&] { required(options, "options")->stop_check = {should_stop, user_data}; });
+}

@@ -4,8 +4,11 @@
 
 #include <atomic>
 
+#include "base/run_limits.h"
+
 // Other threads may set these while runs read them.
 struct SardRunOptions {
   std::atomic<bool> terminate = false;
   std::atomic<double> timeout_seconds = 0;
+  sard::RunLimits::StopCheck stop_check = {};  // set before any run
 };

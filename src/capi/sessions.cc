@@ -92,7 +92,7 @@ SardStatus sard_session_run_to_device(const SardSession* session, const SardRunO
                   {device_outputs, device_output_count});
     };
     if (options == nullptr) return run();
-    const RunLimits limits(options->terminate, options->timeout_seconds);
+    const RunLimits limits(options->terminate, options->timeout_seconds, options->stop_check);
     const RunLimits::Scope scope(&limits);
     run();
   });

@@ -65,7 +65,7 @@ HWY_INLINE FloatVector broadcast(const float& value) {
 // A core that takes a vector in two halves does this in half the time.
 HWY_INLINE FloatVector lower_half_accumulated(FloatVector sum, FloatVector left,
                                               FloatVector right) {
-#if HWY_TARGET == HWY_AVX3
+#if HWY_TARGET == HWY_AVX3 && !HWY_COMPILER_CLANG  // Clang picks a wrong register for %t.
   asm volatile("vfmadd231ps %t2, %t1, %t0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
   return sum;
 #else

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "base/work_meter.h"
+
 #define SARD_KERNEL_FILE "kernels/pool.cc"
 #include "kernels/simd.h"
 
@@ -14,12 +16,13 @@ namespace {
 // Combines a line of the input into a line of the output.
 template <class Combine>
 HWY_INLINE void pool_line(const WindowAxis along, int64_t channels, const float* input,
-                          float* output, Combine combine) {
+                          float* output, WorkMeter& meter, Combine combine) {
   // A dilation past the input's end leaves one tap, and its product could overflow.
   const int64_t step = std::min(along.dilation, along.input) * channels;
   for (int64_t position = 0; position < along.output; ++position, output += channels) {
     const int64_t first = along.taps_below(position, 0);
     const int64_t taps = along.taps_below(position, along.input) - first;
+    meter.add(1 + taps * channels);
     if (taps == 0) continue;
     const float* pixel = input + along.source(position, first) * channels;
     int64_t channel = 0;
@@ -70,13 +73,14 @@ void pool_output_line(Pooling pooling, const Window& window, int64_t line, int64
   const FloatVector identity = splat(averages ? 0 : -std::numeric_limits<float>::infinity());
   for (int64_t index = 0; index < size; index += kLanes)
     store_up_to(identity, output + index, size - index);
+  WorkMeter meter;
   for_each_source_line(window, line, [&](int64_t, int64_t input_line) HWY_ATTR {
     const float* source = input + input_line * along.input * channels;
     if (averages) {
-      pool_line(along, channels, source, output,
+      pool_line(along, channels, source, output, meter,
                 [](FloatVector sum, FloatVector x) HWY_ATTR { return hn::Add(sum, x); });
     } else {
-      pool_line(along, channels, source, output,
+      pool_line(along, channels, source, output, meter,
                 [](FloatVector best, FloatVector x) HWY_ATTR { return at_least(best, x); });
     }
   });

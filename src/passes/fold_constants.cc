@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/analysis.h"
+#include "passes/folding_budget.h"
 #include "passes/rewrite.h"
 #include "registry/invoke.h"
 
@@ -12,6 +13,15 @@ namespace {
 // A result may exceed this only in proportion to the constants that it replaces.
 constexpr int64_t kSmallResultBytes = int64_t{1} << 20;
 constexpr int64_t kMaxGrowth = 4;
+
+// Shape arithmetic costs about what loading its node did, so it needs no budget.
+constexpr int64_t kTrivialWork = 1024;
+
+bool spend(std::optional<int64_t> work, int64_t& budget) {
+  if (!work || *work > std::max(budget, kTrivialWork)) return false;
+  budget -= *work;
+  return true;
+}
 
 // The node's inputs, as far as its operator reads them; nothing if one is not known.
 std::optional<std::vector<Value>> known_inputs(const Graph& graph, const Node& node) {
@@ -47,7 +57,7 @@ int64_t total_bytes(const std::vector<Value>& values) {
   return bytes;
 }
 
-std::optional<std::vector<Value>> evaluate(const Graph& graph, const Node& node) {
+std::optional<std::vector<Value>> evaluate(const Graph& graph, const Node& node, int64_t& budget) {
   const OperatorDef& row = node.signature->definition;
   if ((row.traits & (kImpure | kKeepUnfolded)) != 0 || !node.subgraphs.empty()) return std::nullopt;
   std::optional<std::vector<Value>> inputs = known_inputs(graph, node);
@@ -68,16 +78,18 @@ std::optional<std::vector<Value>> evaluate(const Graph& graph, const Node& node)
            total_bytes(outputs) / kMaxGrowth > total_bytes(*inputs);
   };
   if ((row.traits & kDynamicOutputs) != 0) {
+    if (!spend(folding_work(node, *inputs, outputs), budget)) return std::nullopt;
     RunContext context(call);
     node.op->run(context);
     // An output may be borrowed from the operator's state, which ends with the call.
     for (Value* output : output_operands) {
       if (output != nullptr) *output = output->retained();
     }
+    budget -= node.inputs.empty() ? 0 : total_bytes(outputs);
     return is_too_large() ? std::nullopt : std::optional(std::move(outputs));
   }
   infer_outputs(*node.op, call);
-  if (is_too_large()) return std::nullopt;
+  if (is_too_large() || !spend(folding_work(node, *inputs, outputs), budget)) return std::nullopt;
   if ((row.traits & kView) != 0 && outputs.size() == 1) {
     outputs[0].tensor().share_data((*inputs)[0].tensor());
   } else {
@@ -98,12 +110,12 @@ std::optional<std::vector<Value>> settled_elements(const Graph& graph, const Nod
   return std::vector<Value>{tensor};
 }
 
-bool fold_node(Graph& graph, NodeId id) {
+bool fold_node(Graph& graph, NodeId id, int64_t& budget) {
   const Node& node = graph.node(id);
   std::optional<std::vector<Value>> results;
   try {
     results = settled_elements(graph, node);
-    if (!results) results = evaluate(graph, node);
+    if (!results) results = evaluate(graph, node, budget);
   } catch (const Error&) {
     return false;  // The node may lie in a branch that is never taken; if not, the run reports it.
   }
@@ -126,7 +138,7 @@ bool fold_constants(Graph& graph, PassContext& context) {
   for (const NodeId id : graph.sorted_nodes()) {
     // What was folded so far may settle this node's shapes, and so fold the shape arithmetic on it.
     if (changed && !graph.node(id).removed) analyze_node(graph, id, context, true);
-    if (!graph.node(id).removed) changed |= fold_node(graph, id);
+    if (!graph.node(id).removed) changed |= fold_node(graph, id, context.folding_budget);
   }
   return changed;
 }

@@ -15,6 +15,7 @@ struct PassContext {
   const Registry& registry;
   Precision precision = Precision::kFloat;
   int64_t next_symbol = 0;
+  int64_t folding_budget = 0;  // what is left of it
 };
 
 // Rewrites one analysed graph, and returns whether it changed anything. The pipeline takes it

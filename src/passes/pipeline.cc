@@ -13,6 +13,7 @@
 #include "passes/expand_gradients.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_into_conv.h"
+#include "passes/folding_budget.h"
 #include "passes/fuse_activations.h"
 #include "passes/fuse_attention.h"
 #include "passes/fuse_byte_operators.h"
@@ -173,6 +174,7 @@ void resolve(Model& model, PassContext& context) {
 
 void simplify(Graph& graph, PassContext& context, std::span<const std::string> disabled) {
   remove_unused(graph);
+  context.folding_budget = folding_budget_of(graph);
   for (int round = 0; round < kMaxSimplifyRounds; ++round) {
     if (!run_stage(Stage::kSimplify, graph, context, disabled)) break;
   }

@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/poison.h"
 #include "base/run_limits.h"
 
 namespace sard {
@@ -96,21 +97,44 @@ void Frame::run(std::span<Value> results, StepObserver* observer) {
 
 void Frame::execute(const SegmentState& state, StepObserver* observer, const RunLimits* limits) {
   const Action* action = state.actions.data();
+  set_poisoned(arena_.data(), arena_.size(), true);
   try {
     for (const Action* end = action + state.actions.size(); action != end; ++action) {
       if (limits != nullptr) limits->check();
+      if constexpr (kPoisonsMemory) poison_operands(action->step, false);
       if (action->is_plain && observer == nullptr) {
         RunContext context(*action->call);
         action->op->run(context);
       } else {
         perform(*action, observer);
       }
+      if constexpr (kPoisonsMemory) poison_operands(action->step, true);
       if (!action->releases.empty()) release(action->releases);
     }
   } catch (Error& error) {
     explain(error, action->step);
     throw;
   }
+  set_poisoned(arena_.data(), arena_.size(), false);
+}
+
+// Under AddressSanitizer, a step can touch nothing in the arena but its own tensors and scratch.
+void Frame::poison_operands(size_t index, bool poisoned) const {
+  const Step& step = program_.steps[index];
+  for (const std::vector<SlotId>* slots : {&step.inputs, &step.outputs}) {
+    for (const SlotId slot : *slots) {
+      if (slot == kAbsent || program_.slots[slot].storage != Storage::kArena) continue;
+      const Tensor& tensor = values_[slot].tensor();
+      // A tensor of which only the shape is read may lie in an earlier arena.
+      const auto offset =
+          reinterpret_cast<uintptr_t>(tensor.bytes()) - reinterpret_cast<uintptr_t>(arena_.data());
+      if (offset < static_cast<uintptr_t>(arena_.size())) {
+        set_poisoned(tensor.bytes(), tensor.byte_size(), poisoned);
+      }
+    }
+  }
+  const Call& call = steps_[index].call;
+  if (call.scratch != nullptr) set_poisoned(call.scratch, call.scratch_bytes, poisoned);
 }
 
 void Frame::perform(const Action& action, StepObserver* observer) {

@@ -72,6 +72,7 @@ class Frame {
   void bind(const Segment& segment, SegmentState& state);
   void execute(const SegmentState& state, StepObserver* observer, const RunLimits* limits);
   void perform(const Action& action, StepObserver* observer);
+  void poison_operands(size_t index, bool poisoned) const;
   void release(std::span<const SlotId> slots);
   void explain(Error& error, size_t step) const;
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/page_heap.h"
+#include "base/poison.h"
 #include "registry/invoke.h"
 #include "runtime/frame.h"
 
@@ -13,6 +14,11 @@ Buffer new_arena(int64_t bytes) {
   if (bytes < page_heap::kHugePageBytes / 2) return Buffer(bytes);
   const page_heap::Scope scope;
   return Buffer(round_up(bytes, page_heap::kHugePageBytes));
+}
+
+// Under AddressSanitizer, a gap follows each tensor, so that no overrun lands in another.
+int64_t with_gap(int64_t bytes) {
+  return kPoisonsMemory && bytes > 0 ? checked_add(bytes, kBufferAlignment) : bytes;
 }
 
 }  // namespace
@@ -130,10 +136,10 @@ void Frame::place(size_t index) {
       blocks_[output] = blocks_[*donor];
       blocks_[*donor].size = 0;  // It keeps its place, but has nothing left to give back.
     } else {
-      blocks_[output] = planner_.take(tensor.byte_size());
+      blocks_[output] = planner_.take(with_gap(tensor.byte_size()));
     }
   }
-  state.scratch = planner_.take(state.call.scratch_bytes);
+  state.scratch = planner_.take(with_gap(state.call.scratch_bytes));
   planner_.give_back(state.scratch);
   for (const SlotId slot : step.arena_frees) planner_.give_back(blocks_[slot]);
 }

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "base/container.h"
 #include "base/cpu.h"
 #include "base/page_heap.h"
 #include "onnx/model_reader.h"
@@ -31,7 +32,7 @@ void make_exclusive(Value& value) {
 struct Session::State {
   explicit State(DeviceId id) : device(id) {}
 
-  std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(physical_memory());
+  std::shared_ptr<MemoryBudget> budget;
   Threads threads;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -57,6 +58,8 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   require_pass_names(options.disabled_passes);
   active_isa();  // A wrong SARD_ISA is reported here, and not as some node's failure.
   state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
+  state_->budget = std::make_shared<MemoryBudget>(options.memory_limit > 0 ? options.memory_limit
+                                                                           : available_memory());
   const BudgetScope scope(state_->budget.get());
   const page_heap::Scope loading;
   try {

@@ -23,7 +23,8 @@ enum class OptimizationLevel {
 };
 
 struct SessionOptions {
-  int threads = 0;  // 0: every available core
+  int threads = 0;           // 0: every available core
+  int64_t memory_limit = 0;  // bytes; 0: the container's memory, or the machine's
   OptimizationLevel optimization = OptimizationLevel::kAll;
   Precision precision = Precision::kFloat;
   DeviceId device;

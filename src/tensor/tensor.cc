@@ -4,6 +4,8 @@
 #include <cstring>
 #include <memory>
 
+#include "base/charges.h"
+
 namespace sard {
 namespace {
 
@@ -80,7 +82,7 @@ Tensor Tensor::part(int64_t offset, const Shape& shape) const {
 void copy_elements(DType type, const void* from, void* to, int64_t count) {
   if (count == 0) return;
   if (type == DType::kString) {
-    std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+    std::copy_n(static_cast<const ChargedText*>(from), count, static_cast<ChargedText*>(to));
   } else {
     std::memcpy(to, from, count * element_size(type));
   }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/work_meter.h"
 #include "kernels/elementwise.h"
 #include "kernels/recurrent.h"
 #include "registry/operator.h"
@@ -143,7 +144,9 @@ class LinearAttention final : public Operator {
     std::array<float, kStateStripWidth> value{};
     std::array<float, kStateStripWidth> result{};
     const int64_t first_token = matrix / state_heads_ * length;
+    WorkMeter meter;
     for (int64_t token = first_token; token < first_token + length; ++token) {
+      meter.add(depth * kStateStripWidth);
       const int64_t index = token * state_heads_ + head;
       std::copy_n(operands[kValue].data<float>() + index * columns + first_column, width,
                   value.data());

@@ -1,13 +1,15 @@
 #include <cmath>
 
+#include "base/work_meter.h"
 #include "registry/operator.h"
 
 namespace sard::ops::det_op {
 
 // Gaussian elimination with partial pivoting, which overwrites the matrix.
-double determinant(double* matrix, int64_t size) {
+double determinant(double* matrix, int64_t size, WorkMeter& meter) {
   double result = 1;
   for (int64_t column = 0; column < size; ++column) {
+    meter.add((size - column) * (size - column));
     double* top = matrix + column * size;
     double* pivot = top;
     for (int64_t row = column + 1; row < size; ++row) {
@@ -49,10 +51,11 @@ class Det final : public Operator {
     const int64_t size = input.shape().back();
     double* matrix = context.scratch(context.state<Scratch<double>>());
     dispatch<float, double>(input.type(), [&]<class T>() {
+      WorkMeter meter;
       const T* x = input.data<T>();
       for (T& result : context.output(0).elements<T>()) {
         std::copy_n(x, size * size, matrix);
-        result = static_cast<T>(determinant(matrix, size));
+        result = static_cast<T>(determinant(matrix, size, meter));
         x += size * size;
       }
     });

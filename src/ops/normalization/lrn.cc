@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/work_meter.h"
 #include "registry/operator.h"
 
 namespace sard::ops::lrn_op {
@@ -27,9 +28,11 @@ class Lrn final : public Operator {
     dispatch<float, double>(input.type(), [&]<class T>() {
       context.threads().for_range(
           planes, rows_per_task(4 * plane), [&](int64_t first, int64_t last) {
+            WorkMeter meter;
             for (int64_t index = first; index < last; ++index) {
               const int64_t before = std::min(index % channels, (size_ - 1) / 2);
               const int64_t after = std::min(channels - 1 - index % channels, size_ / 2);
+              meter.add((before + after) * plane);
               normalize_plane(input.data<T>() + index * plane, before, after, plane,
                               context.output(0).data<T>() + index * plane);
             }

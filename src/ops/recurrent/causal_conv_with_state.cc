@@ -1,3 +1,4 @@
+#include "base/work_meter.h"
 #include "kernels/activation.h"
 #include "registry/operator.h"
 
@@ -74,7 +75,9 @@ class CausalConvWithState final : public Operator {
  private:
   void convolve(const Samples& samples, const float* weights, int64_t taps, float bias,
                 float* __restrict y, int64_t length) const {
+    WorkMeter meter;
     for (int64_t at = 0; at < std::min(length, samples.history); ++at) {
+      meter.add(taps);
       float sum = bias;
       for (int64_t tap = 0; tap < taps; ++tap) sum += weights[tap] * samples[at + tap * dilation_];
       y[at] = sum;
@@ -85,6 +88,7 @@ class CausalConvWithState final : public Operator {
     y += samples.history;
     std::fill_n(y, count, bias);
     for (int64_t tap = 0; tap < taps; ++tap) {
+      meter.add(count);
       const float* x = samples.fresh + tap * dilation_;
       for (int64_t at = 0; at < count; ++at) y[at] += weights[tap] * x[at];
     }

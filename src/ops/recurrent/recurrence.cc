@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/work_meter.h"
+
 namespace sard::ops {
 namespace {
 
@@ -75,7 +77,9 @@ class Recurrence<T>::Sweep {
       if (weights.swept && plan_.batch == 1 && length(0) >= kFewestSweptSteps)
         return run_whole(weights.swept, reverse, step.last_bias);
     }
+    WorkMeter meter;
     for (int64_t done = 0; done < plan_.steps; ++done) {
+      meter.add(count_ * plan_.size * plan_.width);
       const int64_t time = reverse ? plan_.steps - 1 - done : done;
       step.rows = 0;
       for (int64_t entry = 0; entry < count_; ++entry) {
