@@ -122,6 +122,13 @@ def test_what_device_values_cannot_do():
         session.run_with_iobinding(binding)
 
 
+def test_an_absurd_size_is_refused_at_once():
+    session = load_gpu(parse("g (float[1] x, int64[2] shape) => (y) { y = Expand(x, shape) }"))
+    with pytest.raises(sard.OutOfMemory):
+        session.run(None, {"x": sample(1), "shape": ints(2**50, 2)})
+    assert session.run(None, {"x": sample(1), "shape": ints(3, 2)})[0].shape == (3, 2)
+
+
 def test_a_wrong_shape_names_its_node():
     model = parse("g (float[n, k] a, float[m, 2] b) => (y) { [product] y = MatMul(a, b) }")
     with pytest.raises(sard.RunFailed, match=r"'product' \(MatMul\) on \(float\[2, 3\], float"):

@@ -82,10 +82,12 @@ std::string read_abilities(PhysicalDevice& device) {
   if (family == families.end()) return "has no compute queue";
   device.queue_family = static_cast<uint32_t>(family - families.begin());
 
+  const VkDeviceSize largest =
+      std::min<VkDeviceSize>(sizes.maxMemoryAllocationSize, device.description.memory_bytes);
   device.limits = {
       .binding_words = limits.maxStorageBufferRange / kWordBytes,
       .alignment_words = std::max<int64_t>(limits.minStorageBufferOffsetAlignment / kWordBytes, 4),
-      .allocation_words = static_cast<int64_t>(sizes.maxMemoryAllocationSize / kWordBytes),
+      .allocation_words = static_cast<int64_t>(largest / kWordBytes),
       .shared_words = limits.maxComputeSharedMemorySize / kWordBytes,
       .groups = std::to_array(limits.maxComputeWorkGroupCount)};
   choose_extensions(device);

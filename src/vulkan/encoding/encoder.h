@@ -23,6 +23,10 @@ struct Unfit {
   std::string reason;
 };
 
+inline void require_allocatable(int64_t words, const Limits& limits) {
+  if (words > limits.allocation_words) throw Unfit{"it needs a larger buffer than the device has"};
+}
+
 // A specialization constant or a parameter of a shader.
 struct Word {
   Word(float number) : bits(std::bit_cast<uint32_t>(number)) {}

@@ -29,6 +29,8 @@ class Planner {
     for (const RegionProgram::Step& step : program_.steps) plan_step(step);
     for (size_t index = 0; index < program_.outputs.size(); ++index) plan_result(index);
     plan_.arena_words = arena_.peak() / kWordBytes;
+    require_allocatable(std::max(plan_.arena_words + plan_.inbox_words, plan_.outbox_words),
+                        device_.limits());
   }
 
  private:
@@ -85,6 +87,7 @@ class Planner {
   }
 
   Span take(int64_t words, ArenaPlanner::Block& block) {
+    require_allocatable(words, device_.limits());
     block = arena_.take(checked_mul(aligned(words), kWordBytes));
     return {&plan_.arena, block.offset / kWordBytes, words};
   }
@@ -119,6 +122,10 @@ class Planner {
   void plan_step(const RegionProgram::Step& step) {
     values_.take_step(step, [&](Call& call) {
       if (step.is_on_host) return run_on_heap(*step.op, call);
+      // An absurd size must not be cut into millions of dispatches first.
+      for (const Value* output : call.outputs) {
+        if (output != nullptr) require_allocatable(word_count(output->tensor()), device_.limits());
+      }
       StepEncoder encoder(*this, step, call);
       if (step.kernel && encoder.has_work()) step.kernel->encode(encoder);
     });

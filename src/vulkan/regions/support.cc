@@ -74,8 +74,7 @@ class Rehearsal final : public Packer, public Encoder {
   Span table(Tensor tensor) override { return temporary(word_count(tensor)); }
   Span status() override { return temporary(1); }
   Span temporary(int64_t words) override {
-    if (words > limits().allocation_words)
-      throw Unfit{"a tensor is larger than the device can hold"};
+    require_allocatable(words, limits());
     return {&nowhere_, 0, words};
   }
 
