@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "base/work_meter.h"
 #include "kernels/gemm.h"
 #include "kernels/transpose.h"
 
@@ -148,7 +149,9 @@ class AttentionTask {
   void attend(int64_t first, int64_t step) const {
     std::array<AttentionRow, kRowsTogether> rows;
     int64_t count = 0;
+    WorkMeter meter;
     for (int64_t block = first; block < layout_.blocks; block += step) {
+      meter.add(shape_.keys * (shape_.depth + shape_.value_depth));
       if (!layout_.by_rows) {
         attend_block(block);
         continue;

@@ -125,9 +125,11 @@ class DepthwiseConvolution final : public LineConvolution {
     const int64_t width = call.window.back().output;
     const int64_t lines = call.batch * output_pixels(call.window) / width;
     // A very long line, as sound has, is cut too.
-    const int64_t piece = round_up(rows_per_task(channels_), int64_t{7} * kLongestStrip);
+    // A huge kernel shortens the tasks, so that a run stays stoppable.
+    const int64_t pixel_cost = channels_ * ceil_div(taps_, 128);
+    const int64_t piece = round_up(rows_per_task(pixel_cost), int64_t{7} * kLongestStrip);
     const int64_t pieces = ceil_div(width, piece);
-    const int64_t grain = rows_per_task(std::min(width, piece) * channels_ * 4);
+    const int64_t grain = rows_per_task(std::min(width, piece) * pixel_cost * 4);
     call.threads.for_each(ceil_div(lines * pieces, grain), [&](int64_t task, int worker) HWY_ATTR {
       auto* table = reinterpret_cast<const float**>(call.scratch + worker * worker_floats());
       const int64_t last = std::min(lines * pieces, (task + 1) * grain);

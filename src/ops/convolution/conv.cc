@@ -1,4 +1,5 @@
 // Conv, and the fused operator of that name, which is channels-last and has an epilogue.
+#include "base/work_meter.h"
 #include "kernels/convolution.h"
 #include "ops/common/fused_epilogue.h"
 #include "ops/common/image_layout.h"
@@ -160,9 +161,11 @@ class Conv final : public Operator {
                         double* y) {
     const kernels::WindowAxis along = window.back();
     const int64_t lines = output_pixels(window) / along.output;
+    WorkMeter meter;
     for (int64_t line = 0; line < lines; ++line, y += along.output) {
       for_each_source_line(window, line, [&](int64_t kernel_line, int64_t input_line) {
         for (int64_t tap = 0; tap < along.kernel; ++tap) {
+          meter.add(along.output);
           const double weight = w[kernel_line * along.kernel + tap];
           const int64_t end = along.positions_below(tap, along.input);
           for (int64_t position = along.positions_below(tap, 0); position < end; ++position)

@@ -1,0 +1,79 @@
+"""A pytest plug-in that saves the models which tests run, as seeds for the fuzzers.
+
+    SARD_SEEDS=FOLDER PYTHONPATH=fuzz pytest -p collect_seeds src
+
+A seed holds its inputs as the defaults of overridable initializers.
+"""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import sard
+
+MAX_BYTES = 48_000
+RUNS_PER_TEST = 26  # Later runs mostly repeat the first ones, and take time.
+
+
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
+
+
+def tensors_in(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    yield from graph.initializer
+    for node in graph.node:
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+
+
+def save_seed(content: bytes, feeds: Mapping[str, Any]) -> None:
+    model = onnx.load_from_string(content)
+    model.ir_version = max(model.ir_version, 4)
+    for name, array in feeds.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
+    # Models that differ only in their sizes and numbers are one seed: the mutator varies those.
+    outline: list[object] = [entry.version for entry in model.opset_import] + [len(feeds)]
+    for graph in graphs_in(model.graph):
+        for node in graph.node:
+            attributes = [(attribute.name, attribute.s) for attribute in node.attribute]
+            outline.append((node.op_type, len(node.input), len(node.output), attributes))
+        for tensor in tensors_in(graph):
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor), tensor.name))
+            outline.append(tensor.data_type)
+    if model.ByteSize() <= MAX_BYTES:
+        digest = hashlib.sha1(repr(outline).encode()).hexdigest()[:10]
+        path = Path(os.environ["SARD_SEEDS"]) / f"{model.graph.node[-1].op_type}-{digest}"
+        path.write_bytes(model.SerializeToString())
+
+
+@pytest.fixture(autouse=True)
+def record_runs(monkeypatch: pytest.MonkeyPatch) -> None:
+    load, run = sard.InferenceSession.__init__, sard.InferenceSession.run
+    runs = itertools.count()
+
+    def recording_load(session: Any, source: Any, *arguments: Any, **keywords: Any) -> None:
+        load(session, source, *arguments, **keywords)
+        session.seed = source if isinstance(source, bytes) and len(source) <= MAX_BYTES else None
+
+    def recording_run(session: Any, names: Any, feeds: Any, *arguments: Any) -> Any:
+        if next(runs) == RUNS_PER_TEST:
+            pytest.skip("enough seeds")
+        results = run(session, names, feeds, *arguments)
+        content, session.seed = session.seed, None
+        if content and all(isinstance(x, np.ndarray | np.generic) for x in feeds.values()):
+            save_seed(content, feeds)
+        return results
+
+    monkeypatch.setattr(sard.InferenceSession, "__init__", recording_load)
+    monkeypatch.setattr(sard.InferenceSession, "run", recording_run)

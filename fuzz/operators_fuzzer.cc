@@ -1,0 +1,17 @@
+// The tests' models, with generated attributes, shapes, types and values.
+#include "harness.h"
+#include "model_mutator.h"
+
+using namespace sard::fuzz;
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  return mutate_model(data, size, max_size, seed, Numbers::kExtreme);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  // The size picks the options, so that a finding's file is all that it takes to repeat it.
+  load_and_run({data, size}, size % 4 == 0 ? SARD_OPTIMIZE_NONE : SARD_OPTIMIZE_ALL,
+               size % 4 == 1 ? SARD_PRECISION_BF16 : SARD_PRECISION_FP32);
+  return 0;
+}

@@ -1,0 +1,82 @@
+// What runs as written must also run optimized, and give the same results.
+#include <algorithm>
+#include <cmath>
+
+#include "harness.h"
+#include "model_mutator.h"
+
+namespace sard::fuzz {
+namespace {
+
+// With these, a rounding can change a result by any amount, so only types and shapes are compared.
+constexpr std::string_view kJumpyWords[] = {
+    "Random", "Bernoulli", "Multinomial", "Dropout", "Quant",   "QLinear", "NBits",
+    "Cast",   "Floor",     "Ceil",        "Round",   "Sign",    "Mod",     "Equal",
+    "Less",   "Greater",   "ArgM",        "TopK",    "Hardmax", "Shrink",  "Threshold"};
+
+bool values_must_agree(std::string_view model) {
+  return std::ranges::none_of(
+      kJumpyWords, [&](std::string_view word) { return model.find(word) != std::string::npos; });
+}
+
+void compare_floats(std::span<const float> written, std::span<const float> optimized) {
+  constexpr float kLargest = 1e4;
+  constexpr float kTolerance = 0.02F;
+  float scale = 1;
+  for (const float value : written) {
+    if (!(std::abs(value) < kLargest)) return;  // A division by zero, or the like, is behind it.
+    scale = std::max(scale, std::abs(value));
+  }
+  for (size_t at = 0; at < written.size(); ++at) {
+    if (std::abs(written[at] - optimized[at]) <= kTolerance * scale) continue;
+    report_finding("element " + std::to_string(at) + " is " + std::to_string(optimized[at]) +
+                   ", but was " + std::to_string(written[at]));
+  }
+}
+
+void compare(ValueRef written, ValueRef optimized, bool by_value) {
+  if (written.kind() != optimized.kind() || written.item_count() != optimized.item_count()) {
+    report_finding("a result's kind or length has changed");
+  }
+  for (size_t at = 0; at < written.item_count(); ++at) {
+    compare(written.item(at), optimized.item(at), by_value);
+  }
+  if (written.kind() != SARD_TENSOR) return;
+  if (written.type() != optimized.type() || !std::ranges::equal(written.dims(), optimized.dims())) {
+    report_finding("a result's type or shape has changed");
+  }
+  if (!by_value || written.size() == 0) return;
+  if (written.type() == SARD_FLOAT) {
+    compare_floats(written.elements<const float>(), optimized.elements<const float>());
+  } else if (written.type() == SARD_INT64 || written.type() == SARD_INT32) {
+    if (!std::ranges::equal(written.bytes(), optimized.bytes())) report_finding("integers differ");
+  }
+}
+
+bool met_a_limit(const Outcome& outcome) {
+  return outcome.status == SARD_STOPPED || outcome.status == SARD_OUT_OF_MEMORY;
+}
+
+}  // namespace
+}  // namespace sard::fuzz
+
+using namespace sard::fuzz;
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  return mutate_model(data, size, max_size, seed, Numbers::kTame);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  constexpr int kLeaveOutOfCorpus = -1;
+  const Outcome written = load_and_run({data, size}, SARD_OPTIMIZE_NONE);
+  if (written.status != SARD_OK) return kLeaveOutOfCorpus;
+  const Outcome optimized = load_and_run({data, size}, SARD_OPTIMIZE_ALL);
+  if (met_a_limit(optimized)) return kLeaveOutOfCorpus;
+  if (optimized.status != SARD_OK) report_finding("only when optimized: " + optimized.message);
+  const bool by_value = values_must_agree({reinterpret_cast<const char*>(data), size});
+  for (size_t at = 0; at < written.results.size(); ++at) {
+    compare(written.results[at], optimized.results[at], by_value);
+  }
+  return 0;
+}

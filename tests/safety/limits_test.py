@@ -1,0 +1,187 @@
+"""Models that ask for too much memory or time get an error, and leave the session usable."""
+
+import io
+import os
+import signal
+import struct
+import threading
+
+import numpy as np
+import pytest
+from frontmodels import save
+from modeltext import floats, function, op_types, optimized, parse
+from opcheck import assert_same, ints, load, make_model, node
+from programs import cli_error
+
+import sard
+
+MEGABYTE = 2**20
+FILLED = "g (int64[N] shape) => (float y) { all = ConstantOfShape(shape) y = ReduceSum(all) }"
+ENDLESS = """g (int64 trips, float x) => (float y) {
+    y = Loop(trips, "", x) <body = b (int64 i, bool c, float s) => (bool c, float t) { t = Neg(s) }>
+}"""
+
+
+def limited(model, limit=16 * MEGABYTE, **settings):
+    options = sard.SessionOptions(memory_limit=limit, **settings)
+    return sard.InferenceSession(model.SerializeToString(), options)
+
+
+def out_of_memory(limit=16 * MEGABYTE):
+    return pytest.raises(sard.OutOfMemory, match=f"memory limit of {limit}")
+
+
+def test_a_run_past_the_limit_leaves_nothing_charged():
+    session = limited(parse(FILLED))
+    for _ in range(3):
+        with out_of_memory():
+            session.run(None, {"shape": ints(5 * MEGABYTE)})
+        assert session.run(None, {"shape": ints(3 * MEGABYTE)}) == [0]
+
+
+def test_the_default_limit_refuses_what_no_machine_has():
+    with pytest.raises(sard.OutOfMemory, match="memory limit"):
+        load(parse(FILLED)).run(None, {"shape": ints(2**25, 2**25)})
+
+
+def test_a_huge_constant_is_not_folded_and_fails_the_run():
+    model = parse("g () => (float y) <int64[1] n = {1099511627776}> { y = ConstantOfShape(n) }")
+    session = limited(model)
+    with out_of_memory():
+        session.run(None, {})
+
+
+def test_weights_count():
+    model = make_model([node("Neg", ["w"], ["y"])], {}, ["y"], {"w": np.ones(MEGABYTE, np.int8)})
+    with out_of_memory(MEGABYTE):
+        limited(model, MEGABYTE)
+
+
+def test_a_negative_limit_is_refused():
+    with pytest.raises(sard.InvalidArgument, match="memory limit"):
+        limited(parse(FILLED), -1)
+
+
+def test_the_command_line(tmp_path):
+    model = parse("g () => (float y) <int64[1] n = {1000000}> { y = ConstantOfShape(n) }")
+    assert "memory limit of 99999" in cli_error("run", save(model, tmp_path), "--memory-limit=99999")
+
+
+def nested_functions(depth):
+    calls = [
+        function(f"f{k} (x) => (y) {{ t = local.f{k - 1}(x) y = local.f{k - 1}(t) }}")
+        for k in range(1, depth + 1)
+    ]
+    graph = f"g (float x) => (float y) {{ y = local.f{depth}(x) }}"
+    return parse(graph + function("f0 (x) => (y) { y = Neg(x) }") + "".join(calls))
+
+
+def test_functions_that_double_at_each_level():
+    with pytest.raises(sard.Unsupported, match="limit"):
+        limited(nested_functions(60))
+    with out_of_memory():  # Its nodes alone are too many for the memory.
+        limited(nested_functions(17))
+
+
+def test_an_endless_loop_that_collects_its_results():
+    model = parse("""g (float[1000] x) => (float[N, 1000] y) <bool yes = {1}> {
+        y = Loop("", yes) <body = b (int64 i, bool c) => (bool c, float[1000] z) { z = Neg(x) }>
+    }""")
+    with out_of_memory():
+        limited(model).run(None, {"x": np.zeros(1000, np.float32)})
+
+
+TEXT_MULTIPLIERS = {
+    "Expand": "y = Expand(x, n)",
+    "Tile": "y = Tile(x, n)",
+    "Gather": "at = ConstantOfShape<value = int64[1] {0}>(n) y = Gather(x, at)",
+    "Where": "c = ConstantOfShape<value = bool[1] {1}>(n) y = Where(c, x, x)",
+    "Pad": 'pads = Concat<axis = 0>(n, n) y = Pad<mode = "edge">(x, pads)',
+    "StringConcat": """y = Loop(n, "", x) <body = b (int64 i, bool c, string[1] s)
+        => (bool c, string[1] t) { t = StringConcat(s, s) }>""",
+}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("op", TEXT_MULTIPLIERS)
+def test_the_characters_of_strings_count(op, threads):
+    model = parse(f"g (string[1] x, int64[1] n) => (string[N] y) {{ {TEXT_MULTIPLIERS[op]} }}")
+    session, x = limited(model, intra_op_num_threads=threads), np.array(["a" * 500], object)
+    with out_of_memory():
+        session.run(None, {"x": x, "n": ints(70_000)})
+    assert session.run(None, {"x": x, "n": ints(2)})[0][0].startswith(x[0])
+
+
+def test_what_workers_write_stays_counted_until_the_run_ends():
+    steps = " ".join(f"t{k + 1} = Where(c, t{k}, t{k})" for k in range(20))
+    model = parse(f"g (bool[N] c, string[1] t0) => (string[N] t20) {{ {steps} }}")
+    feeds = {"c": np.ones(70_000, bool), "t0": np.array(["a" * 20], object)}
+    with out_of_memory(30 * MEGABYTE):  # 28 MB of characters, and 4 MB of elements
+        limited(model, 30 * MEGABYTE, intra_op_num_threads=4).run(None, feeds)
+
+
+def progressive_jpeg():
+    from PIL import Image
+
+    stream = io.BytesIO()
+    Image.new("RGB", (1500, 1500)).save(stream, "JPEG", progressive=True)
+    return stream.getvalue()
+
+
+def jpeg2000_of_many_tiles():
+    sizes = struct.pack(">HH8IH", 38 + 3 * 4, 0, 255, 255, 0, 0, 1, 1, 0, 0, 4)
+    return b"\xff\x4f\xff\x51" + sizes + b"\x07\x01\x01" * 4
+
+
+@pytest.mark.parametrize("make", [progressive_jpeg, jpeg2000_of_many_tiles])
+def test_the_working_memory_of_image_libraries_counts(make):
+    session = limited(parse("g (uint8[N] x) => (uint8[H, W, 3] y) { y = ImageDecoder(x) }"))
+    with out_of_memory():
+        session.run(None, {"x": np.frombuffer(make(), np.uint8)})
+
+
+def test_folding_stops_at_its_budget_and_the_run_does_the_rest():
+    steps = " ".join(f"t{k + 1} = Neg(t{k})" for k in range(200))
+    model = parse(f"""g () => (float y) <int64[1] n = {{262144}}> {{
+        t0 = ConstantOfShape<value = float[1] {{1}}>(n) {steps} y = ReduceSum<keepdims = 0>(t200)
+    }}""")
+    assert op_types(optimized(model).graph).count("Neg") == 200 - 127  # 2 MB each, of 256 MB
+    assert load(model).run(None, {}) == [262144]
+
+
+def test_slow_operators_of_small_constants_are_left_to_the_run_and_its_timeout():
+    model = parse("""g () => (float y) <int64[2] a = {512, 512}> {
+        m = ConstantOfShape(a)
+        x = Einsum<equation = "ab,cd->">(m, m)
+        y = Neg(x)
+    }""")
+    assert op_types(optimized(model).graph) == ["Einsum", "Neg"]
+
+
+@pytest.mark.parametrize("options", [None, sard.RunOptions(timeout=100)])
+def test_ctrl_c_stops_a_run(options):
+    session, x = load(parse(ENDLESS)), np.float32(3)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+            session.run(None, {"trips": np.array(2**62), "x": x}, options)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert session.run(None, {"trips": np.array(2), "x": x}, options) == [3]
+
+
+def test_a_long_chain_with_many_outputs():
+    count = 20_000
+    nodes = [node("Identity", [f"t{k}"], [f"t{k + 1}"]) for k in range(count)]
+    feeds = {"t0": floats(7)}
+    model = make_model(nodes, feeds, [f"t{k + 1}" for k in range(count)])
+    assert_same(load(model).run([f"t{count}"], feeds), [floats(7)])
+
+
+def test_names_reach_no_terminal_unescaped():
+    model = make_model([node("Neg", ["\x1b[2J\x9b\0!"], ["y"], name="\x07")], {}, ["y"])
+    with pytest.raises(sard.InvalidModel) as caught:
+        load(model)
+    assert r"'\x07'" in str(caught.value)
+    assert r"'\x1b[2J\u009b\x00!'" in str(caught.value)

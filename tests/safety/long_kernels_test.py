@@ -1,0 +1,65 @@
+"""One node that would run for long, on tensors of a few megabytes, stops at the timeout."""
+
+import numpy as np
+import pytest
+from opcheck import LEVELS, ints, load, node_model
+
+import sard
+
+LONG = 2**20
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def apart_boxes(count):
+    return np.float32(np.arange(count)[None, :, None] * 2 + [0, 0, 1, 1])
+
+
+WINDOW = {"kernel_shape": [LONG // 2]}
+REGION = np.float32([[0, 0, 1, 1]])
+# operator: a function that makes its inputs, its attributes, and its number of outputs
+CASES = {
+    "MaxPool": (lambda: [ones(1, 1, LONG)], WINDOW, 1),
+    "MaxPool with indices": (lambda: [ones(1, 1, LONG)], WINDOW, 2),
+    "AveragePool": (lambda: [ones(1, 1, LONG)], {**WINDOW, "strides": [3]}, 1),
+    "LpPool": (lambda: [ones(1, 1, LONG)], WINDOW, 1),
+    "Conv": (lambda: [ones(1, 2, LONG), ones(1, 2, LONG // 32)], {}, 1),
+    "Conv depthwise": (lambda: [ones(1, 2, 1, LONG), ones(2, 1, 1, LONG // 2)], {"group": 2}, 1),
+    "Conv of doubles": (lambda: [np.ones((1, 1, n)) for n in (LONG, LONG // 2)], {}, 1),
+    "ConvInteger": (lambda: [np.ones((1, 1, n), np.uint8) for n in (LONG, LONG // 2)], {}, 1),
+    "LRN": (lambda: [ones(1, LONG, 1, 1)], {"size": LONG}, 1),
+    "Det": (lambda: [np.eye(2000, dtype=np.float32)], {}, 1),
+    "NonMaxSuppression": (lambda: [apart_boxes(LONG), ones(1, 1, LONG), ints(LONG)], {}, 1),
+    "RoiAlign": (
+        lambda: [ones(1, 1, 2, 2), REGION, ints(0)],
+        {"mode": "max", "sampling_ratio": 65536, "output_width": 4},
+        1,
+    ),
+    "RNN": (lambda: [ones(4000, 1, 1), ones(1, 2000, 1), ones(1, 2000, 2000)], {}, 1),
+    "TfIdfVectorizer": (
+        lambda: [np.ones(LONG, np.int64)],
+        {
+            "mode": "TF",
+            "min_gram_length": 2,
+            "max_gram_length": 2,
+            "max_skip_count": LONG,
+            "ngram_counts": [0, 0],
+            "ngram_indexes": [0],
+            "pool_int64s": [1, 1],
+        },
+        1,
+    ),
+    "Attention": (lambda: [ones(1, 1, LONG // 4, 1)] * 3, {}, 1),
+}
+
+
+@pytest.mark.parametrize("level", [LEVELS[0], LEVELS[-1]])
+@pytest.mark.parametrize("name", CASES)
+def test_a_timeout_ends_it(name, level):
+    inputs, attributes, outputs = CASES[name]
+    model, feeds = node_model(name.split()[0], inputs(), attributes, outputs, 23, "", 1)
+    session = load(model, level, threads=1)
+    with pytest.raises(sard.Stopped, match="timeout"):
+        session.run(None, feeds, sard.RunOptions(timeout=0.02))
