@@ -3,6 +3,7 @@
 #include <random>
 
 #include "assignments.h"
+#include "npz_file.h"
 #include "text.h"
 #include "value_json.h"
 
@@ -69,38 +70,86 @@ Value random_value(const Port& port, const Shape& shape, std::mt19937_64& genera
   return port.kind == SARD_SEQUENCE ? Value::sequence({&item, 1}) : std::move(item);
 }
 
+struct InputFile {
+  std::optional<std::string> input;
+  std::filesystem::path path;
+};
+
+InputFile split_input(const std::string& text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string::npos || std::filesystem::exists(text)) return {std::nullopt, text};
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+// The archive's array of the input's name, or its only one.
+Value array_for(const std::string& input, const std::filesystem::path& path) {
+  std::vector<std::pair<std::string, Value>> arrays = read_npz(path);
+  for (auto& [name, array] : arrays) {
+    if (name == input || arrays.size() == 1) return std::move(array);
+  }
+  refuse("'{}' has no array named '{}'", path.string(), input);
+}
+
 }  // namespace
+
+void require_other_file(const std::filesystem::path& written, const std::filesystem::path& read) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(written, read, absent))
+    refuse("writing '{}' would overwrite an input; choose another place", written.string());
+}
+
+void InputArguments::require_not_read(const std::filesystem::path& path) const {
+  for (const std::string& file : files_) require_other_file(path, split_input(file).path);
+}
 
 void InputArguments::declare(Arguments& arguments) {
   arguments.insert(
       arguments.end(),
       {{"-i,--input [NAME=]FILE", &files_,
-        "A .npy or .pb file; unnamed ones go in the model's order"},
+        "A .npy, .npz, .pb or image file; unnamed ones go in the model's order"},
        {"--dim NAME=SIZE", &dims_, "The size of a named dimension in random inputs (default: 1)"},
        {"--shape INPUT=2x3", &shapes_, "The shape of a random input"},
        {"--seed N", &seed_, "The seed of random inputs (default: 0)"}});
+  images_.declare(arguments);
 }
 
 std::vector<Value> InputArguments::read_files(const Session& session) const {
   const std::vector<Port>& ports = session.inputs();
   std::vector<Value> values(ports.size());
-  std::vector<std::string> unnamed;
+  const auto place = [&](const std::string& name) {
+    const size_t index = session.input_index(name);
+    if (values[index].handle() != nullptr) refuse("input '{}' is given twice", name);
+    return index;
+  };
+  const auto read = [&](const std::filesystem::path& path, const Port& port) {
+    if (path.extension() == ".npz") return array_for(port.name, path);
+    return ImageArguments::is_image(path) ? images_.read(path, port) : Value::read(path, &port);
+  };
+  // An array that np.savez was given without a name has its value already.
+  std::vector<std::pair<std::filesystem::path, Value>> unnamed;
   for (const std::string& file : files_) {
-    const size_t sign = file.find('=');
-    if (sign == std::string::npos || std::filesystem::exists(file)) {
-      unnamed.push_back(file);
-      continue;
+    const auto [input, path] = split_input(file);
+    if (input) {
+      const size_t index = place(*input);
+      values[index] = read(path, ports[index]);
+    } else if (path.extension() != ".npz") {
+      unnamed.emplace_back(path, Value());
+    } else {
+      for (auto& [name, array] : read_npz(path)) {
+        if (name.starts_with("arr_") && std::ranges::count(ports, name, &Port::name) == 0) {
+          unnamed.emplace_back(path, std::move(array));
+        } else {
+          values[place(name)] = std::move(array);
+        }
+      }
     }
-    const size_t index = session.input_index(file.substr(0, sign));
-    if (values[index].handle() != nullptr) refuse("input '{}' is given twice", ports[index].name);
-    values[index] = Value::read(file.substr(sign + 1), &ports[index]);
   }
   size_t index = 0;
-  for (const std::string& file : unnamed) {
+  for (auto& [path, array] : unnamed) {
     while (index < ports.size() && (values[index].handle() != nullptr || ports[index].has_default))
       ++index;
-    if (index == ports.size()) refuse("the model has no input left for '{}'", file);
-    values[index] = Value::read(file, &ports[index]);
+    if (index == ports.size()) refuse("the model has no input left for '{}'", path.string());
+    values[index] = array.handle() != nullptr ? std::move(array) : read(path, ports[index]);
   }
   return values;
 }

@@ -1,7 +1,7 @@
 // The arguments that give a model its inputs: files, or shapes for random values.
 #pragma once
 
-#include "command.h"
+#include "image_arguments.h"
 
 namespace sard::cli {
 
@@ -10,6 +10,8 @@ class InputArguments {
   void declare(Arguments& arguments);
   // In the model's order. A required input that has no file is random, or else is left out.
   std::vector<Value> values(const Session& session, bool random) const;
+  // Refuses to let a file be written that is one of those given.
+  void require_not_read(const std::filesystem::path& path) const;
 
  private:
   std::vector<Value> read_files(const Session& session) const;
@@ -18,6 +20,9 @@ class InputArguments {
   std::vector<std::string> dims_;
   std::vector<std::string> shapes_;
   int64_t seed_ = 0;
+  ImageArguments images_;
 };
+
+void require_other_file(const std::filesystem::path& written, const std::filesystem::path& read);
 
 }  // namespace sard::cli

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
+constexpr int kNotOk = 3;  // The command worked, and its report says "ok": false.
 
 template <class Target>
 void add_option(CLI::App& app, const Argument& argument, Target* target) {
@@ -39,8 +40,10 @@ int execute(Command& command) {
     fmt::print(stderr, "sard: {}\n", printable_lines(message));
     return kFailure;
   };
+  bool ok = true;
   try {
     const Json report = command.execute();
+    ok = !report.is_object() || report.value("ok", true);
     command.as_json ? print_json(report) : command.print(report);
   } catch (const Error& error) {
     return report_failure(error.status(), error.what());
@@ -49,7 +52,7 @@ int execute(Command& command) {
   } catch (const std::exception& error) {
     return report_failure(SARD_FAILED, error.what());
   }
-  if (std::fflush(stdout) == 0) return 0;
+  if (std::fflush(stdout) == 0) return ok ? 0 : kNotOk;
   std::perror("sard: cannot write the output");
   return kFailure;
 }

@@ -4,6 +4,7 @@
 #include "input_arguments.h"
 #include "model_arguments.h"
 #include "text.h"
+#include "top_classes.h"
 #include "value_json.h"
 
 namespace sard::cli {
@@ -66,6 +67,7 @@ class Run final : public Command {
                        &format_,
                        "Of those files (default: npy where it can hold the value)",
                        {"npy", "pb"}}});
+    top_.declare(arguments);
   }
 
   Json execute() override {
@@ -75,14 +77,19 @@ class Run final : public Command {
     limits.set_timeout(timeout_);
     const Session session = model_.load(std::move(options));
     const std::vector<Value> results = session.run(required_inputs(session), &limits);
-    if (!folder_.empty()) std::filesystem::create_directories(folder_);
     Json outputs = Json::array();
     for (size_t i = 0; i < results.size(); ++i) {
       const Port& port = session.outputs()[i];
       Json output = {{"name", port.name}, {"type", port.type_text}};
       output.update(to_json(results[i], !folder_.empty() ? 0 : as_json ? SIZE_MAX : kShownEntries));
-      if (!folder_.empty()) output["file"] = write(port, results[i]);
+      if (!folder_.empty()) output["file"] = choose_file(port, results[i]);
       outputs.push_back(std::move(output));
+    }
+    top_.add_to(outputs, results);
+    if (!folder_.empty()) {
+      std::filesystem::create_directories(folder_);
+      for (size_t i = 0; i < results.size(); ++i)
+        results[i].write(outputs[i]["file"].get<std::string>(), &session.outputs()[i]);
     }
     return {{"outputs", std::move(outputs)}};
   }
@@ -95,7 +102,7 @@ class Run final : public Command {
                                      : "empty";
       fmt::print("{}: {} {}\n", text_of(output["name"]), text_of(output["type"]), extent);
       if (output.contains("file")) fmt::print("  written to {}\n", text_of(output["file"]));
-      print_value(output, "  ");
+      output.contains("top") ? TopClasses::print(output["top"]) : print_value(output, "  ");
     }
   }
 
@@ -113,16 +120,18 @@ class Run final : public Command {
     return values;
   }
 
-  std::string write(const Port& port, ValueRef value) {
+  std::string choose_file(const Port& port, ValueRef value) {
     const std::string format = !format_.empty() ? format_ : fits_npy(port, value) ? "npy" : "pb";
     const auto path =
         std::filesystem::path(folder_) / (file_stem(port.name, stems_) + "." + format);
-    value.write(path, &port);
+    inputs_.require_not_read(path);
+    require_other_file(path, model_.path());
     return path.string();
   }
 
   ModelArguments model_;
   InputArguments inputs_;
+  TopClasses top_;
   bool random_ = false;
   std::vector<std::string> fetched_;
   double timeout_ = 0;

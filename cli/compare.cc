@@ -1,0 +1,89 @@
+// sard compare
+#include "input_arguments.h"
+#include "text.h"
+#include "tool_calls.h"
+
+namespace sard::cli {
+namespace {
+
+// Does what the argument of this spelling would.
+void assign_argument(ModelArguments& model, const std::string& spelling, const std::string& value) {
+  Arguments arguments;
+  declare_loading(model, arguments);
+  for (const Argument& argument : arguments) {
+    if (!argument.spelling.starts_with(spelling) ||
+        (argument.spelling != spelling && argument.spelling[spelling.size()] != ' ')) {
+      continue;
+    }
+    if (!argument.choices.empty() && std::ranges::count(argument.choices, value) == 0)
+      refuse("'{}' is no choice for {}", value, spelling);
+    if (auto* const* list = std::get_if<std::vector<std::string>*>(&argument.target)) {
+      (*list)->push_back(value);
+    } else {
+      *std::get<std::string*>(argument.target) = value;
+    }
+    return;
+  }
+  refuse(
+      "--against takes optimize, device, precision, disable-pass, fix-dim or plugin, as in "
+      "optimize=none");
+}
+
+class Compare final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    declare_loading(model_, arguments);
+    arguments.insert(
+        arguments.end(),
+        {{"[OTHER]", &other_path_, "The second model (default: the same one)"},
+         {"--against SETTING=VALUE", &settings_,
+          "How the second is loaded, such as device=vulkan (default for one model: optimize=none)"},
+         {"--rtol X", &rtol_, "The relative tolerance (default: 0.001)"},
+         {"--atol X", &atol_, "The absolute tolerance (default: 0.0001)"}});
+    inputs_.declare(arguments);
+  }
+
+  Json execute() override {
+    ModelArguments other = model_;
+    if (!other_path_.empty()) assign_argument(other, "MODEL", other_path_);
+    if (other_path_.empty() && settings_.empty()) settings_ = {"optimize=none"};
+    for (const std::string& setting : settings_) {
+      const size_t sign = std::min(setting.find('='), setting.size() - 1);
+      assign_argument(other, "--" + setting.substr(0, sign), setting.substr(sign + 1));
+    }
+    const std::vector<Value> inputs = inputs_.values(model_.load(), true);
+    return call_tool(sard_model_compare, model_.path().c_str(), model_.settings().handle(),
+                     other.path().c_str(), other.settings().handle(), handles_of(inputs).data(),
+                     inputs.size(), rtol_, atol_);
+  }
+
+  void print(const Json& report) const override {
+    std::vector<Row> rows = {{"output", "largest difference", ""}};
+    for (const Json& output : report["outputs"]) {
+      rows.push_back({text_of(output["name"]),
+                      output.contains("largest_difference")
+                          ? fmt::format("{:.3g}", output["largest_difference"].get<double>())
+                          : "",
+                      output["same"] ? "agrees" : text_of(output["difference"])});
+    }
+    print_columns(rows);
+    const Json& first = report["first_difference"];
+    if (first.is_null()) return;
+    fmt::print("\nThe first value that differs is '{}', from {}:\n  {}\n", text_of(first["name"]),
+               text_of(first["node"]), text_of(first["difference"]));
+  }
+
+ private:
+  ModelArguments model_;
+  InputArguments inputs_;
+  std::string other_path_;
+  std::vector<std::string> settings_;
+  double rtol_ = 1e-3;
+  double atol_ = 1e-4;
+};
+
+const Registration<Compare> kCompare(
+    "compare", "Find the first value in which two models or two settings differ");
+
+}  // namespace
+}  // namespace sard::cli

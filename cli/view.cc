@@ -1,0 +1,50 @@
+// sard view
+#include "input_arguments.h"
+#include "text.h"
+#include "tool_calls.h"
+
+namespace sard::cli {
+namespace {
+
+class View final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    declare_loading(model_, arguments);
+    arguments.insert(arguments.end(), {{"-o,--output FILE", &page_,
+                                        "The page (default: the model's name with .html, here)"},
+                                       {"--colour-by",
+                                        &colouring_,
+                                        "time runs the model (default: operator)",
+                                        {"operator", "time", "placement"}}});
+    inputs_.declare(arguments);
+  }
+
+  Json execute() override {
+    if (page_.empty())
+      page_ = std::filesystem::path(model_.path()).filename().replace_extension(".html");
+    inputs_.require_not_read(page_);
+    const SardColouring colouring = colouring_ == "time"        ? SARD_COLOUR_BY_TIME
+                                    : colouring_ == "placement" ? SARD_COLOUR_BY_PLACEMENT
+                                                                : SARD_COLOUR_BY_OPERATOR;
+    const Options options = model_.settings();
+    std::vector<Value> inputs;
+    if (colouring == SARD_COLOUR_BY_TIME) inputs = inputs_.values(model_.load(), true);
+    return call_tool(sard_model_view, model_.path().c_str(), page_.c_str(), options.handle(),
+                     colouring, handles_of(inputs).data(), inputs.size());
+  }
+
+  void print(const Json& report) const override {
+    fmt::print("{} nodes, written to {}\n", text_of(report["nodes"]), text_of(report["file"]));
+  }
+
+ private:
+  ModelArguments model_;
+  InputArguments inputs_;
+  std::string page_;
+  std::string colouring_ = "operator";
+};
+
+const Registration<View> kView("view", "Draw a model's graph on one offline HTML page");
+
+}  // namespace
+}  // namespace sard::cli

@@ -1,0 +1,107 @@
+#include "toolbox/differences.h"
+
+#include "tensor/convert.h"
+#include "toolbox/report.h"
+
+namespace sard::toolbox {
+namespace {
+
+std::string position_text(const Shape& shape, int64_t index) {
+  Shape position = shape;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    position[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return to_string(position);
+}
+
+// The parts of complex numbers become a further axis.
+Tensor as_real(const Tensor& tensor) {
+  if (!kComplexTypes.contains(tensor.type())) return tensor;
+  Shape shape = tensor.shape();
+  shape.push_back(2);
+  return Tensor::borrow(tensor.type() == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64,
+                        shape, tensor.bytes());
+}
+
+class Comparer {
+ public:
+  explicit Comparer(Tolerance tolerance) : tolerance_(tolerance) {}
+
+  // Describes the first difference; empty if there is none.
+  std::string values(const Value& actual, const Value& expected) {
+    const bool alike =
+        actual.kind() == expected.kind() &&
+        (actual.is_tensor() ? actual.tensor().type() == expected.tensor().type() &&
+                                  actual.tensor().shape() == expected.tensor().shape()
+                            : actual.item_count() == expected.item_count());
+    if (!alike) return fmt::format("{} against {}", to_string(actual), to_string(expected));
+    if (actual.is_tensor()) return tensors(as_real(actual.tensor()), as_real(expected.tensor()));
+    std::string first;
+    for (size_t index = 0; index < actual.item_count(); ++index) {
+      const std::string found = values(actual.items()[index], expected.items()[index]);
+      if (found.empty() || !first.empty()) continue;
+      first = actual.kind() == Value::Kind::kMap
+                  ? fmt::format("{}: {}", index == 0 ? "keys" : "values", found)
+                  : fmt::format("item {}: {}", index, found);
+    }
+    return first;
+  }
+
+  double largest = 0;  // among finite numbers
+
+ private:
+  std::string tensors(const Tensor& actual, const Tensor& expected) {
+    const DType type = actual.type();
+    if (type == DType::kString) return elements<std::string>(actual, expected);
+    if (type == DType::kUint64) return elements<uint64_t>(actual, expected);
+    if (type == DType::kFloat64) return elements<double>(actual, expected);
+    return to_string(type).find("float") != std::string_view::npos
+               ? elements<float>(actual, expected)
+               : elements<int64_t>(actual, expected);
+  }
+
+  template <class T>
+  bool agree(const T& actual, const T& expected) {
+    if (actual == expected) return true;
+    if constexpr (std::is_arithmetic_v<T>) {
+      const auto [left, right] = std::pair<double, double>(actual, expected);
+      if (!std::isfinite(left) || !std::isfinite(right))
+        return std::isnan(left) && std::isnan(right);
+      const double distance = std::abs(left - right);
+      largest = std::max(largest, distance);
+      return std::is_floating_point_v<T> &&
+             distance <= tolerance_.absolute + tolerance_.relative * std::abs(right);
+    }
+    return false;
+  }
+
+  template <class T>
+  std::string elements(const Tensor& actual, const Tensor& expected) {
+    const Tensor left = converted(actual, kDTypeOf<T>);
+    const Tensor right = converted(expected, kDTypeOf<T>);
+    int64_t count = 0;
+    int64_t first = 0;
+    for (int64_t index = 0; index < left.size(); ++index) {
+      if (!agree(left.data<T>()[index], right.data<T>()[index]) && count++ == 0) first = index;
+    }
+    if (count == 0) return "";
+    return fmt::format("{} of {} elements differ, the first at {}: {} against {}", count,
+                       left.size(), position_text(left.shape(), first), left.data<T>()[first],
+                       right.data<T>()[first]);
+  }
+
+  Tolerance tolerance_;
+};
+
+}  // namespace
+
+Json compare_values(const Value& actual, const Value& expected, Tolerance tolerance) {
+  Comparer comparer(tolerance);
+  const std::string difference = comparer.values(actual, expected);
+  Json result = {{"same", difference.empty()}, {"largest_difference", comparer.largest}};
+  if (!difference.empty()) result["difference"] = difference;
+  return result;
+}
+
+}  // namespace sard::toolbox

@@ -1,0 +1,21 @@
+// Compares values as NumPy's allclose does.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "tensor/value.h"
+
+namespace sard::toolbox {
+
+// Floats agree if |actual - expected| <= absolute + relative * |expected|, or if both are NaN.
+// All else must be equal.
+struct Tolerance {
+  double relative;
+  double absolute;
+};
+
+// Has "same", "largest_difference" and, unless the values agree, "difference", which says where.
+nlohmann::ordered_json compare_values(const Value& actual, const Value& expected,
+                                      Tolerance tolerance);
+
+}  // namespace sard::toolbox
