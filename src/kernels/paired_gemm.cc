@@ -25,6 +25,7 @@ constexpr float kLargestSquare = 1e30F;
 // The columns of a task. They are activated together, and their weights are fetched together.
 constexpr int64_t kGroupPanels = 2;
 
+constexpr int64_t kStreamLead = 1024;  // floats
 // Multiply-adds below which a product does not pay for being shared between threads.
 constexpr int64_t kMinSharedWork = 300'000;
 
@@ -133,10 +134,25 @@ class RowBlock {
   }
 
   void multiply_group(int64_t group, float* c, int64_t c_stride, const Epilogue& epilogue) const {
+    const int64_t first = group * kGroupPanels * kPairedWidth;
+    const int64_t end = std::min(b_.shape.columns, first + kGroupPanels * kPairedWidth);
+    const int64_t span = only_streams() ? kPairedWidth : end - first;
+    for (int64_t column = first; column < end; column += span)
+      multiply_columns(column, std::min(end, column + span), c, c_stride, epilogue);
+    const Activation& activation = epilogue.activation;
+    if (activation.kind != Activation::Kind::kClamp &&
+        activation.kind != Activation::Kind::kIdentity)
+      activate_rows(activation, c + first, rows_, end - first, c_stride);
+  }
+
+ private:
+  // Rows so few that they only wait for memory do best with one stream from it, read in order.
+  bool only_streams() const { return rows_ <= 4; }
+
+  void multiply_columns(int64_t first_column, int64_t end_column, float* c, int64_t c_stride,
+                        const Epilogue& epilogue) const {
     const PairedShape& shape = b_.shape;
     const Activation& activation = epilogue.activation;
-    const int64_t first_column = group * kGroupPanels * kPairedWidth;
-    const int64_t end_column = std::min(shape.columns, first_column + kGroupPanels * kPairedWidth);
     const int64_t panel_size = shape.panel_size();
     PairedTile tile = {.c_stride = c_stride};
     const bool clamps = activation.kind == Activation::Kind::kClamp;
@@ -157,7 +173,8 @@ class RowBlock {
         tile.a = chunks_at(begin, 0);
         tile.row_terms = terms;
         tile.b = b_.panels + column / kPairedWidth * panel_size + begin * kPairedWidth;
-        tile.prefetch = reinterpret_cast<const char*>(tile.b + ahead);
+        tile.prefetch =
+            reinterpret_cast<const char*>(tile.b + (only_streams() ? kStreamLead : ahead));
         tile.columns = std::min(kPairedWidth, end_column - column);
         tile.column_scales = b_.column_scales() + column;
         tile.column_terms = column_terms + column;
@@ -168,11 +185,8 @@ class RowBlock {
         multiply_paired_strips(tile, strips_ - tall_strips_, short_height_, is_finite_);
       }
     }
-    if (!clamps && activation.kind != Activation::Kind::kIdentity)
-      activate_rows(activation, c + first_column, rows_, end_column - first_column, c_stride);
   }
 
- private:
   HWY_FLATTEN void balance_strip(const float* a, int64_t a_stride, int64_t strip) const {
     const int64_t first = first_row(strip);
     const int64_t height = first_row(strip + 1) - first;

@@ -106,6 +106,12 @@ HWY_INLINE void add_triples(const PairedTile& tile, FloatVector (&sums)[kRows][k
     const float* end = chunk + std::min(left, kChunk);
     const float* a = chunk;
     do {
+      // A lone strip has to ask for every line: leaving half to the hardware slows it.
+      if (prefetch_step > kBufferAlignment) [[unlikely]] {
+        SARD_UNROLL
+        for (int line = 0; line < kPairedPrefetches; ++line)
+          __builtin_prefetch(prefetch + (2 * line + 1) * kBufferAlignment, 0, 2);
+      }
       SARD_UNROLL
       for (int line = 0; line < kPairedPrefetches; ++line, prefetch += prefetch_step)
         __builtin_prefetch(prefetch, 0, 2);

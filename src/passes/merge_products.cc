@@ -46,7 +46,7 @@ void merge_linear_nodes(Graph& graph, std::span<const NodeId> ids) {
 }  // namespace
 
 bool merge_products(Graph& graph, PassContext& /*context*/) {
-  std::map<std::tuple<ValueId, int64_t, kernels::Recoding>, std::vector<NodeId>> groups;
+  std::map<std::tuple<ValueId, int64_t, ops::Recoding>, std::vector<NodeId>> groups;
   for (const NodeId id : graph.sorted_nodes()) {
     const Node& node = graph.node(id);
     // An addend could depend on another product of the group.

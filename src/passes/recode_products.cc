@@ -1,12 +1,13 @@
 #include "passes/recode_products.h"
 
+#include "base/cpu.h"
 #include "ops/linear_algebra/linear_weights.h"
 #include "passes/rewrite.h"
 
 namespace sard {
 namespace {
 
-bool recode_where(Graph& graph, kernels::Recoding recoding,
+bool recode_where(Graph& graph, ops::Recoding recoding,
                   FunctionRef<bool(int64_t depth, int64_t columns)> pays) {
   bool changed = false;
   for (const NodeId id : graph.sorted_nodes()) {
@@ -26,16 +27,16 @@ bool recode_where(Graph& graph, kernels::Recoding recoding,
 }  // namespace
 
 bool round_products(Graph& graph, PassContext& context) {
-  return context.precision == Precision::kBfloat16 &&
-         kernels::supports(kernels::Recoding::kBfloat16) &&
-         recode_where(graph, kernels::Recoding::kBfloat16, [](int64_t depth, int64_t columns) {
+  return context.precision == Precision::kBfloat16 && has_bfloat16_dot() &&
+         recode_where(graph, ops::Recoding::kBfloat16, [](int64_t depth, int64_t columns) {
            return std::min(depth, columns) >= 32;
          });
 }
 
 bool pair_products(Graph& graph, PassContext& /*context*/) {
-  return recode_where(graph, kernels::Recoding::kPaired, [](int64_t depth, int64_t columns) {
-    return kernels::pairing_pays(depth, columns);
+  return recode_where(graph, ops::Recoding::kPaired, [](int64_t depth, int64_t columns) {
+    using kernels::WeightMatrices;
+    return WeightMatrices::fastest_method(depth, columns) == WeightMatrices::Method::kPaired;
   });
 }
 

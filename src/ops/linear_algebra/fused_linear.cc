@@ -37,7 +37,7 @@ class Linear final : public Operator {
   void run(RunContext& context) const override {
     const State& state = context.state<State>();
     LinearWeights fresh;
-    if (!packed_) fresh = pack_weights(context.input(1), kernels::Recoding::kNone);
+    if (!packed_) fresh = pack_weights(context.input(1), Recoding::kNone);
     epilogue_.run(context, state.plan, [&](float* product, const kernels::Epilogue& epilogue) {
       const kernels::ProductOutput output = {product, state.plan.columns, epilogue};
       (packed_ ? packed_ : fresh)
@@ -58,14 +58,14 @@ class Linear final : public Operator {
     Scratch<float> scratch;
   };
 
-  LinearWeights pack_weights(const Tensor& weights, kernels::Recoding recoding) const {
+  LinearWeights pack_weights(const Tensor& weights, Recoding recoding) const {
     const kernels::MatrixView view = view_of_weights(weights, transposed_);
     return LinearWeights({&view, 1}, recoding);
   }
 
   FusedEpilogue epilogue_;
   bool transposed_;
-  kernels::Recoding recoding_;
+  Recoding recoding_;
   LinearWeights packed_;
 };
 

@@ -2,8 +2,8 @@
 
 namespace sard::ops {
 
-kernels::Recoding read_recoding(const Attributes& attributes) {
-  return static_cast<kernels::Recoding>(attributes.get_int("recoding", 0));
+Recoding read_recoding(const Attributes& attributes) {
+  return static_cast<Recoding>(attributes.get_int("recoding", 0));
 }
 
 kernels::MatrixView view_of_weights(const Tensor& weights, bool transposed) {
@@ -12,24 +12,31 @@ kernels::MatrixView view_of_weights(const Tensor& weights, bool transposed) {
   return transposed ? view.transposed() : view;
 }
 
-LinearWeights::LinearWeights(std::span<const kernels::MatrixView> parts, kernels::Recoding recoding)
-    : depth_(parts[0].rows), recoded_(kernels::RecodedMatrix::make(recoding, parts)) {
-  if (recoded_ != nullptr) return;
-  for (const kernels::MatrixView& part : parts) plain_.emplace_back(part);
+LinearWeights::LinearWeights(std::span<const kernels::MatrixView> parts, Recoding recoding)
+    : depth_(parts[0].rows) {
+  if (recoding == Recoding::kBfloat16) {
+    rounded_.emplace(parts);
+    return;
+  }
+  using Method = kernels::WeightMatrices::Method;
+  for (const kernels::MatrixView& part : parts)
+    parts_.emplace_back(part, recoding == Recoding::kPaired ? Method::kPaired : Method::kPlain);
 }
 
 int64_t LinearWeights::scratch_size(int64_t rows, Threads threads) const {
-  return recoded_ != nullptr ? recoded_->scratch_size(rows, threads) : 0;
+  int64_t size = rounded_ ? rounded_->scratch_size(rows, threads) : 0;
+  for (const kernels::WeightMatrices& part : parts_)
+    size = std::max(size, part.scratch_size(rows, threads));
+  return size;
 }
 
 void LinearWeights::multiply(const float* x, int64_t rows,
                              std::span<const kernels::ProductOutput> outputs, float* scratch,
                              Threads threads) const {
-  if (recoded_ != nullptr) return recoded_->multiply(x, depth_, rows, outputs, scratch, threads);
-  for (size_t part = 0; part < plain_.size(); ++part) {
-    const kernels::ProductOutput& output = outputs[part];
-    kernels::gemm(x, depth_, rows, plain_[part].panels(), output.c, output.stride, output.epilogue,
-                  threads);
+  if (rounded_) return rounded_->multiply(x, depth_, rows, outputs, scratch, threads);
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    const auto& [c, stride, epilogue] = outputs[part];
+    parts_[part].multiply(0, x, depth_, rows, c, stride, epilogue, scratch, threads);
   }
 }
 

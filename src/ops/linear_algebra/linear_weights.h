@@ -1,24 +1,28 @@
 // The constant matrices that one input is multiplied by, packed for the kernel that suits them.
 #pragma once
 
+#include <optional>
+
 #include "ir/attributes.h"
-#include "kernels/recoded_gemm.h"
+#include "kernels/bfloat16_gemm.h"
+#include "kernels/weight_matrices.h"
 
 namespace sard::ops {
 
-// The attribute "recoding".
-kernels::Recoding read_recoding(const Attributes& attributes);
+// The attribute "recoding": the form that both sides of a product are put into.
+enum class Recoding : uint8_t { kNone, kBfloat16, kPaired };
+Recoding read_recoding(const Attributes& attributes);
 
 kernels::MatrixView view_of_weights(const Tensor& weights, bool transposed);
 
 class LinearWeights {
  public:
   LinearWeights() = default;
-  // The parts have one depth. They stay plain floats where the recoding cannot be used.
+  // The parts have one depth. The processor must have the recoding.
   explicit LinearWeights(std::span<const kernels::MatrixView> parts,
-                         kernels::Recoding recoding = kernels::Recoding::kNone);
+                         Recoding recoding = Recoding::kNone);
 
-  explicit operator bool() const { return recoded_ != nullptr || !plain_.empty(); }
+  explicit operator bool() const { return rounded_ || !parts_.empty(); }
 
   int64_t scratch_size(int64_t rows, Threads threads) const;  // in floats; 0 unless recoded
 
@@ -28,8 +32,8 @@ class LinearWeights {
 
  private:
   int64_t depth_ = 0;
-  std::unique_ptr<kernels::RecodedMatrix> recoded_;
-  std::vector<kernels::PackedMatrix> plain_;
+  std::optional<kernels::Bfloat16Matrix> rounded_;
+  std::vector<kernels::WeightMatrices> parts_;
 };
 
 }  // namespace sard::ops

@@ -89,7 +89,7 @@ class MergedLinear final : public Operator {
     return views;
   }
 
-  kernels::Recoding recoding_;
+  Recoding recoding_;
   std::vector<Part> parts_;
   LinearWeights packed_;
 };
