@@ -5,6 +5,7 @@
 
 #include "kernels/float_loops-inl.h"
 #include "kernels/gelu_pieces-inl.h"
+#include "kernels/swish_table-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -37,12 +38,14 @@ void activate_block(const Activation& activation, const float* input, float* out
   };
   using Kind = Activation::Kind;
 #if HWY_TARGET == HWY_AVX3
-  if (activation.kind == Kind::kGelu || activation.kind == Kind::kGeluTanh) {
-    const PiecewiseGelu gelu(gelu_pieces(activation.kind == Kind::kGeluTanh));
+  const auto look_up = [&](const auto& table) HWY_ATTR {
     for (int64_t row = 0; row < rows; ++row)
-      gelu.map(input + row * stride, output + row * stride, columns);
-    return;
-  }
+      table.map(input + row * stride, output + row * stride, columns);
+  };
+  if (activation.kind == Kind::kGelu || activation.kind == Kind::kGeluTanh)
+    return look_up(PiecewiseGelu(gelu_pieces(activation.kind == Kind::kGeluTanh)));
+  if (activation.kind == Kind::kSwish && TableSwish::takes(activation.alpha))
+    return look_up(TableSwish(activation.alpha));
 #endif
   switch (activation.kind) {
     case Kind::kIdentity:

@@ -26,10 +26,16 @@ TEST(Activation, PiecewiseLinearOnes) {
             [](double x) { return x * std::clamp(x / 4 + 0.5, 0., 1.); }, {2.4e-7, 1e-44});
 }
 
+template <int kAlpha>
+double swish(double x) {
+  return x * sigmoid(kAlpha * x);
+}
+
 TEST(Activation, SmoothOnes) {
   check_map("sigmoid", kernel({Kind::kSigmoid}), sigmoid, {1e-6, 2e-38});
-  check_map("swish", kernel({Kind::kSwish, 2}), [](double x) { return x * sigmoid(2 * x); },
-            {1e-6, 1e-36});
+  check_map("swish", kernel({Kind::kSwish, 1}), swish<1>, {1e-6, 1e-36});
+  check_map("swish", kernel({Kind::kSwish, 2}), swish<2>, {1e-6, 1e-36});
+  check_map("swish", kernel({Kind::kSwish, -1}), swish<-1>, {1e-6, 1e-36});
   check_map("tanh", kernel({Kind::kTanh}), [](double x) { return std::tanh(x); }, {5e-7, 1e-44});
 }
 

@@ -14,15 +14,13 @@ struct Filter {
   int64_t outputs = 0;
   int64_t inputs = 0;
   int64_t groups = 1;
-  Window window;          // only kernel, stride and dilation count
-  bool may_pair = false;  // see paired_gemm.h
+  Window window;  // only kernel, stride and dilation count
+  Pairing pairing = Pairing::kNever;
 
   int64_t group_inputs() const { return inputs / groups; }
   int64_t group_outputs() const { return outputs / groups; }
   WeightMatrices::Method method_for(int64_t depth, int64_t columns) const {
-    const WeightMatrices::Method fastest = WeightMatrices::fastest_method(depth, columns);
-    return may_pair || fastest != WeightMatrices::Method::kPaired ? fastest
-                                                                  : WeightMatrices::Method::kPlain;
+    return WeightMatrices::method_for(pairing, depth, columns);
   }
 };
 
@@ -48,15 +46,25 @@ class Convolution {
 
 class LineConvolution : public Convolution {
  public:
-  // One line of the output, on this thread, where line i of the input lies at i modulo `ring`.
-  virtual void run_line(const ConvolutionCall& call, int64_t line, int64_t ring) const = 0;
+  // Writes one line to `output`, on this thread, where line i of the input lies at i modulo `ring`.
+  virtual void run_line(const ConvolutionCall& call, int64_t line, int64_t ring,
+                        float* output) const = 0;
 };
 
-// A pointwise convolution: [inputs, outputs] weights, a bias or null, and an activation.
-struct Expansion {
-  MatrixView weights;
+// What follows an inner convolution.
+struct Finish {
   const float* bias = nullptr;
   Activation activation;
+};
+
+// A depthwise filter in two dimensions between two pointwise ones, of which one may have no data.
+// Their weights are [inputs, outputs].
+struct Separable {
+  MatrixView expansion;
+  Finish after_expansion;
+  Filter filter;
+  Finish before_projection;
+  MatrixView projection;
 };
 
 // The fastest method. Those that take long to set up count only if the filter `is_kept`.
@@ -68,9 +76,7 @@ std::unique_ptr<Convolution> make_patch_convolution(const Filter& filter);
 // For one input and one output per group.
 std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter);
 
-// An expansion, and then a depthwise filter in two dimensions.
-std::unique_ptr<Convolution> make_expanded_convolution(const Expansion& expansion,
-                                                       const Filter& filter);
+std::unique_ptr<Convolution> make_separable_convolution(const Separable& parts);
 
 // Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);

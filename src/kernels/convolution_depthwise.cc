@@ -135,15 +135,17 @@ class DepthwiseConvolution final : public LineConvolution {
       const int64_t last = std::min(lines * pieces, (task + 1) * grain);
       for (int64_t index = task * grain; index < last; ++index) {
         const int64_t begin = index % pieces * piece;
-        convolve_line(call, index / pieces, begin, std::min(width, begin + piece), INT64_MAX,
-                      table);
+        const int64_t line = index / pieces;
+        convolve_line(call, line, begin, std::min(width, begin + piece), INT64_MAX, table,
+                      call.output + line * width * channels_);
       }
     });
   }
 
-  void run_line(const ConvolutionCall& call, int64_t line, int64_t ring) const override {
+  void run_line(const ConvolutionCall& call, int64_t line, int64_t ring,
+                float* output) const override {
     convolve_line(call, line, 0, call.window.back().output, ring,
-                  reinterpret_cast<const float**>(call.scratch));
+                  reinterpret_cast<const float**>(call.scratch), output);
   }
 
  private:
@@ -158,7 +160,7 @@ class DepthwiseConvolution final : public LineConvolution {
   }
 
   void convolve_line(const ConvolutionCall& call, int64_t line, int64_t begin, int64_t end,
-                     int64_t ring, const float** table) const {
+                     int64_t ring, const float** table, float* output) const {
     const WindowAxis along = call.window.back();
     const float** const sources = table + table_size();
     const float** sources_end = sources;
@@ -178,7 +180,7 @@ class DepthwiseConvolution final : public LineConvolution {
         .channels = channels_,
         .bias = epilogue.bias != nullptr ? epilogue.bias : zeros_.data(),
         .addend = epilogue.addend != nullptr ? epilogue.addend + offset : nullptr,
-        .output = call.output + offset,
+        .output = output + begin * channels_,
         .low = clamps ? activation.alpha : -INFINITY,
         .high = clamps ? activation.beta : INFINITY};
     const int64_t rows = (sources_end - sources) / 2;

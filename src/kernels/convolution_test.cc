@@ -75,6 +75,16 @@ void expect_output(const Convolution& convolution, const Case& shape, const floa
   EXPECT_TRUE(all_close(run(Threads(3)), alone, 0));
 }
 
+template <class Body>
+void for_each_isa_and_pairing(Filter& filter, const Body& body) {
+  for_each_isa([&] {
+    filter.pairing = Pairing::kNever;
+    body();
+    filter.pairing = Pairing::kWherePossible;
+    if (has_paired_gemm()) body();
+  });
+}
+
 template <class Method>
 void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, float tolerance) {
   const Window& window = shape.window;
@@ -86,15 +96,16 @@ void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, fl
   const auto input = random_floats(shape.batch * input_pixels(window) * shape.inputs, 2);
   const auto bias = random_floats(shape.outputs, 3);
   const auto addend = random_floats(shape.batch * output_pixels(window) * shape.outputs, 4);
-  const Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window, true};
+  Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window};
   using Kind = Activation::Kind;
   for (const Epilogue& epilogue :
        {Epilogue{}, Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kClamp, 0, 1}},
         Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kSwish, 1}}}) {
     const std::vector<float> expected =
         plain_convolution(filter, shape.batch, input.data(), epilogue);
-    for_each_isa(
-        [&] { expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance); });
+    for_each_isa_and_pairing(filter, [&] {
+      expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance);
+    });
   }
 }
 
@@ -151,10 +162,10 @@ TEST(Convolution, TransposedMatchesPlainSums) {
       expected[at] = std::tanh(expected[at] + bias[at % shape.outputs]);
     const Epilogue epilogue = {
         bias.data(), addend.data(), shape.outputs, {Activation::Kind::kTanh}};
-    for_each_isa([&] {
-      expect_output(*make_transposed_convolution(
-                        {weights.data(), shape.outputs, shape.inputs, 1, window, true}),
-                    shape, input.data(), epilogue, expected, 1e-5F);
+    Filter filter = {weights.data(), shape.outputs, shape.inputs, 1, window};
+    for_each_isa_and_pairing(filter, [&] {
+      expect_output(*make_transposed_convolution(filter), shape, input.data(), epilogue, expected,
+                    1e-5F);
     });
   }
 }
@@ -178,6 +189,54 @@ TEST(Convolution, DepthwiseMatchesPlainSums) {
   check(make_depthwise_convolution, {1, 70, 70, 70, {axis(1100, 3, 1, 1)}}, 1e-5F);
   check(make_depthwise_convolution, {2, 9, 9, 9, {axis(3, 2), axis(4, 3, 1, 1), axis(5, 3)}},
         1e-5F);
+}
+
+void check_separable(int64_t inputs, int64_t channels, int64_t outputs, const Window& window) {
+  const int64_t batch = 2;
+  const auto first = random_floats(channels * inputs, 1, -0.3F, 0.3F);
+  const auto middle = random_floats(channels * tap_count(window), 2, -0.3F, 0.3F);
+  const auto last = random_floats(outputs * channels, 3, -0.2F, 0.2F);
+  const auto bias = random_floats(channels + outputs + 2, 4);
+  const auto input =
+      random_floats(batch * input_pixels(window) * (inputs > 0 ? inputs : channels), 5);
+  const auto addend = random_floats(batch * output_pixels(window) * std::max(channels, outputs), 6);
+  const std::vector<float> zeros(batch * (input_pixels(window) + output_pixels(window)) * channels);
+  const Activation clamp = {Activation::Kind::kClamp, 0, 1};
+  const Activation swish = {Activation::Kind::kSwish, 1};
+  Separable parts = {.after_expansion = {&bias[1], swish},
+                     .filter = {middle.data(), channels, channels, channels, window},
+                     .before_projection = {&bias[2], clamp}};
+  const Epilogue epilogue = {bias.data(), addend.data(), outputs > 0 ? outputs : channels, swish};
+  std::vector<float> expected = input;
+  if (inputs > 0) {
+    parts.expansion = MatrixView::dense(first.data(), channels, inputs).transposed();
+    expected =
+        plain_convolution({first.data(), channels, inputs, 1, {axis(input_pixels(window), 1)}},
+                          batch, input.data(), {&bias[1], zeros.data(), channels, swish});
+  }
+  const Epilogue inner = {&bias[2], zeros.data(), channels, clamp};
+  expected =
+      plain_convolution(parts.filter, batch, expected.data(), outputs > 0 ? inner : epilogue);
+  if (outputs > 0) {
+    parts.projection = MatrixView::dense(last.data(), outputs, channels).transposed();
+    expected =
+        plain_convolution({last.data(), outputs, channels, 1, {axis(output_pixels(window), 1)}},
+                          batch, expected.data(), epilogue);
+  }
+  for_each_isa_and_pairing(parts.filter, [&] {
+    expect_output(*make_separable_convolution(parts), {batch, 0, 0, 0, window}, input.data(),
+                  epilogue, expected, 1e-5F);
+  });
+}
+
+// The large images exceed a second-level cache of 2 MB, and so go by lines.
+TEST(Convolution, SeparableMatchesPlainSums) {
+  for (const auto& [inputs, outputs] : {std::pair(5, 0), {0, 7}, {5, 7}}) {
+    check_separable(inputs, 37, outputs, {axis(6, 3, 1, 1), axis(7, 3, 1, 1)});
+    check_separable(inputs, 37, outputs, {axis(121, 3, 2, 1), axis(99, 3, 2, 1)});
+  }
+  check_separable(50, 70, 65, {axis(5, 5, 1, 2), axis(9, 5, 1, 2)});
+  check_separable(50, 70, 65, {axis(190, 3, 7, 9, 2), axis(37, 3, 1, 1)});
 }
 
 TEST(Convolution, WinogradMatchesPlainSums) {

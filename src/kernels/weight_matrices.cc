@@ -8,19 +8,17 @@
 namespace sard::kernels {
 namespace {
 
-// Below, balancing the left side and the result takes what pairing saves.
-constexpr int64_t kMinPairedDepth = 48;
-constexpr int64_t kMinPairedColumns = 64;
-
 constexpr int64_t kMaxDotColumns = 4;
 constexpr int64_t kMinDotDepth = 32;  // for each column
 
 }  // namespace
 
-WeightMatrices::Method WeightMatrices::fastest_method(int64_t depth, int64_t columns) {
+WeightMatrices::Method WeightMatrices::method_for(Pairing pairing, int64_t depth, int64_t columns) {
   if (columns <= kMaxDotColumns && depth >= kMinDotDepth * columns) return Method::kDots;
-  const bool pays = depth >= kMinPairedDepth && columns >= kMinPairedColumns;
-  return pays && prefers_paired_gemm() ? Method::kPaired : Method::kPlain;
+  const bool pairs = pairing == Pairing::kWhereFaster
+                         ? prefers_paired_gemm(ProductUse::kConvolution, depth, columns)
+                         : pairing == Pairing::kWherePossible && has_paired_gemm();
+  return pairs ? Method::kPaired : Method::kPlain;
 }
 
 WeightMatrices::WeightMatrices(int64_t count, int64_t depth, int64_t columns, Method method,

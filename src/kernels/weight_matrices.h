@@ -17,20 +17,21 @@ struct PanelPlace {
 
 void pack_panel(const MatrixView& matrix, int64_t first_column, int64_t width, float* panel);
 
+// Whether a convolution uses paired_gemm.h. Tests ask for it wherever it exists.
+enum class Pairing : uint8_t { kNever, kWhereFaster, kWherePossible };
+
 // One or more matrices of one shape.
 class WeightMatrices {
  public:
   enum class Method { kPlain, kPaired, kDots };
 
-  static Method fastest_method(int64_t depth, int64_t columns);
+  static Method method_for(Pairing pairing, int64_t depth, int64_t columns);
 
   WeightMatrices() = default;
   // `fill` writes one panel of every matrix.
   WeightMatrices(int64_t count, int64_t depth, int64_t columns, Method method,
                  FunctionRef<void(const PanelPlace&)> fill);
   WeightMatrices(const MatrixView& matrix, Method method);
-  explicit WeightMatrices(const MatrixView& matrix)
-      : WeightMatrices(matrix, fastest_method(matrix.rows, matrix.columns)) {}
 
   explicit operator bool() const { return shape_.columns > 0; }
   int64_t depth() const { return shape_.depth; }

@@ -19,11 +19,11 @@
 #include "passes/fuse_byte_operators.h"
 #include "passes/fuse_elementwise.h"
 #include "passes/fuse_epilogues.h"
-#include "passes/fuse_expansions.h"
 #include "passes/fuse_integer_products.h"
 #include "passes/fuse_normalizations.h"
 #include "passes/fuse_requantization.h"
 #include "passes/fuse_rotary.h"
+#include "passes/fuse_separable.h"
 #include "passes/fuse_softmax.h"
 #include "passes/group_heads.h"
 #include "passes/inline_branches.h"
@@ -85,7 +85,7 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},
     {Stage::kLower, "fuse_requantization", fuse_requantization},
-    {Stage::kLower, "fuse_expansions", fuse_expansions},
+    {Stage::kLower, "fuse_separable", fuse_separable},
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
     {Stage::kLower, "merge_duplicates", merge_duplicates},
     {Stage::kLower, "round_products", round_products},

@@ -35,8 +35,7 @@ bool round_products(Graph& graph, PassContext& context) {
 
 bool pair_products(Graph& graph, PassContext& /*context*/) {
   return recode_where(graph, ops::Recoding::kPaired, [](int64_t depth, int64_t columns) {
-    using kernels::WeightMatrices;
-    return WeightMatrices::fastest_method(depth, columns) == WeightMatrices::Method::kPaired;
+    return kernels::prefers_paired_gemm(kernels::ProductUse::kLinear, depth, columns);
   });
 }
 

@@ -11,8 +11,6 @@ namespace sard::ops {
 // The inputs that follow an operator's data and weights.
 inline constexpr size_t kBiasInput = 2;
 inline constexpr size_t kAddendInput = 3;
-// A depthwise Conv may have the weights, and then the bias, of a pointwise one that comes first.
-inline constexpr size_t kExpansionInput = 4;
 
 // An activation is held in the attributes NAME, NAME_alpha and NAME_beta.
 void set_fused_activation(Attributes& attributes, const kernels::Activation& activation,

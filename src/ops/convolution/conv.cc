@@ -13,7 +13,6 @@ class Conv final : public Operator {
   explicit Conv(const NodeInfo& node)
       : window_(node.attributes),
         epilogue_(node.attributes),
-        expansion_activation_(fused_activation(node.attributes, "expansion")),
         groups_(node.attributes.get_int("group", 1)),
         channels_last_(!node.definition.domain.empty()) {
     SARD_REQUIRE(groups_ >= 1, "attribute 'group' is {}, but must be at least 1", groups_);
@@ -22,9 +21,7 @@ class Conv final : public Operator {
   void infer(ShapeContext& context) const override {
     const Dims x = image_dims(context.shape(0), channels_last_);
     const Dims w = context.shape(1, x.rank(), "for this input, W");
-    const Dim inputs =
-        context.has_input(kExpansionInput) ? context.shape(kExpansionInput)[1] : w[1] * groups_;
-    unify(x[1], inputs, "the input's channels and those that the weights take");
+    unify(x[1], w[1] * groups_, "the input's channels and those that the weights take");
     SARD_REQUIRE(!w[0].known() || w[0].value() % groups_ == 0,
                  "{} output channels do not divide into {} groups", w[0], groups_);
     if (context.has_shape(kBiasInput))
@@ -46,10 +43,8 @@ class Conv final : public Operator {
     } catch (const Error&) {
       return;  // The shape rule reports it, if the node is ever reached.
     }
-    packed_ = rearrange(*w, context.constant(kExpansionInput),
-                        context.constant(kExpansionInput + 1), true);
+    packed_ = rearrange(*w, true);
     context.release(1);
-    context.release(kExpansionInput);
   }
 
   void prepare(PrepareContext& context) const override {
@@ -89,12 +84,8 @@ class Conv final : public Operator {
   }
 
   double multiply_adds(const Call& call) const override {
-    const auto times = [](int64_t outputs, int64_t depth) {
-      return static_cast<double>(outputs) * static_cast<double>(depth);
-    };
-    const bool expands = call.inputs.size() > kExpansionInput;
-    return times(call.output(0).size(), product(call.input(1).shape().from(1))) +
-           times(call.input(0).size(), expands ? groups_ : 0);
+    return static_cast<double>(call.output(0).size()) *
+           static_cast<double>(product(call.input(1).shape().from(1)));
   }
 
  private:
@@ -108,19 +99,12 @@ class Conv final : public Operator {
     StridedCopy y_out;
   };
 
-  std::unique_ptr<kernels::Convolution> rearrange(const Tensor& w, const Tensor* expansion,
-                                                  const Tensor* expansion_bias,
-                                                  bool is_kept) const {
+  std::unique_ptr<kernels::Convolution> rearrange(const Tensor& w, bool is_kept) const {
     kernels::Filter filter = {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_};
     for (int axis = 0; axis < w.rank() - 2; ++axis)
       filter.window.push_back(window_.explicit_axis(axis, w.rank() - 2, w.dim(axis + 2)));
-    filter.may_pair = is_kept && channels_last_;
-    if (expansion == nullptr) return kernels::make_convolution(filter, is_kept);
-    const auto rows =
-        kernels::MatrixView::dense(expansion->data<float>(), expansion->dim(0), expansion->dim(1));
-    const float* bias = expansion_bias != nullptr ? expansion_bias->data<float>() : nullptr;
-    return kernels::make_expanded_convolution({rows.transposed(), bias, expansion_activation_},
-                                              filter);
+    if (is_kept && channels_last_) filter.pairing = kernels::Pairing::kWhereFaster;
+    return kernels::make_convolution(filter, is_kept);
   }
 
   void convolve(RunContext& context, const float* x, float* y,
@@ -131,8 +115,7 @@ class Conv final : public Operator {
     if (packed_)
       return packed_->run(
           {state.window, batch, x, y, epilogue, context.scratch(state.work), threads});
-    const auto fresh = rearrange(context.input(1), context.optional_input(kExpansionInput),
-                                 context.optional_input(kExpansionInput + 1), false);
+    const auto fresh = rearrange(context.input(1), false);
     const Array<float> work(fresh->scratch_size(state.window, batch, threads));
     fresh->run({state.window, batch, x, y, epilogue, work.data(), threads});
   }
@@ -177,7 +160,6 @@ class Conv final : public Operator {
 
   WindowAttributes window_;
   FusedEpilogue epilogue_;
-  kernels::Activation expansion_activation_;
   int64_t groups_;
   bool channels_last_;
   std::unique_ptr<kernels::Convolution> packed_;
@@ -192,12 +174,10 @@ SARD_OPERATORS({.name = "Conv",
                 .create = make<Conv>},
                {.name = "Conv",
                 .domain = "sard",
-                .signature = "X:float, W:float, B?:float, addend?:float, "
-                             "expansion_W?:float, expansion_B?:float -> Y:float",
+                .signature = "X:float, W:float, B?:float, addend?:float -> Y:float",
                 .attributes = "auto_pad:string, dilations:ints, group:int, kernel_shape:ints, "
                               "pads:ints, strides:ints, activation:int, activation_alpha:float, "
-                              "activation_beta:float, expansion:int, expansion_alpha:float, "
-                              "expansion_beta:float",
+                              "activation_beta:float",
                 .create = make<Conv>})
 
 }  // namespace sard::ops::conv_op
