@@ -39,8 +39,14 @@ void activate_block(const Activation& activation, const float* input, float* out
   using Kind = Activation::Kind;
 #if HWY_TARGET == HWY_AVX3
   const auto look_up = [&](const auto& table) HWY_ATTR {
-    for (int64_t row = 0; row < rows; ++row)
-      table.map(input + row * stride, output + row * stride, columns);
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t end = row * stride + columns;
+      int64_t at = row * stride;
+      for (; at + 4 * kLanes <= end; at += 4 * kLanes)
+        table.template map_vectors<4>(input + at, output + at, kLanes);
+      for (; at < end; at += kLanes)
+        table.template map_vectors<1>(input + at, output + at, end - at);
+    }
   };
   if (activation.kind == Kind::kGelu || activation.kind == Kind::kGeluTanh)
     return look_up(PiecewiseGelu(gelu_pieces(activation.kind == Kind::kGeluTanh)));

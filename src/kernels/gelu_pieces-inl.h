@@ -24,17 +24,6 @@ class PiecewiseGelu {
     }
   }
 
-  // `input` may be `output`.
-  HWY_INLINE void map(const float* input, float* output, int64_t count) const {
-    int64_t at = 0;
-    for (; at + 4 * kLanes <= count; at += 4 * kLanes)
-      map_vectors<4>(input + at, output + at, kLanes);
-    for (; at < count; at += kLanes) map_vectors<1>(input + at, output + at, count - at);
-  }
-
- private:
-  static constexpr int kTerms = GeluPieces::kTerms;
-
   // The vectors take each step together, since one alone would wait for its results.
   template <int kVectors>
   HWY_INLINE void map_vectors(const float* input, float* output, int64_t available) const {
@@ -68,6 +57,9 @@ class PiecewiseGelu {
     for (int vector = 0; vector < kVectors; ++vector)
       store_up_to(hn::Sub(positive[vector], gaps[vector]), output + vector * kLanes, available);
   }
+
+ private:
+  static constexpr int kTerms = GeluPieces::kTerms;
 
   FloatVector low_[kTerms];  // the coefficients of the first 16 pieces
   FloatVector high_[kTerms];

@@ -32,26 +32,6 @@ class TableSwish {
     slope_rest_ = splat(static_cast<float>(slope - static_cast<float>(slope)));
   }
 
-  // `input` may be `output`.
-  HWY_INLINE void map(const float* input, float* output, int64_t count) const {
-    int64_t at = 0;
-    for (; at + 4 * kLanes <= count; at += 4 * kLanes)
-      map_vectors<4>(input + at, output + at, kLanes);
-    for (; at < count; at += kLanes) map_vectors<1>(input + at, output + at, count - at);
-  }
-
- private:
-  // 2^(i / 32)
-  static constexpr std::array<float, 32> kPowers = [] {
-    std::array<float, 32> powers = {};
-    double power = 1;
-    for (float& entry : powers) {
-      entry = static_cast<float>(power);
-      power *= 1.0218971486541166;
-    }
-    return powers;
-  }();
-
   // The vectors take each step together, since one alone would wait for its results.
   template <int kVectors>
   HWY_INLINE void map_vectors(const float* input, float* output, int64_t available) const {
@@ -87,6 +67,18 @@ class TableSwish {
       store_up_to(hn::Div(x[vector], divisor), output + vector * kLanes, available);
     }
   }
+
+ private:
+  // 2^(i / 32)
+  static constexpr std::array<float, 32> kPowers = [] {
+    std::array<float, 32> powers = {};
+    double power = 1;
+    for (float& entry : powers) {
+      entry = static_cast<float>(power);
+      power *= 1.0218971486541166;
+    }
+    return powers;
+  }();
 
   FloatVector low_powers_;
   FloatVector high_powers_;
