@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/page_heap.h"
 #include "base/poison.h"
+#include "base/spare_blocks.h"
 
 namespace sard {
 namespace {
@@ -36,6 +37,21 @@ void prefer_huge_pages(std::byte* data, int64_t bytes) {
   if (static_cast<uintptr_t>(bytes) < skipped + kHugePage) return;
   madvise(data + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
+}
+
+// Null if the block is left to the ordinary heap. Otherwise `release` is set to what gives it back.
+std::byte* take_large_block(int64_t bytes, const MemoryBudget* budget, Buffer::Finalizer& release) {
+  // A small model is not worth a huge page.
+  const bool is_large = budget != nullptr && budget->used() > 2 * kHugePageBytes;
+  if (void* data = is_large ? page_heap::take(bytes) : nullptr) {
+    release = page_heap::give_back;
+    return static_cast<std::byte*>(data);
+  }
+  auto* data = static_cast<std::byte*>(spare_blocks::take(bytes));
+  if (data == nullptr) return nullptr;
+  release = spare_blocks::give_back;
+  prefer_huge_pages(data, bytes);
+  return data;
 }
 
 }  // namespace
@@ -78,19 +94,14 @@ Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
   const int64_t total = checked_add(bytes, sizeof(Block) + kBufferAlignment);
   MemoryBudget* budget = account.budget;
   if (budget != nullptr) budget->charge(bytes);
-  // A small model is not worth a huge page.
-  const bool is_large = budget != nullptr && budget->used() > 2 * kHugePageBytes;
-  auto* data =
-      static_cast<std::byte*>(is_large && finalizer == nullptr ? page_heap::take(bytes) : nullptr);
+  std::byte* data = finalizer == nullptr ? take_large_block(bytes, budget, finalizer) : nullptr;
   void* memory = operator new(data != nullptr ? sizeof(Block) : total, std::nothrow);
   if (memory == nullptr) {
-    if (data != nullptr) page_heap::give_back(data, bytes);
+    if (data != nullptr) finalizer(data, bytes);
     if (budget != nullptr) budget->refund(bytes);
     fail(ErrorCode::kOutOfMemory, "out of memory: the system refused {} bytes", bytes);
   }
-  if (data != nullptr) {
-    finalizer = page_heap::give_back;
-  } else {
+  if (data == nullptr) {
     data = static_cast<std::byte*>(memory) + sizeof(Block);
     set_poisoned(data, bytes + kBufferAlignment, true);
     data += -reinterpret_cast<uintptr_t>(data) % kBufferAlignment;

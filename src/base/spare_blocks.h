@@ -1,0 +1,20 @@
+// Keeps some large blocks that have been released, such as a run's results, for the next run. The C
+// library would return them to the system, and fault every page in again.
+#pragma once
+
+#include <cstdint>
+
+namespace sard::spare_blocks {
+
+// In the whole process. Nor do the spare blocks and those in use ever add up to more than were once
+// in use together.
+inline constexpr int64_t kMostSpareBytes = int64_t{64} << 20;
+
+// Aligned like a Buffer. Null for a small or a huge size, and if the system refuses.
+void* take(int64_t bytes);
+
+void give_back(void* data, int64_t bytes);
+
+int64_t spare_bytes();
+
+}  // namespace sard::spare_blocks
