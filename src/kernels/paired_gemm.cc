@@ -283,15 +283,14 @@ constexpr decltype(&paired_gemm) kMultiply = HWY_CHOOSE_AVX3(paired_gemm);
 
 bool has_paired_gemm() { return (HWY_TARGETS & HWY_AVX3) != 0 && active_isa() == Isa::kAvx512; }
 
-bool prefers_paired_gemm([[maybe_unused]] ProductUse use, [[maybe_unused]] int64_t depth,
-                         [[maybe_unused]] int64_t columns) {
+bool prefers_paired_gemm([[maybe_unused]] int64_t depth, [[maybe_unused]] int64_t columns) {
 #if defined(__x86_64__)
   if (!has_paired_gemm() || !__builtin_cpu_is("amd")) return false;
   // Zen 4. Below these sizes, balancing the left side and the result takes what pairing saves.
   if (__builtin_cpu_is("amdfam19h")) return depth >= 48 && columns >= 64;
   // Zen 5 needs six instructions a cycle for it, which it lacks while its second thread is busy.
-  // Large matrices then break even, but convolutions lose more than they gain at other times.
-  return use == ProductUse::kLinear && std::min(depth, columns) >= 384;
+  // Smaller matrices lose more then than they gain at other times.
+  return std::min(depth, columns) >= 768;
 #else
   return false;
 #endif

@@ -17,8 +17,7 @@ namespace sard::kernels {
 bool has_paired_gemm();
 
 // Whether they are the faster ones on this processor, for weights of this size.
-enum class ProductUse : uint8_t { kConvolution, kLinear };
-bool prefers_paired_gemm(ProductUse use, int64_t depth, int64_t columns);
+bool prefers_paired_gemm(int64_t depth, int64_t columns);
 
 // The sizes of a right side, and of what describes its balance.
 struct PairedShape {

@@ -16,7 +16,7 @@ constexpr int64_t kMinDotDepth = 32;  // for each column
 WeightMatrices::Method WeightMatrices::method_for(Pairing pairing, int64_t depth, int64_t columns) {
   if (columns <= kMaxDotColumns && depth >= kMinDotDepth * columns) return Method::kDots;
   const bool pairs = pairing == Pairing::kWhereFaster
-                         ? prefers_paired_gemm(ProductUse::kConvolution, depth, columns)
+                         ? prefers_paired_gemm(depth, columns)
                          : pairing == Pairing::kWherePossible && has_paired_gemm();
   return pairs ? Method::kPaired : Method::kPlain;
 }

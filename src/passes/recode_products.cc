@@ -34,9 +34,7 @@ bool round_products(Graph& graph, PassContext& context) {
 }
 
 bool pair_products(Graph& graph, PassContext& /*context*/) {
-  return recode_where(graph, ops::Recoding::kPaired, [](int64_t depth, int64_t columns) {
-    return kernels::prefers_paired_gemm(kernels::ProductUse::kLinear, depth, columns);
-  });
+  return recode_where(graph, ops::Recoding::kPaired, &kernels::prefers_paired_gemm);
 }
 
 }  // namespace sard

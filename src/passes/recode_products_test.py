@@ -7,7 +7,7 @@ from opcheck import make_model, node, sample
 
 import sard
 
-X, W = sample(30, 400), sample(400, 390, seed=1)
+X, W = sample(30, 800), sample(800, 770, seed=1)
 
 
 def multiply(x, weights, **options):
@@ -36,5 +36,5 @@ def test_bfloat16_is_used_where_the_processor_has_it():
 
 def test_a_filter_bank_keeps_quiet_bands_apart_from_loud_ones():
     bank = np.triu(np.tril(np.abs(W), 3))
-    spectrum = np.abs(X) * np.logspace(8, -8, 400, dtype=np.float32)
+    spectrum = np.abs(X) * np.logspace(8, -8, 800, dtype=np.float32)
     np.testing.assert_allclose(multiply(spectrum, bank), spectrum.astype(np.float64) @ bank, 1e-6)
