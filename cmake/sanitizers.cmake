@@ -11,6 +11,8 @@ set(CMAKE_C_FLAGS_RELEASE -O1)
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
 add_compile_options(-fsanitize=${SARD_SANITIZE} -fno-omit-frame-pointer -gline-tables-only)
 add_link_options(-fsanitize=${SARD_SANITIZE})
+# Clang would refuse a precompiled header from ccache once a system header has been touched.
+add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
 # One instruction set builds much faster than four: the best that this machine has.
 add_compile_options(-march=native -ffp-contract=off -DHWY_COMPILE_ONLY_STATIC)
 
@@ -25,6 +27,9 @@ if(SARD_SANITIZE STREQUAL address)
   set(outside_kernels "$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,sard_kernels>>")
   add_compile_options("$<${outside_kernels}:${further_checks}>")
   add_link_options(-fsanitize=undefined,fuzzer-no-link)
+  # For the fuzzers' report of the lines that they reached.
+  add_compile_options(-fprofile-instr-generate -fcoverage-mapping)
+  add_link_options(-fprofile-instr-generate)
 endif()
 
 # Clang links the sanitizers' runtime into programs only. This must follow a library's own flags.

@@ -1,6 +1,6 @@
 # The fuzzers use the library as its users do. Their own code is not worth instrumenting.
 
-add_compile_options(-fno-sanitize=all)
+add_compile_options(-fno-sanitize=all -fno-profile-instr-generate -fno-coverage-mapping)
 
 add_library(sard_fuzzing OBJECT harness.cc message_tree.cc model_mutator.cc)
 target_include_directories(sard_fuzzing PRIVATE ${PROJECT_SOURCE_DIR}/src)

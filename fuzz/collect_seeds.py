@@ -5,6 +5,7 @@
 A seed holds its inputs as the defaults of overridable initializers.
 """
 
+import contextlib
 import hashlib
 import itertools
 import os
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 import onnx
 import pytest
+from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 import sard
@@ -53,7 +55,8 @@ def save_seed(content: bytes, feeds: Mapping[str, Any]) -> None:
             outline.append(tensor.data_type)
     if model.ByteSize() <= MAX_BYTES:
         digest = hashlib.sha1(repr(outline).encode()).hexdigest()[:10]
-        path = Path(os.environ["SARD_SEEDS"]) / f"{model.graph.node[-1].op_type}-{digest}"
+        last = model.graph.node[-1].op_type if model.graph.node else "none"
+        path = Path(os.environ["SARD_SEEDS"]) / f"{last}-{digest}"
         path.write_bytes(model.SerializeToString())
 
 
@@ -72,7 +75,9 @@ def record_runs(monkeypatch: pytest.MonkeyPatch) -> None:
         results = run(session, names, feeds, *arguments)
         content, session.seed = session.seed, None
         if content and all(isinstance(x, np.ndarray | np.generic) for x in feeds.values()):
-            save_seed(content, feeds)
+            # The onnx package refuses some models that Sard takes, such as deeply nested ones.
+            with contextlib.suppress(DecodeError, ValueError):
+                save_seed(content, feeds)
         return results
 
     monkeypatch.setattr(sard.InferenceSession, "__init__", recording_load)

@@ -3,7 +3,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-// The sanitizer's runtime calls this, by this name.
+// The sanitizers' runtime calls these, by these names.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {  // NOLINT
+  return "malloc_context_size=4:quarantine_size_mb=32";  // Larger ones cost most of the time.
+}
+
 extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() {  // NOLINT
   return "halt_on_error=1:print_stacktrace=1";
 }
@@ -11,8 +15,15 @@ extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() 
 namespace sard::fuzz {
 namespace {
 
-constexpr int64_t kMemoryLimit = int64_t{8} << 20;
 constexpr double kTimeoutSeconds = 0.1;
+
+// Small, to keep the runs short. Each regular expression counts as 8 MB, though.
+int64_t memory_limit_for(std::span<const uint8_t> model) {
+  const std::string_view bytes(reinterpret_cast<const char*>(model.data()), model.size());
+  const bool has_patterns =
+      bytes.find("Regex") != std::string::npos || bytes.find("Tokenizer") != std::string::npos;
+  return int64_t{has_patterns ? 40 : 8} << 20;
+}
 
 Value input_for(const Port& port) {
   constexpr int64_t kFreeSize = 2;
@@ -29,10 +40,10 @@ Value input_for(const Port& port) {
 }  // namespace
 
 Outcome load_and_run(std::span<const uint8_t> model, SardOptimization level,
-                     SardPrecision precision) {
+                     SardPrecision precision, int threads) {
   try {
     Options options;
-    options.set_threads(1).set_memory_limit(kMemoryLimit);
+    options.set_threads(threads).set_memory_limit(memory_limit_for(model));
     options.set_optimization(level).set_precision(precision);
     const Session session(std::as_bytes(model), options);
     std::vector<Value> inputs;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <random>
 
@@ -113,7 +114,9 @@ class Mutator {
         {Kind::kTensor, &Mutator::change_shape},
         {Kind::kTensor, &Mutator::change_size_everywhere},
         {Kind::kTensor, &Mutator::change_size_everywhere},
+        {Kind::kTensor, &Mutator::make_empty_and_long},
         {Kind::kTensor, &Mutator::change_type_everywhere},
+        {Kind::kNode, &Mutator::exchange_operator},
         {Kind::kNode, &Mutator::exchange_attributes},
         {Kind::kNode, &Mutator::rewire},
         {Kind::kGraph, &Mutator::change_ports},
@@ -187,8 +190,21 @@ class Mutator {
   void change_size_everywhere(Field& tensor) {
     const std::vector<Field*> dims = tensor.all(TensorField::kDims);
     if (dims.empty()) return;
-    const int64_t from = pick(dims)->bits;
-    const int64_t to = size();
+    replace_size(pick(dims)->bits, size());
+  }
+
+  // An empty tensor takes no memory, so nothing else bounds its other axes.
+  void make_empty_and_long(Field& tensor) {
+    const std::vector<Field*> dims = tensor.all(TensorField::kDims);
+    if (dims.empty() || !extreme_) return;
+    replace_size(pick(dims)->bits, 0);
+    do {
+      const int64_t from = pick(dims)->bits;
+      if (from != 0) replace_size(from, int64_t{1} << pick(kExtremePowers) % 63);
+    } while (one_in(2));
+  }
+
+  void replace_size(int64_t from, int64_t to) {
     const auto replace_in = [&](Kind kind, uint32_t number) {
       for (Field* message : model_.descendants(kind)) {
         for (Field* field : message->all(number))
@@ -232,6 +248,21 @@ class Mutator {
     const auto same =
         std::ranges::find_if(own, [&](Field* other) { return name_of(*other) == name_of(added); });
     (same != own.end() ? **same : node.children.emplace_back()) = std::move(added);
+  }
+
+  // Gives the node the operator and attributes of one that had as many inputs.
+  void exchange_operator(Field& node) {
+    static std::map<size_t, std::map<std::string, Field>> seen;
+    const auto is_wiring = [](const Field& field) {
+      return field.number == NodeField::kInput || field.number == NodeField::kOutput;
+    };
+    std::map<std::string, Field>& known = seen[node.all(NodeField::kInput).size()];
+    Field& own = known[node.child(NodeField::kOpType, Kind::kBytes).bytes] = node;
+    std::erase_if(own.children, is_wiring);
+    const Field& other =
+        std::next(known.begin(), static_cast<int64_t>(below(known.size())))->second;
+    std::erase_if(node.children, std::not_fn(is_wiring));
+    node.children.insert(node.children.end(), other.children.begin(), other.children.end());
   }
 
   std::string some_name(uint32_t side) {

@@ -1,9 +1,12 @@
 """Runs the fuzzers of a sanitized build. Seeds, corpora and findings lie in its folder `fuzz`."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -34,14 +37,38 @@ def collect_seeds(folder: Path) -> None:
 
 
 def fuzz(folder: Path, name: str, seconds: int) -> bool:
-    """With 0 seconds, the seeds run once."""
+    """With 0 seconds, the seeds and the corpus run once."""
     (folder / f"{name}_corpus").mkdir(exist_ok=True)
     command = [f"./{name}_fuzzer", f"{name}_corpus"]
     command += ["table_seeds", "-close_fd_mask=1"] if name == "csv" else ["model_seeds"]
     command += [f"-max_total_time={seconds}" if seconds else "-runs=0", "-max_len=65536"]
     command += ["-timeout=10", "-malloc_limit_mb=256", f"-artifact_prefix={name}-"]
-    environment = {**os.environ, "SARD_TABLE_MODEL": "table_model.onnx"}
-    return subprocess.run(command, cwd=folder, env=environment, check=False).returncode == 0
+    command += ["-print_final_stats=1", "-entropic=0"]  # With this much code, entropy is slow.
+    for stale in folder.glob(f"{name}.*.profraw"):
+        stale.unlink()
+    settings = {"SARD_TABLE_MODEL": "table_model.onnx", "LLVM_PROFILE_FILE": f"{name}.%m.profraw"}
+    finished = subprocess.run(command, cwd=folder, env=os.environ | settings, check=False)
+    return finished.returncode == 0
+
+
+def report_coverage(folder: Path, names: Sequence[str]) -> None:
+    """Prints the share of each source folder's lines that these fuzzers reached together."""
+    profiles = [path for name in names for path in folder.glob(f"{name}.*.profraw")]
+    merged = folder / "coverage.profdata"
+    subprocess.run(["llvm-profdata-19", "merge", "-o", merged, *profiles], check=True)
+    command: list[str | Path] = ["llvm-cov-19", "export", "-summary-only", "-instr-profile", merged]
+    command += [folder / "csv_fuzzer", "-object", folder.parent / "src/libsard.so"]
+    summary = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    reached, total = Counter[str](), Counter[str]()
+    for file in summary["data"][0]["files"]:
+        path = (folder.parent / file["filename"]).resolve()
+        if path.is_relative_to(ROOT) and not path.is_relative_to(folder.parent):
+            part = "/".join(path.relative_to(ROOT).parent.parts[:2])
+            reached[part] += file["summary"]["lines"]["covered"]
+            total[part] += file["summary"]["lines"]["count"]
+    print(f"Lines reached by {', '.join(names)}:")
+    for part, lines in sorted(total.items()):
+        print(f"  {part:14}{reached[part]:7} of {lines:5}{reached[part] / lines:6.0%}")
 
 
 def main() -> int:
@@ -56,7 +83,10 @@ def main() -> int:
     failed = [name for name in names if not fuzz(folder, name, arguments.seconds)]
     for name in failed:
         print(f"To repeat the finding: {folder}/{name}_fuzzer {folder}/{name}-*", file=sys.stderr)
-    return 1 if failed else 0
+    if failed:
+        return 1
+    report_coverage(folder, names)
+    return 0
 
 
 if __name__ == "__main__":

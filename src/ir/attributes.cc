@@ -20,7 +20,25 @@ const T& or_empty(const T* found) {
   return found != nullptr ? *found : empty;
 }
 
+struct CopySize {
+  template <class T>
+  size_t operator()(const T& /*small*/) const {
+    return 0;
+  }
+  size_t operator()(const std::string& text) const { return text.size(); }
+  template <class T>
+  size_t operator()(const std::vector<T>& list) const {
+    size_t bytes = list.size() * sizeof(T);
+    for (const T& item : list) bytes += (*this)(item);
+    return bytes;
+  }
+};
+
 }  // namespace
+
+int64_t copy_size(const Attribute& attribute) {
+  return static_cast<int64_t>(sizeof(Attribute) + std::visit(CopySize(), attribute));
+}
 
 std::string_view attribute_kind(const Attribute& attribute) {
   static constexpr std::array<std::string_view, std::variant_size_v<Attribute>> kNames = {

@@ -29,6 +29,9 @@ using Attribute = std::variant<int64_t, float, std::string, Tensor, Ints, Floats
 // "int", "float", "string", "tensor", "ints", "floats", "strings", "tensors", "type", "reference"
 std::string_view attribute_kind(const Attribute& attribute);
 
+// About the memory that a copy takes. Tensors share their elements.
+int64_t copy_size(const Attribute& attribute);
+
 class Attributes {
  public:
   using Entries = std::map<std::string, Attribute, std::less<>>;

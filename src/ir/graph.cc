@@ -4,6 +4,22 @@
 #include <utility>
 
 namespace sard {
+namespace {
+
+// The blocks that two empty deques allocate, roughly.
+constexpr int64_t kEmptyGraphBytes = 1536;
+
+int64_t bytes_held_by(const Node& node) {
+  auto bytes = static_cast<int64_t>(
+      node.op_type.size() + node.domain.size() + node.name.size() + node.overload.size() +
+      (node.inputs.size() + node.outputs.size()) * (sizeof(ValueId) + sizeof(Use)));
+  for (const auto& [name, value] : node.attributes.entries()) {
+    bytes += std::ssize(name) + copy_size(value);
+  }
+  return bytes;
+}
+
+}  // namespace
 
 size_t Node::own_input_count() const {
   size_t count = inputs.size();
@@ -21,6 +37,8 @@ std::string describe(const Node& node) {
   if (node.name.empty()) return fmt::format("unnamed {} node", node.op_type);
   return fmt::format("node '{}' ({})", node.name, node.op_type);
 }
+
+Graph::Graph() { charge_.add(sizeof(Graph) + kEmptyGraphBytes); }
 
 ValueId Graph::add_value(std::string name) {
   charge_.add(static_cast<int64_t>(sizeof(GraphValue) + name.size()));
@@ -45,12 +63,14 @@ const Tensor* Graph::constant(ValueId id) const {
 
 NodeId Graph::add_node(Node node) {
   charge_.add(sizeof(Entry));
+  MemoryCharge held;
+  held.add(bytes_held_by(node));
   const NodeId id = node_count();
   std::vector<ValueId> inputs = std::exchange(node.inputs, {});
   for (const ValueId output : node.outputs) {
     if (output != kAbsent) values_[output].producer = id;
   }
-  nodes_.push_back({std::move(node), {}});
+  nodes_.push_back({std::move(node), {}, std::move(held)});
   set_inputs(id, std::move(inputs));
   return id;
 }
@@ -62,6 +82,7 @@ void Graph::remove_node(NodeId id) {
   }
   node(id) = Node();
   node(id).removed = true;
+  nodes_[id].charge = {};
 }
 
 void Graph::link(NodeId node, size_t index) {

@@ -90,6 +90,8 @@ std::string describe(const Node& node);
 // References to nodes and values stay valid as the graph grows, and ids are never reused.
 class Graph {
  public:
+  Graph();
+
   ValueId add_value(std::string name = {});
   ValueId add_constant(Tensor tensor, std::string name = {});
   // Turns a value that has no producer into a constant.
@@ -131,6 +133,7 @@ class Graph {
   struct Entry {
     Node node;
     std::vector<int32_t> use_positions;  // of each input in its value's list, for quick removal
+    MemoryCharge charge;                 // for what the node points to
   };
 
   void link(NodeId node, size_t index);

@@ -39,10 +39,12 @@ bool read_value_field(Message& message, Source& source, AttributeFields& fields)
     case AttributeField::kGraphs: fields.graphs.push_back(message.bytes()); break;
     case AttributeField::kTensor:
     case AttributeField::kTensors:
+      source.charge.add(sizeof(Tensor));
       fields.tensors.push_back(read_tensor(message.bytes(), source).tensor);
       break;
     case AttributeField::kSparseTensor:
     case AttributeField::kSparseTensors:
+      source.charge.add(sizeof(Tensor));
       fields.tensors.push_back(read_sparse_tensor(message.bytes(), source).tensor);
       break;
     default: return false;

@@ -285,6 +285,7 @@ void read_main_graph(std::string_view bytes, Source& source, Model& model) {
   model.inputs =
       reader.read_model_inputs(metadata.ir_version >= kFirstIrWithOverridableInitializers);
   reader.read_body();
+  source.charge.add(checked_mul(std::ssize(parts.outputs), sizeof(Port)));
   for (const Declaration& output : parts.outputs) {
     Port& port = model.outputs.emplace_back();
     port.name = output.name;

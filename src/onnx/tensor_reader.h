@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "base/charges.h"
 #include "onnx/external_data.h"
 #include "onnx/input_file.h"
 #include "tensor/tensor.h"
@@ -13,6 +14,7 @@ namespace sard::onnx {
 struct Source {
   const InputFile* file = nullptr;  // whose mapping they lie in; null for the caller's bytes
   ExternalData external;
+  MemoryCharge charge;  // for what takes far more room in memory than in a file
 
   void release(std::string_view part) const {
     if (file != nullptr) file->release(part);

@@ -8,7 +8,10 @@ namespace {
 
 // The MatMul that gives the value its shape, if its first factor has all the result's axes but one.
 const Node* product_behind(const Graph& graph, ValueId id) {
-  while (const std::optional<Scaled> scaled = as_scaled(graph, id)) id = scaled->value;
+  constexpr int kMostScales = 4;  // Many Shape nodes may each look down one long chain.
+  for (int scales = 0; scales < kMostScales; ++scales) {
+    if (const std::optional<Scaled> scaled = as_scaled(graph, id)) id = scaled->value;
+  }
   const Node* product = producer_of(graph, id, "MatMul");
   const int rank = rank_of(graph, id).value_or(0);
   if (product == nullptr || rank < 3 || rank_of(graph, product->input(0)) != rank ||

@@ -1,5 +1,7 @@
 #include "passes/drop_zero_addends.h"
 
+#include <map>
+
 #include "passes/patterns.h"
 #include "passes/rewrite.h"
 
@@ -38,6 +40,7 @@ bool keeps_shape(const std::optional<Dims>& shape, const Shape& addend) {
 }  // namespace
 
 bool drop_zero_addends(Graph& graph, PassContext& /*context*/) {
+  std::map<std::pair<ValueId, bool>, bool> verdicts;  // Many nodes may add one large constant.
   bool changed = false;
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     const Node& node = graph.node(id);
@@ -45,10 +48,12 @@ bool drop_zero_addends(Graph& graph, PassContext& /*context*/) {
     for (size_t side = 0; side < 2; ++side) {
       const Tensor* addend = graph.constant(node.input(side));
       const ValueId other = node.input(1 - side);
-      if (addend == nullptr || !keeps_shape(graph.value(other).info.shape, addend->shape()) ||
-          !adds_nothing(*addend, is_never_negative_zero(graph, other))) {
+      if (addend == nullptr || !keeps_shape(graph.value(other).info.shape, addend->shape()))
         continue;
-      }
+      const bool allow_positive_zero = is_never_negative_zero(graph, other);
+      const auto [verdict, is_new] = verdicts.try_emplace({node.input(side), allow_positive_zero});
+      if (is_new) verdict->second = adds_nothing(*addend, allow_positive_zero);
+      if (!verdict->second) continue;
       graph.replace_uses(node.output(0), other);
       changed = true;
       break;

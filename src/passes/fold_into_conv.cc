@@ -73,9 +73,12 @@ NodeId fold_consumer(Graph& graph, NodeId id) {
 }  // namespace
 
 bool fold_into_conv(Graph& graph, PassContext& /*context*/) {
+  constexpr int kMostFolds = 8;  // Each one rewrites the weights.
   bool changed = false;
   for (NodeId id : graph.sorted_nodes()) {
-    while ((id = fold_consumer(graph, id)) != kNoNode) changed = true;
+    for (int folds = 0; folds < kMostFolds && (id = fold_consumer(graph, id)) != kNoNode; ++folds) {
+      changed = true;
+    }
   }
   return changed;
 }

@@ -127,21 +127,6 @@ Arguments resolve_arguments(const Node& node, const Instance& instance) {
   return arguments;
 }
 
-// About the memory that a copy takes. Tensors share their elements.
-struct CopySize {
-  template <class T>
-  size_t operator()(const T& /*small*/) const {
-    return 0;
-  }
-  size_t operator()(const std::string& text) const { return text.size(); }
-  template <class T>
-  size_t operator()(const std::vector<T>& list) const {
-    size_t bytes = list.size() * sizeof(T);
-    for (const T& item : list) bytes += (*this)(item);
-    return bytes;
-  }
-};
-
 // Copies a graph, with the bodies of functions in place of their calls.
 class Inliner {
  public:
@@ -294,7 +279,7 @@ class Inliner {
                  .opset = node.opset,
                  .name = instance.rename(node.name)};
     for (const auto& [name, value] : arguments.values) {
-      charge(sizeof(Attribute) + name.size() + std::visit(CopySize(), *value), instance.invocation);
+      charge(name.size() + copy_size(*value), instance.invocation);
       copy.attributes.set(name, *value);
     }
     while (!inputs.empty() && inputs.back().id == kAbsent) inputs = inputs.first(inputs.size() - 1);

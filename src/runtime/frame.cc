@@ -9,6 +9,9 @@
 namespace sard {
 namespace {
 
+// An estimate of what operators keep from `prepare`.
+constexpr size_t kPlanBytesPerOperand = 512;
+
 class FrameRunner final : public SubgraphRunner {
  public:
   FrameRunner(const Program& program, std::span<Value* const> captures, Threads threads)
@@ -37,13 +40,15 @@ Frame::Frame(const Program& program, Threads threads)
       blocks_(program.slots.size()),
       steps_(program.steps.size()),
       segments_(program.segments.size()) {
+  size_t operand_count = 0;
+  for (const Step& step : program.steps) operand_count += step.inputs.size() + step.outputs.size();
+  charge_.add(static_cast<int64_t>(program.slots.size() * sizeof(Value) +
+                                   operand_count * kPlanBytesPerOperand));
   values_.reserve(program.slots.size());
   for (const Slot& slot : program.slots) {
     values_.emplace_back(slot.constant ? *slot.constant
                                        : Tensor::borrow(slot.type.element, {0}, nullptr));
   }
-  size_t operand_count = 0;
-  for (const Step& step : program.steps) operand_count += step.inputs.size() + step.outputs.size();
   operands_.reserve(operand_count);
   const auto operands = [&](const std::vector<SlotId>& slots) {
     for (const SlotId slot : slots) operands_.push_back(slot == kAbsent ? nullptr : &values_[slot]);

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/charges.h"
 #include "runtime/arena_planner.h"
 #include "runtime/program.h"
 
@@ -86,6 +87,7 @@ class Frame {
   std::vector<Tensor> previous_;
   ArenaPlanner planner_;
   Buffer arena_;
+  MemoryCharge charge_;  // for the values and the plan
   Time now_ = 1;
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/page_heap.h"
 #include "base/poison.h"
+#include "base/run_limits.h"
 #include "registry/invoke.h"
 #include "runtime/frame.h"
 
@@ -48,6 +49,7 @@ void Frame::plan(const Segment& segment, SegmentState& state) {
   size_t index = segment.first_step;
   try {
     for (; index < segment.end_step; ++index) {
+      check_run_limits();
       const Step& step = program_.steps[index];
       if (step.kind != StepKind::kDynamic) refresh(index);
       if (step.kind == StepKind::kCached) continue;

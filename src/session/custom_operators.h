@@ -20,6 +20,7 @@ class CustomOperators {
  public:
   // Throws if another operator, custom or built-in, has the name in one of the same opsets.
   void add(CustomOperator custom);
+  bool empty() const { return operators_.empty(); }
 
   // The built-in operators and these, for a model whose nodes it has fitted to them. This object,
   // or a copy, must outlive the registry and whatever is compiled with it.

@@ -5,6 +5,7 @@
 #include "base/page_heap.h"
 #include "onnx/model_reader.h"
 #include "onnx/model_writer.h"
+#include "ops/builtin.h"
 #include "passes/pipeline.h"
 #include "runtime/frame_pool.h"
 #include "session/extra_outputs.h"
@@ -65,8 +66,9 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   try {
     Model model = read();
     state_->custom_operators = options.custom_operators;
-    const Registry registry = options.custom_operators.apply_to(model);
-    PassContext context = {registry, options.precision};
+    std::optional<Registry> registry;  // A copy takes longer than loading a small model does.
+    if (!options.custom_operators.empty()) registry = options.custom_operators.apply_to(model);
+    PassContext context = {registry ? *registry : builtin_registry(), options.precision};
     add_extra_outputs(model, options.extra_outputs);
     fix_input_dims(model, options.fixed_dims);
     resolve(model, context);

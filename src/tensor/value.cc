@@ -4,6 +4,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/charges.h"
+
 namespace sard {
 
 std::string to_string(const Type& type) {
@@ -15,11 +17,13 @@ std::string to_string(const Type& type) {
 }
 
 struct Value::Storage {
-  explicit Storage(std::vector<Value> items) : slots(std::move(items)), taken(slots.size()) {}
+  explicit Storage(std::vector<Value> items) : slots(std::move(items)), taken(slots.size()) {
+    charge.add(static_cast<int64_t>(slots.size() * sizeof(Value)));
+  }
 
   std::vector<Value> slots;
   std::atomic<size_t> taken;  // Each slot is written once, by whoever takes it.
-  Buffer allowance;  // stands for the slots in the budget, where a loop decides their number
+  MemoryCharge charge;        // for the slots, and the row maps
   std::vector<Value> row_maps;
   std::once_flag row_maps_made;
   std::shared_ptr<const DeviceData> device_data;
@@ -43,14 +47,12 @@ Value Value::appended(const Value& item) const {
   size_t end = item_count_;
   if (end == storage_->slots.size() || !storage_->taken.compare_exchange_strong(end, end + 1)) {
     const size_t capacity = 2 * item_count_ + 2;
-    Buffer allowance(checked_mul(static_cast<int64_t>(capacity), sizeof(Value)));
     std::vector<Value> slots;
     slots.reserve(capacity);
     for (const Value& old : items()) slots.push_back(old.retained());
     slots.resize(capacity);
     longer = sequence(std::move(slots));
     longer.storage_->taken = item_count_ + 1;
-    longer.storage_->allowance = std::move(allowance);
   }
   longer.storage_->slots[item_count_] = item.retained();
   longer.item_count_ = item_count_ + 1;
@@ -100,6 +102,8 @@ const Value* Value::row_maps() const {
   std::call_once(storage_->row_maps_made, [&] {
     const Tensor& keys = first_item_[0].tensor_;
     const Tensor& rows = first_item_[1].tensor_;
+    storage_->charge.add(checked_mul(rows.dim(0), 3 * sizeof(Value) + sizeof(Storage)));
+    const BudgetScope charged_already(nullptr);
     std::vector<Value> maps;
     maps.reserve(item_count_);
     for (int64_t row = 0; row < rows.dim(0); ++row) {

@@ -7,6 +7,7 @@ import struct
 import threading
 
 import numpy as np
+import onnx
 import pytest
 from frontmodels import save
 from modeltext import floats, function, op_types, optimized, parse
@@ -57,6 +58,67 @@ def test_weights_count():
         limited(model, MEGABYTE)
 
 
+def many_functions(model):
+    model.functions.extend(onnx.FunctionProto(name=f"f{k}") for k in range(10_000))
+
+
+def many_subgraphs(model):
+    graphs = onnx.helper.make_attribute("bodies", [onnx.GraphProto()] * 10_000)
+    model.graph.node[0].attribute.append(graphs)
+
+
+def many_outputs(model):
+    model.graph.output.extend([model.graph.output[0]] * 50_000)
+
+
+def many_tensors(model):
+    empty = onnx.TensorProto(data_type=onnx.TensorProto.FLOAT, dims=[0])
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("all", [empty] * 100_000))
+
+
+@pytest.mark.parametrize("grow", [many_functions, many_subgraphs, many_outputs, many_tensors])
+def test_what_is_small_in_a_file_and_large_in_memory_counts(grow):
+    model = parse("g (float x) => (float y) { y = Neg(x) }")
+    grow(model)
+    assert model.ByteSize() < MEGABYTE
+    with out_of_memory():
+        limited(model)
+
+
+def test_attributes_count_for_each_call_of_their_function():
+    numbers = ", ".join(["0"] * 10_000)
+    body = f"f (x) => (y) {{ y = ai.onnx.ml.Scaler<offset: floats = [{numbers}]>(x) }}"
+    calls = " ".join(f"t{k + 1} = local.f(t{k})" for k in range(500))
+    with out_of_memory():
+        limited(parse(f"g (float[N] t0) => (float[N] t500) {{ {calls} }}" + function(body)))
+
+
+def test_the_plan_of_a_run_counts():
+    model = make_model([node("Sum", ["x"] * 50_000, ["y"])], {"x": floats(1)}, ["y"])
+    session = limited(model)
+    with out_of_memory():
+        session.run(None, {"x": floats(1)})
+
+
+def test_regular_expressions_count():
+    matches = " ".join(f'y{k} = RegexFullMatch<pattern = "a{k}">(x)' for k in range(3))
+    with out_of_memory():
+        limited(parse(f"g (string[N] x) => (bool[N] y0) {{ {matches} }}"))
+
+
+def test_the_items_of_sequences_count_even_if_they_are_shared():
+    erasures = " ".join(f"s{k} = SequenceErase(all)" for k in range(20))
+    kept = ", ".join(f"seq(float) s{k}" for k in range(20))
+    session = limited(
+        parse(f"g (float[N, 0] x) => ({kept}) {{ all = SplitToSequence(x) {erasures} }}"),
+        disabled_passes=["merge_duplicates"],
+    )
+    for rows in (10_000, 2**40):
+        with out_of_memory():
+            session.run(None, {"x": np.zeros((rows, 0), np.float32)})
+    assert len(session.run(None, {"x": np.zeros((3, 0), np.float32)})[0]) == 2
+
+
 def test_a_negative_limit_is_refused():
     with pytest.raises(sard.InvalidArgument, match="memory limit"):
         limited(parse(FILLED), -1)
@@ -64,7 +126,9 @@ def test_a_negative_limit_is_refused():
 
 def test_the_command_line(tmp_path):
     model = parse("g () => (float y) <int64[1] n = {1000000}> { y = ConstantOfShape(n) }")
-    assert "memory limit of 99999" in cli_error("run", save(model, tmp_path), "--memory-limit=99999")
+    assert "memory limit of 99999" in cli_error(
+        "run", save(model, tmp_path), "--memory-limit=99999"
+    )
 
 
 def nested_functions(depth):

@@ -9,8 +9,8 @@
 #include <random>
 #include <thread>
 
-#include "../api/custom_op_testing.h"
 #include "../../src/base/poison.h"
+#include "../api/custom_op_testing.h"
 #include "counted_heap.h"
 
 namespace sard::testing {

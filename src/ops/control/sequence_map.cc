@@ -1,3 +1,4 @@
+#include "base/charges.h"
 #include "ops/control/bodies.h"
 
 namespace sard::ops::sequence_map_op {
@@ -36,6 +37,9 @@ class SequenceMap final : public Operator {
                    input.items().size());
     }
     Trips trips(context.subgraph(body_), context.input_count(), context.output_count(), {});
+    MemoryCharge descriptions;
+    descriptions.add(checked_mul(static_cast<int64_t>(length),
+                                 static_cast<int64_t>(context.output_count()), sizeof(Value)));
     std::vector<std::vector<Value>> outputs(context.output_count());
     for (std::vector<Value>& items : outputs) items.reserve(length);
     for (size_t position = 0; position < length; ++position) {
@@ -47,6 +51,7 @@ class SequenceMap final : public Operator {
       for (size_t index = 0; index < outputs.size(); ++index)
         outputs[index].push_back(results[index]);
     }
+    descriptions = {};  // The sequences count them from here on.
     for (size_t index = 0; index < outputs.size(); ++index) {
       context.set_output(index, Value::sequence(std::move(outputs[index])));
     }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <variant>
 
+#include "base/run_limits.h"
 #include "ops/common/reduction_plan.h"
 #include "ops/common/strided_copy.h"
 #include "ops/linear_algebra/contraction.h"
@@ -141,6 +142,7 @@ class Planner {
 
   // Multiplies the first term by the one that leaves the smallest result.
   void contract_with_best_partner() {
+    check_run_limits();
     const auto partner =
         std::ranges::min_element(terms_.begin() + 1, terms_.end(), {}, [&](const Term& term) {
           const LabelSet kept = needed_beyond(terms_[0], term);

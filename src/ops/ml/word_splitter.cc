@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/run_limits.h"
+
 namespace sard::ops {
 namespace {
 
@@ -33,6 +35,7 @@ void require_utf8(std::string_view text) {
 // The first match from `start` on, as a position and a length.
 std::optional<std::pair<size_t, size_t>> search(const RE2& pattern, std::string_view text,
                                                 size_t start) {
+  check_run_limits();  // Each search may read the rest of the text.
   re2::StringPiece match;
   if (start >= text.size() ||
       !pattern.Match({text.data(), text.size()}, start, text.size(), RE2::UNANCHORED, &match, 1)) {
@@ -88,6 +91,7 @@ void WordSplitter::use_expression(const std::string& expression) {
 void WordSplitter::add_pattern(const std::string& pattern) {
   RE2::Options options(RE2::Quiet);
   options.set_longest_match(true);
+  charge_.add(options.max_mem());
   const RE2& added = *patterns_.emplace_back(std::make_unique<RE2>(pattern, options));
   SARD_REQUIRE(added.ok(), "'{}' is not valid RE2 syntax: {}", pattern, added.error());
 }

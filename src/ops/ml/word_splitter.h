@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/charges.h"
 #include "base/function_ref.h"
 #include "ir/attributes.h"
 
@@ -36,6 +37,7 @@ class WordSplitter {
   Rule rule_ = Rule::kCharacters;
   int64_t least_length_;
   std::vector<std::unique_ptr<RE2>> patterns_;
+  MemoryCharge charge_;  // for the most that RE2 takes
   std::array<bool, 256> is_word_byte_{};
 };
 

@@ -1,3 +1,5 @@
+#include "base/charges.h"
+#include "base/work_meter.h"
 #include "ops/common/integer_list.h"
 #include "ops/common/strided_copy.h"
 #include "ops/sequence/positions.h"
@@ -17,11 +19,14 @@ class SplitToSequence final : public SequenceOperator {
     const int64_t rows = product(input.shape(), 0, axis);
     const int64_t inner = product(input.shape(), axis + 1, input.rank());
     // An empty tensor can have any number of parts, so their descriptions must fit the budget too.
-    const Buffer allowance(checked_mul(lengths.size(), sizeof(Value)));
+    MemoryCharge descriptions;
+    descriptions.add(checked_mul(lengths.size(), sizeof(Value)));
+    WorkMeter meter;
     std::vector<Value> parts;
     parts.reserve(lengths.size());
     const std::byte* from = input.bytes();
     for (const int64_t length : lengths) {
+      meter.add(sizeof(Value));
       Shape shape = input.shape();
       shape[axis] = length;
       if (drops_axis_) shape.erase(axis);
@@ -31,6 +36,7 @@ class SplitToSequence final : public SequenceOperator {
                 length * inner, context.threads());
       from += length * inner * element_size(input.type());
     }
+    descriptions = {};  // The sequence counts them from here on.
     context.set_output(0, Value::sequence(std::move(parts)));
   }
 

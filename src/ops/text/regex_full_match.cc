@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "base/charges.h"
+#include "base/work_meter.h"
 #include "registry/operator.h"
 
 namespace sard::ops::regex_full_match_op {
@@ -12,17 +14,23 @@ class RegexFullMatch final : public Operator {
   explicit RegexFullMatch(const NodeInfo& node)
       : pattern_(std::string(node.attributes.get_string("pattern", "")), RE2::Quiet) {
     SARD_REQUIRE(pattern_.ok(), "the pattern is not valid RE2 syntax: {}", pattern_.error());
+    charge_.add(pattern_.options().max_mem());
   }
 
   void infer(ShapeContext& context) const override { context.set_shape(0, context.shape(0)); }
 
   void run(RunContext& context) const override {
-    std::ranges::transform(context.input(0).elements<std::string>(), context.output(0).data<bool>(),
-                           [&](const std::string& text) { return RE2::FullMatch(text, pattern_); });
+    WorkMeter meter;
+    bool* matches = context.output(0).data<bool>();
+    for (const std::string& text : context.input(0).elements<std::string>()) {
+      meter.add((std::ssize(text) + 1) * pattern_.ProgramSize());
+      *matches++ = RE2::FullMatch(text, pattern_);
+    }
   }
 
  private:
   RE2 pattern_;
+  MemoryCharge charge_;  // for the most that RE2 takes
 };
 
 SARD_OPERATORS({.name = "RegexFullMatch",
