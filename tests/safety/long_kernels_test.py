@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from opcheck import LEVELS, ints, load, node_model
+from opcheck import LEVELS, ints, load, node_model, run_op
 
 import sard
 
@@ -11,6 +11,10 @@ LONG = 2**20
 
 def ones(*shape):
     return np.ones(shape, np.float32)
+
+
+def texts(text, count):
+    return np.array([text] * count, object)
 
 
 def apart_boxes(count):
@@ -52,6 +56,15 @@ CASES = {
         1,
     ),
     "Attention": (lambda: [ones(1, 1, LONG // 4, 1)] * 3, {}, 1),
+    "com.microsoft.MultiHeadAttention": (lambda: [ones(1, LONG // 4, 1)] * 3, {"num_heads": 1}, 1),
+    "com.microsoft.NhwcMaxPool": (lambda: [np.ones((1, LONG, 1), np.uint8)], WINDOW, 1),
+    "Einsum": (lambda: [ones(2)] * 5000, {"equation": ",".join("a" * 5000)}, 1),
+    "RegexFullMatch": (lambda: [texts("ab" * 2000, 2000)], {"pattern": "(.*a.{500})*c"}, 1),
+    "com.microsoft.Tokenizer": (
+        lambda: [texts("a" * 200_000, 1)],
+        {"mark": 0, "mincharnum": 1, "pad_value": "", "tokenexp": "a*b|a"},
+        1,
+    ),
 }
 
 
@@ -59,7 +72,15 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_timeout_ends_it(name, level):
     inputs, attributes, outputs = CASES[name]
-    model, feeds = node_model(name.split()[0], inputs(), attributes, outputs, 23, "", 1)
+    domain, _, op = name.split()[0].rpartition(".")
+    model, feeds = node_model(op, inputs(), attributes, outputs, 1 if domain else 23, domain, 1)
     session = load(model, level, threads=1)
     with pytest.raises(sard.Stopped, match="timeout"):
         session.run(None, feeds, sard.RunOptions(timeout=0.02))
+
+
+def test_a_long_delimiter_that_nearly_matches_everywhere():
+    text = texts("a" * 8 * LONG, 1)
+    parts, counts = run_op("StringSplit", [text], {"delimiter": "a" * 4 * LONG + "b"}, outputs=2)
+    assert parts[0, 0] == text[0]
+    assert counts == [1]

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -70,7 +71,12 @@ class StringSplit final : public Operator {
   }
 
   size_t find_separator(std::string_view text) const {
-    if (!delimiter_.empty()) return text.find(delimiter_);
+    if (!delimiter_.empty()) {
+      // Unlike `find`, this takes linear time for any delimiter.
+      const void* found = memmem(text.data(), text.size(), delimiter_.data(), delimiter_.size());
+      if (found == nullptr) return std::string_view::npos;
+      return static_cast<const char*>(found) - text.data();
+    }
     for (size_t at = 0; at < text.size(); ++at) {
       if (leading_space(text.substr(at)) > 0) return at;
     }
