@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/work_meter.h"
 #include "kernels/integer_gemm.h"
 
 #define SARD_KERNEL_FILE "kernels/integer_channel_products.cc"
@@ -43,6 +44,7 @@ HWY_FLATTEN void multiply_channels(const ChannelProducts& products, const Intege
   constexpr int64_t kBlockPixels = 2 * kTilePixels;
   HWY_ALIGN int32_t sums[kBlockPixels * kPanelWidth] = {};
   const IntVector zero = hn::Set(kInts, products.zero_point + (kSigned ? kSignOffset : 0));
+  WorkMeter meter;
   for (int64_t column = 0; column < products.channels; column += kPanelWidth) {
     const int64_t count = std::min(kPanelWidth, products.channels - column);
     const PanelWriter writer(output, column, count);
@@ -71,6 +73,7 @@ HWY_FLATTEN void multiply_channels(const ChannelProducts& products, const Intege
           for (; at < pixels; ++at) sum_from.template operator()<1>(at);
         }
         writer.write(sums, row, pixels);
+        meter.add(pixels * std::ssize(products.tap_offsets));
         row += pixels;
       }
     }

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/memory.h"
+#include "base/work_meter.h"
 
 #define SARD_KERNEL_FILE "kernels/integer_elementwise.cc"
 #include "kernels/simd.h"
@@ -82,7 +83,7 @@ HWY_INLINE void write_average(const BytePooling& pooling, PooledPixels pixels, f
 
 // `offsets` has room for every line that the window can touch.
 HWY_FLATTEN void pool_line(const BytePooling& pooling, int64_t line, const uint8_t* input,
-                           uint8_t* output, int64_t* offsets) {
+                           uint8_t* output, int64_t* offsets, WorkMeter& meter) {
   const Window& window = pooling.window;
   const WindowAxis across = window.back();
   const int64_t channels = pooling.channels;
@@ -99,6 +100,7 @@ HWY_FLATTEN void pool_line(const BytePooling& pooling, int64_t line, const uint8
   for (int64_t position = 0; position < across.output; ++position, output += channels) {
     const int64_t first = across.taps_below(position, 0);
     const int64_t taps = across.taps_below(position, across.input) - first;
+    meter.add(static_cast<int64_t>(lines) * taps + 1);
     const PooledPixels pixels = {input + (taps > 0 ? across.source(position, first) * channels : 0),
                                  {offsets, lines},
                                  taps,
@@ -165,8 +167,9 @@ void pool_bytes(const BytePooling& pooling, const uint8_t* input, uint8_t* outpu
                     rows_per_task(width * pooling.channels),
                     [&](int64_t first, int64_t last) HWY_ATTR {
                       const Array<int64_t> offsets(most_lines);
+                      WorkMeter meter;
                       for (int64_t line = first; line < last; ++line)
-                        pool_line(pooling, line, input, output, offsets.data());
+                        pool_line(pooling, line, input, output, offsets.data(), meter);
                     });
 }
 

@@ -33,6 +33,16 @@ CASES = {
     "Conv depthwise": (lambda: [ones(1, 2, 1, LONG), ones(2, 1, 1, LONG // 2)], {"group": 2}, 1),
     "Conv of doubles": (lambda: [np.ones((1, 1, n)) for n in (LONG, LONG // 2)], {}, 1),
     "ConvInteger": (lambda: [np.ones((1, 1, n), np.uint8) for n in (LONG, LONG // 2)], {}, 1),
+    "ConvInteger depthwise": (
+        lambda: [np.ones((1, 2, 1, LONG), np.uint8), np.ones((2, 1, 1, LONG // 2), np.uint8)],
+        {"group": 2},
+        1,
+    ),
+    "com.microsoft.QLinearAveragePool": (
+        lambda: [np.ones((1, 1, LONG), np.uint8), *[np.float32(1), np.uint8(0)] * 2],
+        WINDOW,
+        1,
+    ),
     "LRN": (lambda: [ones(1, LONG, 1, 1)], {"size": LONG}, 1),
     "Det": (lambda: [np.eye(2000, dtype=np.float32)], {}, 1),
     "NonMaxSuppression": (lambda: [apart_boxes(LONG), ones(1, 1, LONG), ints(LONG)], {}, 1),
