@@ -12,7 +12,7 @@ class View final : public Command {
     declare_loading(model_, arguments);
     arguments.insert(arguments.end(), {{"-o,--output FILE", &page_,
                                         "The page (default: the model's name with .html, here)"},
-                                       {"--colour-by",
+                                       {"--color-by",
                                         &colouring_,
                                         "time runs the model (default: operator)",
                                         {"operator", "time", "placement"}}});
@@ -23,12 +23,12 @@ class View final : public Command {
     if (page_.empty())
       page_ = std::filesystem::path(model_.path()).filename().replace_extension(".html");
     inputs_.require_not_read(page_);
-    const SardColouring colouring = colouring_ == "time"        ? SARD_COLOUR_BY_TIME
-                                    : colouring_ == "placement" ? SARD_COLOUR_BY_PLACEMENT
-                                                                : SARD_COLOUR_BY_OPERATOR;
+    const SardColoring colouring = colouring_ == "time"        ? SARD_COLOR_BY_TIME
+                                   : colouring_ == "placement" ? SARD_COLOR_BY_PLACEMENT
+                                                               : SARD_COLOR_BY_OPERATOR;
     const Options options = model_.settings();
     std::vector<Value> inputs;
-    if (colouring == SARD_COLOUR_BY_TIME) inputs = inputs_.values(model_.load(), true);
+    if (colouring == SARD_COLOR_BY_TIME) inputs = inputs_.values(model_.load(), true);
     return call_tool(sard_model_view, model_.path().c_str(), page_.c_str(), options.handle(),
                      colouring, handles_of(inputs).data(), inputs.size());
   }

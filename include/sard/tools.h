@@ -58,12 +58,12 @@ SARD_API SardStatus sard_model_tidy_in_place(const char* path, const SardTidyOpt
 
 // Viewing -----------------------------------------------------------------------------------------
 
-typedef int32_t SardColouring;
-enum { SARD_COLOUR_BY_OPERATOR = 0, SARD_COLOUR_BY_TIME = 1, SARD_COLOUR_BY_PLACEMENT = 2 };
+typedef int32_t SardColoring;
+enum { SARD_COLOR_BY_OPERATOR = 0, SARD_COLOR_BY_TIME = 1, SARD_COLOR_BY_PLACEMENT = 2 };
 
 // Writes one HTML page. Only colouring by time runs the model, and needs inputs.
 SARD_API SardStatus sard_model_view(const char* path, const char* page_path,
-                                    const SardOptions* options, SardColouring colouring,
+                                    const SardOptions* options, SardColoring coloring,
                                     const SardValue* const* inputs, size_t input_count,
                                     SardValue** report);
 

@@ -1,5 +1,6 @@
 #include <sard/tools.h>
 
+#include "base/container.h"
 #include "capi/model_info.h"
 #include "capi/npy_file.h"
 #include "capi/options.h"
@@ -18,16 +19,15 @@ using namespace sard::capi;
 struct SardTidyOptions : toolbox::TidyOptions {};
 struct SardImageOptions : toolbox::ImageOptions {};
 
-static_assert(static_cast<SardColouring>(toolbox::Colouring::kTime) == SARD_COLOUR_BY_TIME);
-static_assert(static_cast<SardColouring>(toolbox::Colouring::kPlacement) ==
-              SARD_COLOUR_BY_PLACEMENT);
+static_assert(static_cast<SardColoring>(toolbox::Colouring::kTime) == SARD_COLOR_BY_TIME);
+static_assert(static_cast<SardColoring>(toolbox::Colouring::kPlacement) == SARD_COLOR_BY_PLACEMENT);
 
 namespace {
 
 // The tools read models outside any session, and so need a budget of their own.
 SardStatus run_tool(SardValue** result, FunctionRef<Tensor()> tool) {
   return create(result, [&] {
-    const auto budget = std::make_shared<MemoryBudget>(physical_memory());
+    const auto budget = std::make_shared<MemoryBudget>(available_memory());
     const BudgetScope scope(budget.get());
     return new_handle(tool());
   });
@@ -160,10 +160,10 @@ SardStatus sard_model_tidy_in_place(const char* path, const SardTidyOptions* opt
 }
 
 SardStatus sard_model_view(const char* path, const char* page_path, const SardOptions* options,
-                           SardColouring colouring, const SardValue* const* inputs,
+                           SardColoring colouring, const SardValue* const* inputs,
                            size_t input_count, SardValue** report) {
   return make_report(report, [&] {
-    SARD_REQUIRE(colouring >= SARD_COLOUR_BY_OPERATOR && colouring <= SARD_COLOUR_BY_PLACEMENT,
+    SARD_REQUIRE(colouring >= SARD_COLOR_BY_OPERATOR && colouring <= SARD_COLOR_BY_PLACEMENT,
                  ErrorCode::kInvalidArgument, "{} is not a colouring", colouring);
     return toolbox::view(required(path, "path"), required(page_path, "page_path"),
                          or_default(options).session, static_cast<toolbox::Colouring>(colouring),

@@ -63,7 +63,8 @@ def test_dead_nodes_and_weights_go_from_every_graph():
             captured = Add(x, used)
             y = If(c) <
                 then_branch = a () => (float[3] t) { u = Abs(only_for_dead) t = Relu(captured) },
-                else_branch = b () => (float[3] e) { k = Constant<value_float = 2.0>() e = Mul(x, k) }>
+                else_branch = b () => (float[3] e) {
+                    k = Constant<value_float = 2.0>() e = Mul(x, k) }>
         }""")
     feeds = [{**X, "c": c, "spare": np.array(0, np.float32)} for c in (TRUE, FALSE)]
     graph = tidied(model, feeds=feeds).graph
@@ -77,14 +78,16 @@ def test_dead_nodes_and_weights_go_from_every_graph():
 def test_opsets_are_judged_by_subgraphs_and_functions_too():
     text = """
         g (float[3] x, bool c) => (float[3] y) {
-            dead = ai.onnx.preview.training.Momentum(x)
             y = If(c) <then_branch = a () => (float[3] t) { t = com.microsoft.Gelu(x) },
                        else_branch = b () => (float[3] e) { e = local.f(x) }>
         }
         <domain: "local", opset_import: ["ai.onnx.ml": 3, "idle": 1]>
         f (a) => (b) { b = ai.onnx.ml.Binarizer(a) }"""
     imports = {"ai.onnx.ml": 3, "com.microsoft": 1, "ai.onnx.preview.training": 1, "idle": 7}
-    result = tidied(parse(text, **imports), feeds=[{**X, "c": TRUE}, {**X, "c": FALSE}])
+    model = parse(text, **imports)
+    result = tidied(model, feeds=[{**X, "c": TRUE}, {**X, "c": FALSE}])
+    model.graph.node.append(helper.make_node("Unheard", ["x"], ["dead"], domain="idle"))
+    assert tidied(model) == result
     assert domains(result) == ["", "local", "ai.onnx.ml", "com.microsoft"]
     assert domains(result.functions[0]) == ["ai.onnx.ml"]
 
@@ -131,6 +134,7 @@ def test_metadata_unknown_operators_and_unknown_fields_survive():
         + function("f (a) => (b) { b = Neg(a) }"),
         other=5,
     )
+    del model.functions[0].opset_import[1]  # unused
     graph = model.graph
     graph.node.append(helper.make_node("Log", ["y"], [], domain="other"))
     helper.set_model_props(model, {"z": "1", "a": "2"})
@@ -291,7 +295,8 @@ def test_cutting():
         s = Add(l, r) t = Mul(s, z) y = Add(t, other) }""")
     result = tidied(model, "--from", "l", "--to", "t")
     assert (names(result.graph.input), names(result.graph.output)) == (["l", "x", "z"], ["t"])
-    assert shapes(result.graph.input)[0] == shapes(result.graph.output)[0] == ["n", 2]
+    assert shapes(result.graph.input)[0] == ["n", 2]
+    assert shapes(result.graph.output)[0] == [None, 2]  # The two inputs' n need not be equal.
     x, left, z = sample(3, 4), sample(3, 2, seed=1), sample(3, 2, seed=2)
     assert_same(run_ort(result, {"l": left, "x": x, "z": z}), [(left - x[:, 2:]) * z])
     assert "'q' is no value" in cli_error("tidy", "in.onnx", "-o", "out.onnx", "--to", "q")

@@ -173,7 +173,7 @@ def page_data(path):
 def test_view_holds_shapes_and_times():
     assert cli_json("view", "model.onnx") == {"file": "model.html", "graphs": 1, "nodes": 3}
     assert ["scaled", "float[batch, 3]"] in page_data("model.html")["graphs"][0]["types"]
-    report = cli_json("view", "model.onnx", "--colour-by", "time", "--optimize", "none")
+    report = cli_json("view", "model.onnx", "--color-by", "time", "--optimize", "none")
     nodes = page_data("model.html")["graphs"][0]["nodes"]
     assert [one["runs_as"] for one in nodes] == [["Mul"], ["Add"], ["Sign"]]
     assert sum(one["ms"] for one in nodes) == pytest.approx(report["ms"])

@@ -128,19 +128,21 @@ def fills(page):
 
 
 def test_colours_of_time(show):
-    page = show(residual_network(2), "--colour-by", "time", "--threads", 1)
+    page = show(residual_network(2), "--color-by", "time", "--threads", 1)
     dropped, product = fills(page)[:2]
     assert (dropped[0], product[:3]) == ("#", "hsl")
     page.locator("#details button").first.click()
     assert " ms" in page.text_content(".box.selected")
 
 
-def test_colours_of_placement(show):
+def test_colours_of_placement(show, monkeypatch):
+    monkeypatch.setenv("SARD_VULKAN_ALLOW_SOFTWARE", "1")
+    monkeypatch.setenv("SARD_VULKAN_FORCE", "1")
     model = residual_network(1)
     model.graph.node.append(node("Det", ["square"], ["determinant"]))
     model.graph.input.append(onnx.helper.make_tensor_value_info("square", 1, [2, 2]))
     model.graph.output.add(name="determinant")
-    page = show(model, "--colour-by", "placement", "--device", "vulkan")
+    page = show(model, "--color-by", "placement", "--device", "vulkan")
     assert len({fills(page)[index] for index in (0, 1, -1)}) == 3
     for index, device in ((1, "vulkan"), (-1, "cpu")):
         page.locator(".box.node").nth(index).click()
