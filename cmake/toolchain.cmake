@@ -32,16 +32,31 @@ target_compile_options(sard_warnings INTERFACE
 
 # Compiles each folder of a target's sources as one unit, since most of a file's time goes to the
 # headers that they share. Private names must therefore differ within a folder.
+# CMake's own unity files hold absolute paths, with which no other checkout could use ccache's result.
 function(sard_compile_by_folder target)
   get_target_property(sources ${target} SOURCES)
+  set(units "")
+  set(groups "")
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    if(group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    cmake_path(IS_PREFIX PROJECT_BINARY_DIR ${source} is_generated)
+    if(is_generated OR NOT IS_ABSOLUTE ${source})
+      list(APPEND units ${source})
+      continue()
     endif()
+    file(RELATIVE_PATH source ${PROJECT_SOURCE_DIR} ${source})
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    list(APPEND groups ${group})
+    string(APPEND includes_of_${group} "#include \"${source}\"\n")
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  list(REMOVE_DUPLICATES groups)
+  foreach(group IN LISTS groups)
+    set(unit ${CMAKE_CURRENT_BINARY_DIR}/${target}.units/${group}.cc)
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${includes_of_${group}}")
+    list(APPEND units ${unit})
+  endforeach()
+  set_target_properties(${target} PROPERTIES SOURCES "${units}")
   # GCC takes the sources that such a unit includes for headers.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  target_compile_options(${target} PRIVATE "SHELL:-iquote \"${PROJECT_SOURCE_DIR}\""
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()

@@ -45,9 +45,9 @@ def preprocessor_flags(command: str) -> tuple[str, ...]:
 
 def sources_in(unit: Path) -> list[Path]:
     """The build compiles most folders through one generated file."""
-    if unit.parent.name != "Unity":
+    if unit.parent.suffix != ".units":
         return [unit]
-    return [Path(name) for name in re.findall(r'#include "(.+)"', unit.read_text())]
+    return [ROOT / name for name in re.findall(r'#include "(.+)"', unit.read_text())]
 
 
 def batches(build: Path, selection: str) -> list[Batch]:
