@@ -172,7 +172,9 @@ enum {
   SARD_TABLE_OPSETS = 2,      // domain to version; ai.onnx is ""
   // Operator ("Conv", "ai.onnx.ml.ZipMap") to its number of nodes, with those of subgraphs and
   // function bodies. Only sard_model_info_read fills it: a session has rewritten its graph.
-  SARD_TABLE_NODES = 3
+  SARD_TABLE_NODES = 3,
+  // The files of external data: the location that the model gives, to the real path that was read.
+  SARD_TABLE_DATA_FILES = 4
 };
 
 SARD_API const SardEntry* sard_model_table(const SardModelInfo* info, SardTable table,

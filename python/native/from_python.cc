@@ -16,7 +16,7 @@ std::string_view utf8_of(nb::handle text, nb::object& holder) {
     PyErr_Clear();
     text = holder = checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
   }
-  return {PyBytes_AS_STRING(text.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(text.ptr()))};
+  return {PyBytes_AsString(text.ptr()), static_cast<size_t>(PyBytes_Size(text.ptr()))};
 }
 
 nb::object converted(nb::handle object, PyArray_Descr* dtype) {
@@ -92,7 +92,7 @@ Value tensor_from_python(nb::handle object, SardType wanted, Lenders& lenders) {
     }
     throw Error(SARD_INVALID_ARGUMENT, std::string("expected an array of ") +
                                            sard_type_name(wanted) + ", but got Python objects (" +
-                                           Py_TYPE(object.ptr())->tp_name + ")");
+                                           nb::inst_name(object).c_str() + ")");
   }
   if (!PyArray_ISCARRAY_RO(as_array(array))) array = converted(array, new_dtype(type));
   lenders.push_back(array);

@@ -24,6 +24,11 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+// For a list from PyList_New, whose slots start empty.
+inline void fill_slot(nb::handle list, Py_ssize_t index, nb::object item) {
+  PyList_SetItem(list.ptr(), index, item.release().ptr());
+}
+
 inline PyArrayObject* as_array(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
 }

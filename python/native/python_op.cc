@@ -17,7 +17,7 @@ constexpr size_t kOptionalInputs = 32;
 thread_local PyObject* pending_exception = nullptr;
 
 std::string describe(nb::handle exception) {
-  return std::string(Py_TYPE(exception.ptr())->tp_name) + ": " + text_from_python(exception);
+  return text_from_python(exception.type().attr("__name__")) + ": " + text_from_python(exception);
 }
 
 // A copy, so that the function may keep it or change it.
@@ -91,7 +91,7 @@ SardStatus compute(SardKernel* k) {
     }
     return SARD_OK;
   } catch (const nb::python_error& error) {
-    Py_XSETREF(pending_exception, error.value().inc_ref().ptr());
+    nb::handle(std::exchange(pending_exception, error.value().inc_ref().ptr())).dec_ref();
     return sard_fail(k, "%s", describe(error.value()).c_str());
   }
 }

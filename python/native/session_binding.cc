@@ -109,7 +109,7 @@ class NativeSession {
     nb::object results = checked(PyList_New(count));
     for (Py_ssize_t i = 0; i < count; ++i) {
       const ValueRef output(outputs[wanted.empty() ? i : wanted[i]]);
-      PyList_SET_ITEM(results.ptr(), i, kWrapResult(output).release().ptr());
+      fill_slot(results, i, kWrapResult(output));
     }
     return results;
   }
@@ -181,8 +181,8 @@ void bind_session(nb::module_& module) {
       .def("_take_profile",
            [](const NativeSession& self) { return to_python(self.session().take_profile()); })
       .def("_plan_table",
-           [](const NativeSession& self, nb::handle header, nb::handle listed) {
-             return plan_table(self.session(), header, listed);
+           [](const NativeSession& self, nb::handle header, nb::handle listed, nb::handle spare) {
+             return plan_table(self.session(), header, listed, spare);
            })
       .def("_run_table",
            [](const NativeSession& self, const nb::dict& feeds, nb::handle wanted, int64_t rows) {
@@ -191,6 +191,10 @@ void bind_session(nb::module_& module) {
       .def("_inputs", [](const NativeSession& self) { return port_list(self.session().inputs()); })
       .def("_outputs",
            [](const NativeSession& self) { return port_list(self.session().outputs()); })
+      .def("_data_files",
+           [](const NativeSession& self) {
+             return to_python(self.session().table(SARD_TABLE_DATA_FILES));
+           })
       .def("_header",
            [](const NativeSession& self) {
              return to_python(self.session().table(SARD_TABLE_HEADER));

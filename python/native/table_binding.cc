@@ -30,10 +30,11 @@ nb::list list_of(const std::vector<T>& items) {
 
 }  // namespace
 
-nb::tuple plan_table(const Session& session, nb::handle header, nb::handle listed) {
-  const tables::InputPlan plan =
-      tables::plan_inputs(session, texts_from_python(header),
-                          {.listed = texts_from_python(listed), .remedy = "`columns`"});
+nb::tuple plan_table(const Session& session, nb::handle header, nb::handle listed,
+                     nb::handle spare) {
+  tables::ColumnChoice choice = {.listed = texts_from_python(listed), .remedy = "`columns`"};
+  for (const nb::handle position : spare) choice.spare.push_back(nb::cast<size_t>(position));
+  const tables::InputPlan plan = tables::plan_inputs(session, texts_from_python(header), choice);
   nb::list inputs;
   for (const tables::TableInput& input : plan.inputs) {
     const Port& port = session.inputs()[input.port];

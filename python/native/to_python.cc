@@ -53,16 +53,16 @@ nb::object map_dict(ValueRef map) {
 // A classifier's maps all have the same keys. Their objects and hash table are made once, and each
 // dict starts as a copy.
 void fill_with_dicts(nb::handle list, ValueRef sequence) {
-  const nb::object keys = element_list(sequence.shared_map_keys());
+  const nb::object key_list = element_list(sequence.shared_map_keys());
+  std::vector<nb::handle> keys;
+  for (const nb::handle key : key_list) keys.push_back(key);
   const nb::dict blank;
   for (const nb::handle key : keys) set_item(blank, key, nb::none());
   const float* score = sequence.map_rows().elements<const float>().data();
-  for (Py_ssize_t row = 0; row < PyList_GET_SIZE(list.ptr()); ++row) {
+  for (Py_ssize_t row = 0, rows = PyList_Size(list.ptr()); row < rows; ++row) {
     nb::object dict = checked(PyDict_Copy(blank.ptr()));
-    for (Py_ssize_t column = 0; column < PyList_GET_SIZE(keys.ptr()); ++column) {
-      set_item(dict, PyList_GET_ITEM(keys.ptr(), column), checked(PyFloat_FromDouble(*score++)));
-    }
-    PyList_SET_ITEM(list.ptr(), row, dict.release().ptr());
+    for (const nb::handle key : keys) set_item(dict, key, checked(PyFloat_FromDouble(*score++)));
+    fill_slot(list, row, std::move(dict));
   }
 }
 
@@ -73,9 +73,7 @@ nb::object item_list(ValueRef sequence) {
     fill_with_dicts(list, sequence);
     return list;
   }
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    PyList_SET_ITEM(list.ptr(), i, to_python(sequence.item(i)).release().ptr());
-  }
+  for (Py_ssize_t i = 0; i < count; ++i) fill_slot(list, i, to_python(sequence.item(i)));
   return list;
 }
 

@@ -3,7 +3,7 @@
 import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from numpy.typing import DTypeLike
 
@@ -128,6 +128,15 @@ class SessionOptions:
         entries = (*self._custom_ops, entry)
         _add_custom_ops(_native.Options(), entries)  # so that a mistake is raised where it is made
         self._custom_ops = entries
+
+
+def snapshot(options: SessionOptions) -> SessionOptions:
+    """A copy that later changes to `options` do not reach."""
+    return replace(
+        options,
+        disabled_passes=list(options.disabled_passes),
+        extra_outputs=list(options.extra_outputs),
+    )
 
 
 def _add_custom_ops(native: _native.Options, entries: Sequence[bytes | PythonOp]) -> None:

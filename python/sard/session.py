@@ -1,16 +1,19 @@
 """A loaded model."""
 
+import copyreg
 import functools
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from sard import _native, background, config_entries, tables
 from sard.errors import InvalidArgument, Unsupported
 from sard.io_binding import IOBinding
-from sard.options import Path, SessionOptions, encode_path, native_options
+from sard.options import Path, SessionOptions, encode_path, native_options, snapshot
+from sard.origin import LoadedFile, Origin
 from sard.ort_value import OrtValue
 from sard.providers import (
     CPU,
@@ -43,6 +46,18 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+@dataclass(frozen=True)
+class _Recipe:
+    """What makes the same session again. It also owns the operators that the engine borrows."""
+
+    origin: Origin
+    options: SessionOptions
+    providers: ChosenProviders
+
+
+_MADE_BY_LOADING = ("_model_path", "_providers", "_sess_options", "_started_ns")
+
+
 class InferenceSession(_native.Session):
     """A model, loaded from a path or from bytes. `run` is inherited, and is native code."""
 
@@ -56,26 +71,55 @@ class InferenceSession(_native.Session):
     ) -> None:
         """Further keywords, such as ONNX Runtime's `disabled_optimizers`, have no effect."""
         sess_options = sess_options or SessionOptions()
-        self._providers = choose_providers(providers, provider_options)
-        refuses_cpu = sess_options._config_entries.get(config_entries.NO_CPU_FALLBACK) == "1"
-        if refuses_cpu and list(self._providers) == [CPU]:
+        chosen = choose_providers(providers, provider_options)
+        source: bytes | str
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            source = bytes(path_or_bytes)  # copies only what could change
+            self._model_path = None
+        else:
+            source = os.fsdecode(path_or_bytes)
+            self._model_path = source  # Optimum and others read it.
+        self._load(source, sess_options, chosen)
+        data_files = self._data_files().items()
+        origin = Origin(
+            source if isinstance(source, bytes) else LoadedFile(source, self._started_ns),
+            {location: LoadedFile(path, self._started_ns) for location, path in data_files},
+        )
+        self._sess_options = sess_options
+        self._recipe = _Recipe(origin, snapshot(sess_options), chosen)
+
+    def _load(self, source: bytes | str, options: SessionOptions, chosen: ChosenProviders) -> None:
+        refuses_cpu = options._config_entries.get(config_entries.NO_CPU_FALLBACK) == "1"
+        if refuses_cpu and list(chosen) == [CPU]:
             raise InvalidArgument(
                 f"{config_entries.NO_CPU_FALLBACK} is set, but only the CPU is left"
             )
-        self._sess_options = sess_options
+        self._providers = chosen
         self._started_ns = time.time_ns()
-        options = native_options(sess_options)
-        options.set_device(device_of(self._providers))
-        self._profile_prefix = (
-            os.fspath(sess_options.profile_file_prefix) if sess_options.enable_profiling else None
+        native = native_options(options)
+        native.set_device(device_of(chosen))
+        is_path = isinstance(source, str)
+        super().__init__(
+            encode_path(source) if isinstance(source, str) else source, is_path, native
         )
-        self._custom_ops = sess_options._custom_ops  # The engine only borrows their functions.
-        self._model_path: str | None = None  # Optimum and others read it.
-        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            super().__init__(path_or_bytes, False, options)
-        else:
-            super().__init__(encode_path(path_or_bytes), True, options)
-            self._model_path = os.fspath(path_or_bytes)
+
+    def _load_again(self, recipe: _Recipe) -> None:
+        with recipe.origin.unpacked() as (model, folder):
+            options = replace(
+                recipe.options, external_data_folder=folder, optimized_model_filepath=""
+            )
+            self._load(model, options, choose_providers(list(recipe.providers.items()), None))
+        self._model_path = None
+        self._sess_options = snapshot(recipe.options)
+        self._recipe = recipe
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A session pickles by content. Its files are read again, and must not have changed."""
+        return {name: value for name, value in vars(self).items() if name not in _MADE_BY_LOADING}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._load_again(state["_recipe"])
+        vars(self).update(state)
 
     def run_with_ort_values(
         self,
@@ -164,9 +208,12 @@ class InferenceSession(_native.Session):
 
         Without `enable_profiling` there is nothing to write, and the path is empty.
         """
-        if self._profile_prefix is None:
+        options = self._recipe.options
+        if not options.enable_profiling:
             return ""
-        path = f"{self._profile_prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
+        path = (
+            f"{os.fspath(options.profile_file_prefix)}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
+        )
         with open(path, "x", encoding="ascii") as file:
             file.write(self._take_profile())
         return path
@@ -207,6 +254,14 @@ class InferenceSession(_native.Session):
 
     def disable_fallback(self) -> None:
         """Has no effect: a run that fails is never repeated."""
+
+
+def _reduce_method(method: Any) -> tuple[Any, ...]:
+    return getattr, (method.__self__, method.__name__)
+
+
+# `session.run` is what a pool is most often given, and nanobind's bound methods do not pickle.
+copyreg.pickle(type(_native.Options().set_threads), _reduce_method)
 
 
 def _node_args(ports: "list[_native._Port]", with_default: bool) -> list[NodeArg]:

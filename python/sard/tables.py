@@ -19,12 +19,14 @@ def run_table(
     table: Any,
     columns: Sequence[object] | None,
     outputs: Sequence[str] | None,
+    spare: Sequence[str] = (),
 ) -> dict[str, Array]:
+    """An input that takes all the columns does not take the `spare` ones."""
     if isinstance(columns, str) or isinstance(outputs, str):
         raise TypeError("columns and outputs must be lists of names")
     names, sources = _columns_of(table)
     listed = [] if columns is None else [str(name) for name in columns]
-    inputs, single_rows = session._plan_table(names, listed)
+    inputs, single_rows = session._plan_table(names, listed, [names.index(name) for name in spare])
     feeds: dict[str, Array] = {}
     rows = None
     for input_name, dtype, row_dims, positions in inputs:

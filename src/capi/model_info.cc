@@ -133,6 +133,6 @@ const char* sard_port_dim_name(const SardPort* port, size_t axis) {
 }
 
 const SardEntry* sard_model_table(const SardModelInfo* info, SardTable table, size_t* count) {
-  const bool exists = info != nullptr && table >= 0 && table <= SARD_TABLE_NODES;
+  const bool exists = info != nullptr && table >= 0 && table <= SARD_TABLE_DATA_FILES;
   return Entries::expose(exists ? &info->tables[table] : nullptr, count);
 }

@@ -26,5 +26,5 @@ struct SardModelInfo {
 
   std::vector<SardPort> inputs;
   std::vector<SardPort> outputs;
-  std::array<sard::capi::Entries, SARD_TABLE_NODES + 1> tables;
+  std::array<sard::capi::Entries, SARD_TABLE_DATA_FILES + 1> tables;
 };
