@@ -1,10 +1,13 @@
 cmake_minimum_required(VERSION 3.24)
-project(Sard VERSION 0.1.0 LANGUAGES C CXX)
+project(Sard VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "A small, fast inference engine for ONNX models")
 
 option(SARD_BUILD_PYTHON "Build the Python package" OFF)
 option(SARD_BUILD_TESTS "Build the C++ tests and benchmarks" OFF)
 option(SARD_IMAGE_MODULE "Build the module that ImageDecoder loads" ON)
+option(SARD_STATIC_LIBRARY "Build libsard.a too" ON)
 option(SARD_TEXT_LIBRARIES "Build the operators that need RE2 or utf8proc" ON)
+option(SARD_HEADER_ONLY_FMT "Compile fmt from its headers, where its library cannot be used" OFF)
 option(SARD_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(SARD_VERIFY_PASSES "Verify the graph after each pass, as debug builds do" OFF)
 
@@ -19,6 +22,7 @@ endif()
 add_subdirectory(src)
 add_subdirectory(tables)
 add_subdirectory(cli)
+include(cmake/install.cmake)
 if(SARD_BUILD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests/api)

@@ -42,13 +42,13 @@ function(sard_plain_library name header repository tag)
 endfunction()
 
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 sard_header_library(highway hwy/highway.h google/highway 1.0.3 .)
 sard_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 include)
 sard_header_library(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)
 sard_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
 
-if(CMAKE_CROSSCOMPILING)
-  # The host's headers serve any target, but its library does not.
+if(SARD_HEADER_ONLY_FMT)
   sard_header_library(fmt fmt/format.h fmtlib/fmt 9.1.0 include)
   target_compile_definitions(sard::fmt INTERFACE FMT_HEADER_ONLY)
   add_library(fmt::fmt ALIAS sard::fmt)

@@ -1,6 +1,7 @@
 # The Python package. The target sard_python leaves an importable one in <build>/python/sard.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -8,7 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/sard)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
-nanobind_add_module(sard_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# Only a wheel for Python 3.12 or later asks for the component that STABLE_ABI needs.
+nanobind_add_module(sard_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(sard_python PRIVATE sard sard_tables sard_warnings Python::NumPy)
 set_target_properties(sard_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
@@ -26,8 +28,5 @@ endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/cli ${package}/bin SYMBOLIC)
 
-# The wheel. scikit-build-core adds the Python files.
-install(TARGETS sard_python LIBRARY DESTINATION sard COMPONENT python)
-install(TARGETS sard LIBRARY DESTINATION sard/lib COMPONENT python)
-install(TARGETS sard_cli RUNTIME DESTINATION sard/bin COMPONENT python)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION sard COMPONENT python)
+# scikit-build-core adds the Python files.
+install(TARGETS sard_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -7,9 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas
 import pytest
 from frontmodels import affine_case, affine_model, save
+from modeltext import floats, parse
 from programs import BUILD, ROOT, run_program
+from tablemodels import passengers
+
+import sard
 
 
 def blocks(page, language):
@@ -50,6 +55,68 @@ def test_python(page, result):
     names = {}
     exec(blocks(page, "python")[0], names)
     assert eval(result, names).tolist() == [[2, 3, 4]] * 2
+
+
+def test_the_readmes_commands():
+    printed = shell(blocks("README.md", "sh")[1])
+    assert "Sard can run this model" in printed
+    assert Path("model.html").exists() and Path("tidy.onnx").exists()
+
+
+def test_the_toolbox():
+    assert "agrees" in shell(blocks("docs/toolbox.md", "sh")[0])
+
+
+def test_pickling():
+    names = {}
+    exec(blocks("docs/clusters.md", "python")[0], names)
+    feeds, expected = affine_case()
+    np.testing.assert_equal(names["session"].run(None, feeds), expected)
+
+
+def test_tables():
+    save(passengers(), Path(), "titanic.onnx")
+    Path("passengers.csv").write_text("name,age,1st class,home.dest\nAda,30,1,Rome\n")
+    names = {"sard": sard, "pandas": pandas}
+    exec(blocks("docs/classical-models.md", "python")[0], names)
+    assert names["result"]["label"].tolist() == ["yes"]
+    shell(blocks("docs/classical-models.md", "sh")[0])
+    assert Path("scores.csv").read_text().splitlines()[1].startswith("Ada,yes,")
+
+
+def test_seeing_inside_and_the_backend():
+    model = parse("g (float[1] x) => (float[1] y) { hidden = Neg(x) y = Exp(hidden) }")
+    save(model, Path())
+    names = {"sard": sard, "onnx": onnx, "x": floats(0), "feeds": {"x": floats(2)}}
+    for block in blocks("docs/models.md", "python"):
+        exec(block, names)
+    assert (names["hidden"], names["outputs"]["y"]) == (-2, 1)
+
+
+def test_the_packages_to_install_are_those_of_dev():
+    listed = (ROOT / "docs/installing.md").read_text().split("apt-get install")[1].split("```")[0]
+    installed = (ROOT / "dev").read_text().split("build_packages=(")[1].split(")")[0]
+    only_for_dev = {"ccache", "ca-certificates", "libgtest-dev", "libgmock-dev"}
+    assert set(listed.split()) - {"\\"} == set(installed.split()) - only_for_dev
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_the_readme_to_every_page():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    broken = []
+    for page in pages:
+        prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+        if page.name != "README.md":
+            assert f"({page.relative_to(ROOT)})" in (ROOT / "README.md").read_text()
+    assert broken == []
 
 
 def test_migrating():
