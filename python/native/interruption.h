@@ -1,20 +1,16 @@
 // Lets Python's signal handlers, and so Ctrl-C, stop a run on the main thread.
 #pragma once
 
-#include <Python.h>
-#include <unistd.h>
+#include "interpreter_lock.h"
 
 #include <sard/sard.hpp>
 
 namespace sard::python {
 
 inline int signal_handler_raised(void* /*user_data*/) {
-  // Other threads run no handlers, and would be ended here if Python were exiting.
-  if (gettid() != getpid()) return 0;
-  const PyGILState_STATE state = PyGILState_Ensure();
-  const int result = PyErr_CheckSignals();
-  PyGILState_Release(state);
-  return result;
+  if (!is_main_thread()) return 0;  // Other threads run no handlers.
+  const Locked locked;
+  return PyErr_CheckSignals();
 }
 
 // If a handler raises, the run fails with SARD_STOPPED, and the handler's exception is left set.

@@ -58,7 +58,7 @@ void import_numpy() {
 
 PyArray_Descr* new_dtype(SardType type) {
   PyArray_Descr* dtype = cached_dtype(type);
-  Py_INCREF(dtype);
+  Py_INCREF(reinterpret_cast<PyObject*>(dtype));
   return dtype;
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "from_python.h"
+#include "interpreter_lock.h"
 #include "to_python.h"
 
 namespace sard::python {
@@ -81,10 +82,13 @@ SardStatus produce(SardKernel* k, size_t index, nb::handle result) {
 }
 
 SardStatus compute(SardKernel* k) {
-  const nb::gil_scoped_acquire locked;
+  const Locked locked;
   try {
-    const nb::handle function = static_cast<PyObject*>(sard_context(k));
-    const nb::object results = function(inputs_of(k), attributes_of(k), sard_output_count(k));
+    auto* function = static_cast<PyObject*>(sard_context(k));
+    const nb::tuple arguments =
+        nb::make_tuple(inputs_of(k), attributes_of(k), sard_output_count(k));
+    const nb::object results =
+        checked(without_unwinding([&] { return PyObject_CallObject(function, arguments.ptr()); }));
     for (size_t i = 0; i < sard_output_count(k); ++i) {
       if (sard_has_output(k, i) != 0 && produce(k, i, nb::object(results[i])) != SARD_OK)
         return SARD_FAILED;

@@ -47,7 +47,7 @@ Session load(nb::handle source, bool is_path, const Options& options) {
   if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) throw nb::python_error();
   const detail::Owned<Py_buffer, PyBuffer_Release> held(&view);
   const std::string_view bytes(static_cast<const char*>(view.buf), view.len);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return is_path ? Session(bytes, options) : Session(std::as_bytes(std::span(bytes)), options);
 }
 
@@ -97,13 +97,12 @@ class NativeSession {
     find_outputs(device_names, staying);
     convert_feeds(feeds, inputs, lenders);
 
-    // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
-    PyThreadState* thread = PyEval_SaveThread();
-    const SardStatus status =
-        sard_session_run_to_device(session_.handle(), limits, inputs.data(), inputs.size(),
-                                   outputs.data(), outputs.size(), staying.data(), staying.size());
-    PyEval_RestoreThread(thread);
-    check(status);
+    {
+      const Unlocked unlocked;
+      check(sard_session_run_to_device(session_.handle(), limits, inputs.data(), inputs.size(),
+                                       outputs.data(), outputs.size(), staying.data(),
+                                       staying.size()));
+    }
 
     const auto count = static_cast<Py_ssize_t>(wanted.empty() ? outputs.size() : wanted.size());
     nb::object results = checked(PyList_New(count));

@@ -53,16 +53,10 @@ nb::list run_table(const Session& session, const nb::dict& feeds, nb::handle wan
     inputs[index] = from_python(array, session.inputs()[index], lenders);
   }
   std::vector<Value> outputs;
-  std::exception_ptr failure;
-  // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
-  PyThreadState* thread = PyEval_SaveThread();
-  try {
+  {
+    const Unlocked unlocked;
     outputs = session.run(inputs, &default_run_options());
-  } catch (const std::exception&) {
-    failure = std::current_exception();
   }
-  PyEval_RestoreThread(thread);
-  if (failure) std::rethrow_exception(failure);
   nb::list blocks;
   for (const tables::OutputBlock& block :
        tables::output_blocks(session, outputs, texts_from_python(wanted), rows, "`outputs`")) {
