@@ -9,6 +9,7 @@ usage: make_wheels.py CONDA WORK_FOLDER PYTHON_VERSION...
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -26,8 +27,9 @@ TOOLS = [f"gxx_{SUBDIR}=12", f"sysroot_{SUBDIR}=2.28", "pkg-config", "zlib", "li
 BUNDLED = [
     "re2=2022.06.01",
     "lerc=4.0.0=*_0",
-    *"libdeflate libjpeg-turbo liblzma libpng libtiff libutf8proc libwebp-base".split(),
-    *"libzlib openjpeg zstd".split(),
+    # Without these bounds, the solver gets round the pins with decoders that are years old.
+    *"libjpeg-turbo>=3.1 libpng>=1.6.50 libtiff>=4.7.1 libwebp-base>=1.6 openjpeg>=2.5.4".split(),
+    *"libdeflate liblzma libutf8proc zstd".split(),
 ]
 HEADERS_OF_PACKAGE = {
     "libcli11-dev": ["CLI"],
@@ -73,7 +75,7 @@ def licences(tools: Path) -> str:
     files["nanobind"] = [
         Path(file.locate()) for file in metadata.files("nanobind") or [] if "LICENSE" in file.name
     ]
-    for name in (package.split("=")[0] for package in BUNDLED):
+    for name in (re.split("[>=]", package)[0] for package in BUNDLED):
         [record] = (tools / "conda-meta").glob(f"{name}-[0-9]*.json")
         unpacked = Path(json.loads(record.read_text())["extracted_package_dir"])
         files[name] = sorted(path for path in unpacked.glob("info/licenses/**/*") if path.is_file())

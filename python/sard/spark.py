@@ -6,10 +6,10 @@ try:
     import pyarrow as pa
     from pyspark import TaskContext, cloudpickle
     from pyspark.sql import DataFrame
-    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+    from pyspark.sql.pandas.types import from_arrow_schema
     from pyspark.sql.types import StructType
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(f"{error}; pip install pyspark pyarrow", name=error.name) from None
+    raise ModuleNotFoundError(f"{error}; pip install 'pyspark[sql]'", name=error.name) from None
 
 from sard.batch_scorer import BatchScorer
 from sard.errors import SardError
@@ -56,8 +56,9 @@ def score(
 
 def _score_a_sample(frame: DataFrame, scorer: BatchScorer) -> pa.Table:
     """Spark needs the results' columns beforehand. Most models show them without a row."""
+    no_rows = frame.sparkSession.createDataFrame([], frame.schema).limit(0).toArrow()
     try:
-        return scorer.score(to_arrow_schema(frame.schema).empty_table())
+        return scorer.score(no_rows)
     except SardError:
         if frame.isStreaming:
             raise

@@ -1,7 +1,7 @@
 """A million rows, and a pipeline that tells what each worker did with them."""
 
 import collections
-import gc
+import inspect
 import os
 import re
 import signal
@@ -92,7 +92,8 @@ class WatchedJob:
                 return age
             count = log.read_text().splitlines().count(f"{os.getpid()} batch")
             if count == 0:
-                [session] = [x for x in gc.get_objects() if type(x) is sard.InferenceSession]
+                callers = (caller.frame.f_locals for caller in inspect.stack(0))
+                session = next(names["session"] for names in callers if "session" in names)
                 note(f"threads={session.get_session_options().intra_op_num_threads}")
             note("batch")
             if kills and count == 2:
@@ -134,8 +135,18 @@ def job(request, pipeline, customers, tmp_path):
     return WatchedJob(pipeline, customers, tmp_path, request.param != "undisturbed")
 
 
-@pytest.fixture(scope="session")
-def manual():
-    """The examples of docs/clusters.md, by their headings."""
-    page = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
-    return dict(re.findall(r"^## (\w+)\n\n```python\n(.*?)^```$", page, re.M | re.S))
+@pytest.fixture
+def run_example(pipeline, parquet_folder, tmp_path):
+    """Runs the code under a heading of docs/clusters.md, and returns the table that it writes."""
+    (tmp_path / "churn.onnx").write_bytes(pipeline.SerializeToString())
+    (tmp_path / "customers").symlink_to(parquet_folder)
+
+    def run(heading):
+        page = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+        [code] = re.findall(rf"^## {heading}\n\n```python\n(.*?)^```$", page, re.M | re.S)
+        for name in ("churn.onnx", "customers", "scored"):  # The workers are in another folder.
+            code = code.replace(f'"{name}"', repr(str(tmp_path / name)))
+        exec(code, {})
+        return pyarrow.parquet.read_table(tmp_path / "scored")
+
+    return run

@@ -38,25 +38,21 @@ def cluster():
             _temp_dir=home,
         )
         ray.data.DataContext.get_current().enable_progress_bars = False
+        ray.data.DataContext.get_current().wait_for_min_actors_s = 600  # so that both get work
         yield
         ray.shutdown()
 
 
 def test_a_million_rows(job, parquet_folder, tmp_path):
-    rows = ray.data.read_parquet(parquet_folder)
+    rows = ray.data.read_parquet(parquet_folder).repartition(16).materialize()
     actors = ray.data.ActorPoolStrategy(size=2, max_tasks_in_flight_per_actor=1)
-    ray.data.DataContext.get_current().wait_for_min_actors_s = 600
     scored = sard.ray.score(rows, job.session, keep=["id"], num_cpus=2, compute=actors)
     scored.write_parquet(str(tmp_path / "scored"))
     job.check(tmp_path / "scored", cores=2)
 
 
-def test_the_manuals_example(pipeline, parquet_folder, tmp_path, monkeypatch, manual):
-    monkeypatch.chdir(tmp_path)
-    Path("churn.onnx").write_bytes(pipeline.SerializeToString())
-    Path("customers").symlink_to(parquet_folder)
-    exec(manual["Ray"], {})
-    assert ray.data.read_parquet(str(tmp_path / "scored")).count() == 1_000_000
+def test_the_manuals_example(run_example):
+    assert run_example("Ray").shape == (1_000_000, 4)
 
 
 def test_a_matrix_input_does_not_read_the_kept_columns():

@@ -2,10 +2,8 @@
 
 import os
 import sys
-from pathlib import Path
 from unittest import mock
 
-import pyarrow.parquet
 import pytest
 from onnx import TensorProto
 from pyspark.sql import SparkSession
@@ -41,14 +39,8 @@ def test_a_million_rows(spark, job, parquet_folder, tmp_path):
     job.check(tmp_path / "scored", cores=2)
 
 
-def test_the_manuals_example(spark, pipeline, parquet_folder, tmp_path, manual):
-    (tmp_path / "churn.onnx").write_bytes(pipeline.SerializeToString())
-    Path(tmp_path, "customers").symlink_to(parquet_folder)
-    example = manual["Spark"]
-    for name in ("churn.onnx", "customers", "scored"):  # The JVM has its own working folder.
-        example = example.replace(f'"{name}"', repr(str(tmp_path / name)))
-    exec(example, {})
-    assert pyarrow.parquet.read_table(tmp_path / "scored").num_rows == 1_000_000
+def test_the_manuals_example(spark, run_example):
+    assert run_example("Spark").shape == (1_000_000, 4)
 
 
 @pytest.mark.parametrize("rows_per_run", [None, 1])
