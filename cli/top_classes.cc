@@ -70,7 +70,7 @@ void TopClasses::add_to(Json& outputs, const std::vector<Value>& results) const 
   bool found = false;
   for (size_t i = 0; i < results.size(); ++i) {
     const ValueRef keys = results[i].shared_map_keys();
-    const ValueRef table = keys.handle() != nullptr ? results[i].map_rows() : results[i];
+    const ValueRef table = keys.handle() != nullptr ? results[i].map_rows() : ValueRef(results[i]);
     const size_t classes = class_count(table);
     if (classes == 0 || (!given.empty() && classes != given.size())) continue;
     const Json labels =

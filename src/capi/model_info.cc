@@ -56,6 +56,9 @@ SardModelInfo::SardModelInfo(const std::vector<Port>& input_ports,
   for (const auto& [domain, version] : metadata.opsets) {
     tables[SARD_TABLE_OPSETS].add(domain, std::to_string(version));
   }
+  for (const auto& [location, path] : metadata.data_files) {
+    tables[SARD_TABLE_DATA_FILES].add(location, path);
+  }
 }
 
 SardStatus sard_model_info_read(const char* path, SardModelInfo** info) {

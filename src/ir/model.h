@@ -31,6 +31,8 @@ struct Metadata {
   std::string graph_description;
   std::map<std::string, std::string> properties;
   std::map<std::string, int> opsets;  // every import, used or not; ai.onnx is ""
+  // The files of external data that were read: their locations in the model, and their real paths.
+  std::map<std::string, std::string> data_files;
 };
 
 struct Function {

@@ -77,8 +77,10 @@ fs::path ExternalData::resolve(std::string_view location) const {
 
 const InputFile& ExternalData::open(const ExternalRange& range, int64_t bytes) {
   if (!file_ || range.location != location_) {
-    file_.emplace(resolve(range.location));
+    const fs::path path = resolve(range.location);
+    file_.emplace(path);
     location_ = range.location;
+    opened_[location_] = path.string();
     refuse_lfs_pointer(*file_, location_);
   }
   // Some writers give a length of zero when they mean none.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ class ExternalData {
 
   // The file, which is checked to have `bytes` bytes in the range. Valid until the next call.
   const InputFile& open(const ExternalRange& range, int64_t bytes);
+  // The real path of each location that was opened.
+  const std::map<std::string, std::string>& opened() const { return opened_; }
 
  private:
   std::filesystem::path resolve(std::string_view location) const;
@@ -40,6 +43,7 @@ class ExternalData {
   // Only one file is kept open, since a model may have thousands.
   std::optional<InputFile> file_;
   std::string location_;
+  std::map<std::string, std::string> opened_;
 };
 
 }  // namespace sard::onnx

@@ -141,6 +141,7 @@ Model parse_model(std::string_view bytes, Source& source, std::string_view subje
   });
   SARD_REQUIRE(inner == ParseResult::kParsed, ErrorCode::kInvalidModel,
                "{} is corrupt: its graph does not parse; download or export it again", subject);
+  metadata.data_files = source.external.opened();
   return model;
 }
 
