@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "from_python.h"
+#include "interpreter_lock.h"
 #include "to_python.h"
 
 namespace sard::python {
@@ -17,7 +18,7 @@ constexpr size_t kOptionalInputs = 32;
 thread_local PyObject* pending_exception = nullptr;
 
 std::string describe(nb::handle exception) {
-  return std::string(Py_TYPE(exception.ptr())->tp_name) + ": " + text_from_python(exception);
+  return text_from_python(exception.type().attr("__name__")) + ": " + text_from_python(exception);
 }
 
 // A copy, so that the function may keep it or change it.
@@ -81,17 +82,20 @@ SardStatus produce(SardKernel* k, size_t index, nb::handle result) {
 }
 
 SardStatus compute(SardKernel* k) {
-  const nb::gil_scoped_acquire locked;
+  const Locked locked;
   try {
-    const nb::handle function = static_cast<PyObject*>(sard_context(k));
-    const nb::object results = function(inputs_of(k), attributes_of(k), sard_output_count(k));
+    auto* function = static_cast<PyObject*>(sard_context(k));
+    const nb::tuple arguments =
+        nb::make_tuple(inputs_of(k), attributes_of(k), sard_output_count(k));
+    const nb::object results =
+        checked(without_unwinding([&] { return PyObject_CallObject(function, arguments.ptr()); }));
     for (size_t i = 0; i < sard_output_count(k); ++i) {
       if (sard_has_output(k, i) != 0 && produce(k, i, nb::object(results[i])) != SARD_OK)
         return SARD_FAILED;
     }
     return SARD_OK;
   } catch (const nb::python_error& error) {
-    Py_XSETREF(pending_exception, error.value().inc_ref().ptr());
+    nb::handle(std::exchange(pending_exception, error.value().inc_ref().ptr())).dec_ref();
     return sard_fail(k, "%s", describe(error.value()).c_str());
   }
 }

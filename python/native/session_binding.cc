@@ -47,7 +47,7 @@ Session load(nb::handle source, bool is_path, const Options& options) {
   if (PyObject_GetBuffer(source.ptr(), &view, PyBUF_SIMPLE) < 0) throw nb::python_error();
   const detail::Owned<Py_buffer, PyBuffer_Release> held(&view);
   const std::string_view bytes(static_cast<const char*>(view.buf), view.len);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return is_path ? Session(bytes, options) : Session(std::as_bytes(std::span(bytes)), options);
 }
 
@@ -97,19 +97,18 @@ class NativeSession {
     find_outputs(device_names, staying);
     convert_feeds(feeds, inputs, lenders);
 
-    // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
-    PyThreadState* thread = PyEval_SaveThread();
-    const SardStatus status =
-        sard_session_run_to_device(session_.handle(), limits, inputs.data(), inputs.size(),
-                                   outputs.data(), outputs.size(), staying.data(), staying.size());
-    PyEval_RestoreThread(thread);
-    check(status);
+    {
+      const Unlocked unlocked;
+      check(sard_session_run_to_device(session_.handle(), limits, inputs.data(), inputs.size(),
+                                       outputs.data(), outputs.size(), staying.data(),
+                                       staying.size()));
+    }
 
     const auto count = static_cast<Py_ssize_t>(wanted.empty() ? outputs.size() : wanted.size());
     nb::object results = checked(PyList_New(count));
     for (Py_ssize_t i = 0; i < count; ++i) {
       const ValueRef output(outputs[wanted.empty() ? i : wanted[i]]);
-      PyList_SET_ITEM(results.ptr(), i, kWrapResult(output).release().ptr());
+      fill_slot(results, i, kWrapResult(output));
     }
     return results;
   }
@@ -181,8 +180,8 @@ void bind_session(nb::module_& module) {
       .def("_take_profile",
            [](const NativeSession& self) { return to_python(self.session().take_profile()); })
       .def("_plan_table",
-           [](const NativeSession& self, nb::handle header, nb::handle listed) {
-             return plan_table(self.session(), header, listed);
+           [](const NativeSession& self, nb::handle header, nb::handle listed, nb::handle spare) {
+             return plan_table(self.session(), header, listed, spare);
            })
       .def("_run_table",
            [](const NativeSession& self, const nb::dict& feeds, nb::handle wanted, int64_t rows) {
@@ -191,6 +190,10 @@ void bind_session(nb::module_& module) {
       .def("_inputs", [](const NativeSession& self) { return port_list(self.session().inputs()); })
       .def("_outputs",
            [](const NativeSession& self) { return port_list(self.session().outputs()); })
+      .def("_data_files",
+           [](const NativeSession& self) {
+             return to_python(self.session().table(SARD_TABLE_DATA_FILES));
+           })
       .def("_header",
            [](const NativeSession& self) {
              return to_python(self.session().table(SARD_TABLE_HEADER));

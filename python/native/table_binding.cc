@@ -30,10 +30,11 @@ nb::list list_of(const std::vector<T>& items) {
 
 }  // namespace
 
-nb::tuple plan_table(const Session& session, nb::handle header, nb::handle listed) {
-  const tables::InputPlan plan =
-      tables::plan_inputs(session, texts_from_python(header),
-                          {.listed = texts_from_python(listed), .remedy = "`columns`"});
+nb::tuple plan_table(const Session& session, nb::handle header, nb::handle listed,
+                     nb::handle spare) {
+  tables::ColumnChoice choice = {.listed = texts_from_python(listed), .remedy = "`columns`"};
+  for (const nb::handle position : spare) choice.spare.push_back(nb::cast<size_t>(position));
+  const tables::InputPlan plan = tables::plan_inputs(session, texts_from_python(header), choice);
   nb::list inputs;
   for (const tables::TableInput& input : plan.inputs) {
     const Port& port = session.inputs()[input.port];
@@ -52,16 +53,10 @@ nb::list run_table(const Session& session, const nb::dict& feeds, nb::handle wan
     inputs[index] = from_python(array, session.inputs()[index], lenders);
   }
   std::vector<Value> outputs;
-  std::exception_ptr failure;
-  // Not a scope guard: a thread that Python ends while it waits for the lock unwinds from here.
-  PyThreadState* thread = PyEval_SaveThread();
-  try {
+  {
+    const Unlocked unlocked;
     outputs = session.run(inputs, &default_run_options());
-  } catch (const std::exception&) {
-    failure = std::current_exception();
   }
-  PyEval_RestoreThread(thread);
-  if (failure) std::rethrow_exception(failure);
   nb::list blocks;
   for (const tables::OutputBlock& block :
        tables::output_blocks(session, outputs, texts_from_python(wanted), rows, "`outputs`")) {

@@ -56,6 +56,9 @@ SardModelInfo::SardModelInfo(const std::vector<Port>& input_ports,
   for (const auto& [domain, version] : metadata.opsets) {
     tables[SARD_TABLE_OPSETS].add(domain, std::to_string(version));
   }
+  for (const auto& [location, path] : metadata.data_files) {
+    tables[SARD_TABLE_DATA_FILES].add(location, path);
+  }
 }
 
 SardStatus sard_model_info_read(const char* path, SardModelInfo** info) {
@@ -133,6 +136,6 @@ const char* sard_port_dim_name(const SardPort* port, size_t axis) {
 }
 
 const SardEntry* sard_model_table(const SardModelInfo* info, SardTable table, size_t* count) {
-  const bool exists = info != nullptr && table >= 0 && table <= SARD_TABLE_NODES;
+  const bool exists = info != nullptr && table >= 0 && table <= SARD_TABLE_DATA_FILES;
   return Entries::expose(exists ? &info->tables[table] : nullptr, count);
 }
