@@ -12,6 +12,7 @@
 
 #include "base/charges.h"
 #include "ir/attributes.h"
+#include "ir/domains.h"
 #include "tensor/value.h"
 
 namespace sard {
@@ -25,9 +26,6 @@ using NodeId = int32_t;
 
 inline constexpr ValueId kAbsent = -1;  // an optional input or output that is left out
 inline constexpr NodeId kNoNode = -1;
-
-// The domain of the operators that passes create. Model files cannot use it.
-inline constexpr std::string_view kFusedDomain = "sard";
 
 struct Use {
   NodeId node;

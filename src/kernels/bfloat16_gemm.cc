@@ -2,7 +2,6 @@
 // strips of a block of rows pass by, and those need so little bandwidth that any cache will do.
 #include "kernels/bfloat16_gemm.h"
 
-#include "kernels/bfloat16_tile.h"
 #include "kernels/block_schedule.h"
 #include "kernels/weight_matrices.h"
 
@@ -55,7 +54,7 @@ Bfloat16Matrix::Bfloat16Matrix(std::span<const MatrixView> parts)
   float* panel = panels_.data();
   for (const Place& place : places_) {
     pack_panel(parts[place.part], place.column, kPanelWidth, rows.data());
-    bfloat16::round_panel(rows.data(), steps_, panel);
+    routines_.round_panel(rows.data(), steps_, panel);
     panel += panel_floats();
   }
 }
@@ -79,7 +78,7 @@ void Bfloat16Matrix::multiply(const float* a, int64_t a_stride, int64_t rows,
         strips.count(), rows_per_task(kTileRows * depth_ * 2), [&](int64_t begin, int64_t end) {
           for (int64_t strip = begin; strip < end; ++strip) {
             const int64_t row = strips.begin(strip);
-            bfloat16::round_strip(a + (first + row) * a_stride, a_stride, strips.height(strip),
+            routines_.round_strip(a + (first + row) * a_stride, a_stride, strips.height(strip),
                                   depth_, rounded + row * row_floats());
           }
         });
@@ -120,7 +119,7 @@ void Bfloat16Matrix::multiply_panel(const Strips& strips, const float* rounded, 
       prefetch_rows(tile.addend, epilogue.addend_stride, height);
     }
     tile.strip = rounded + strips.begin(strip) * row_floats();
-    bfloat16::multiply_tile(tile, height);
+    routines_.multiply_tile(tile, height);
     tile.prefetch += steps_ * tile.prefetch_step;
     if (epilogue.activation.kind != Activation::Kind::kIdentity)
       activate_rows(epilogue.activation, tile.c, height, width, output.stride);

@@ -1,10 +1,11 @@
 // Products with constant weights, C = epilogue(A * B), in which both sides are rounded to bfloat16
-// and the sums are floats. They need has_bfloat16_dot().
+// and the sums are floats. They are fast only if has_bfloat16_dot().
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "kernels/bfloat16_tile.h"
 #include "kernels/gemm.h"
 
 namespace sard::kernels {
@@ -41,6 +42,7 @@ class Bfloat16Matrix {
   void multiply_panel(const Strips& strips, const float* rounded, int64_t first_row, int64_t panel,
                       const ProductOutput& output) const;
 
+  bfloat16::Routines routines_ = bfloat16::best_routines();
   int64_t depth_;
   int64_t steps_;  // pairs along the depth
   std::vector<Place> places_;

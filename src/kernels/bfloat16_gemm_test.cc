@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "base/cpu.h"
 #include "kernels/testing.h"
 
 namespace sard::kernels {
@@ -70,13 +69,7 @@ struct Bfloat16Case {
   std::vector<float> a, b, bias, addend;
 };
 
-class Bfloat16Gemm : public testing::Test {
-  void SetUp() override {
-    if (!has_bfloat16_dot()) GTEST_SKIP() << "the CPU lacks the instructions";
-  }
-};
-
-TEST_F(Bfloat16Gemm, MatchesPlainSumsAtEverySize) {
+TEST(Bfloat16Gemm, MatchesPlainSumsAtEverySize) {
   for (int64_t rows = 1; rows <= 25; ++rows)
     EXPECT_LT(Bfloat16Case(rows, 50, 33).error(), 1e-6) << rows;
   for (int64_t depth = 1; depth <= 100; ++depth)
@@ -87,7 +80,7 @@ TEST_F(Bfloat16Gemm, MatchesPlainSumsAtEverySize) {
     EXPECT_LT(Bfloat16Case(3, 70, columns).error(), 1e-6) << columns;
 }
 
-TEST_F(Bfloat16Gemm, BitsDependNeitherOnThreadsNorOnOtherRows) {
+TEST(Bfloat16Gemm, BitsDependNeitherOnThreadsNorOnOtherRows) {
   Bfloat16Case problem(530, 131, 100);
   const std::vector<float> whole = problem.compute();
   for (const int threads : {2, 7}) EXPECT_EQ(problem.compute(threads), whole);
@@ -98,7 +91,7 @@ TEST_F(Bfloat16Gemm, BitsDependNeitherOnThreadsNorOnOtherRows) {
   EXPECT_TRUE(all_close(std::span(pair).last(100), std::vector<float>(100, NAN), 0));
 }
 
-TEST_F(Bfloat16Gemm, AnInfinityKeepsItsSign) {
+TEST(Bfloat16Gemm, AnInfinityKeepsItsSign) {
   Bfloat16Case problem(70, 70, 20);
   std::vector<float> expected;
   for (int64_t row = 0; row < 70; ++row) {
@@ -109,7 +102,7 @@ TEST_F(Bfloat16Gemm, AnInfinityKeepsItsSign) {
   EXPECT_EQ(problem.compute(), expected);
 }
 
-TEST_F(Bfloat16Gemm, ActivatesLast) {
+TEST(Bfloat16Gemm, ActivatesLast) {
   const Bfloat16Case problem(13, 20, 70);
   const Activation gelu = {Activation::Kind::kGelu};
   std::vector<float> expected = problem.compute();
@@ -117,7 +110,7 @@ TEST_F(Bfloat16Gemm, ActivatesLast) {
   EXPECT_EQ(problem.compute(1, gelu), expected);
 }
 
-TEST_F(Bfloat16Gemm, RowsColumnsAndFeaturesMayHaveAnyScale) {
+TEST(Bfloat16Gemm, RowsColumnsAndFeaturesMayHaveAnyScale) {
   Bfloat16Case problem(7, 300, 40);
   problem.drop_epilogue();
   const std::array row_scales = {1.0F, 0.0F, 1e-20F, 1e20F, 1e-6F, 1e6F, 1.0F};

@@ -2,9 +2,9 @@
 #include "kernels/bfloat16_tile.h"
 
 #include <array>
-#include <cstdlib>
 #include <utility>
 
+#include "base/cpu.h"
 #include "kernels/unroll.h"
 
 #if defined(__x86_64__)
@@ -122,15 +122,9 @@ constexpr auto list_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
   return std::array{multiply_rows<kIndex + 1>...};
 }
 
-}  // namespace
-
 void round_strip(const float* a, int64_t a_stride, int64_t rows, int64_t depth, float* strip) {
   for (int64_t row = 0; row < rows; ++row)
     round_row(a + row * a_stride, depth, strip + row * kLineFloats, rows * kLineFloats);
-}
-
-void round_panel(const float* rows, int64_t steps, float* panel) {
-  interleave_rows(rows, steps, panel);
 }
 
 void multiply_tile(const Tile& tile, int64_t rows) {
@@ -138,15 +132,17 @@ void multiply_tile(const Tile& tile, int64_t rows) {
   kTiles[rows - 1](tile);
 }
 
+}  // namespace
 }  // namespace sard::kernels::bfloat16
-
-#else
-
-// has_bfloat16_dot() is false on other processors, so nothing calls these.
-namespace sard::kernels::bfloat16 {
-void round_strip(const float*, int64_t, int64_t, int64_t, float*) { std::abort(); }
-void round_panel(const float*, int64_t, float*) { std::abort(); }
-void multiply_tile(const Tile&, int64_t) { std::abort(); }
-}  // namespace sard::kernels::bfloat16
-
 #endif
+
+namespace sard::kernels::bfloat16 {
+
+Routines best_routines() {
+#if defined(__x86_64__)
+  if (has_bfloat16_dot()) return {round_strip, interleave_rows, multiply_tile};
+#endif
+  return plain_routines();
+}
+
+}  // namespace sard::kernels::bfloat16

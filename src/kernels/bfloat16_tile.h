@@ -1,4 +1,4 @@
-// The vector code of bfloat16 products. Each 32-bit lane holds two neighbours along the depth.
+// The inner loops of bfloat16 products. Each 32-bit lane holds two neighbours along the depth.
 #pragma once
 
 #include "kernels/gemm.h"
@@ -23,9 +23,16 @@ struct Tile {
   int64_t prefetch_step;
 };
 
-void round_strip(const float* a, int64_t a_stride, int64_t rows, int64_t depth, float* strip);
-// `rows` is [2 * steps][kPanelWidth].
-void round_panel(const float* rows, int64_t steps, float* panel);
-void multiply_tile(const Tile& tile, int64_t rows);
+struct Routines {
+  void (*round_strip)(const float* a, int64_t a_stride, int64_t rows, int64_t depth, float* strip);
+  // `rows` is [2 * steps][kPanelWidth].
+  void (*round_panel)(const float* rows, int64_t steps, float* panel);
+  void (*multiply_tile)(const Tile& tile, int64_t rows);
+};
+
+// Slow, but they let every processor test the code around them.
+Routines plain_routines();
+// The plain ones, unless has_bfloat16_dot().
+Routines best_routines();
 
 }  // namespace sard::kernels::bfloat16

@@ -28,7 +28,8 @@ Proto::Proto(std::string_view bytes, const std::shared_ptr<const std::string>& o
     for (protozero::pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
       const uint32_t field = reader.tag();
       reader.skip();
-      if (runs_.empty() || runs_.back().field != field) runs_.push_back({field, {start, 0}, owner});
+      if (runs_.empty() || runs_.back().field != field)
+        runs_.push_back({field, {start, start}, owner});
       start = reader.data().data();
       runs_.back().bytes = {runs_.back().bytes.data(), start};
     }

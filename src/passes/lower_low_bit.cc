@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "kernels/low_bit.h"
-#include "ops/contrib/formula.h"
 #include "ops/low_bit/packed_levels.h"
 #include "passes/patterns.h"
 #include "passes/rewrite.h"
@@ -206,7 +205,7 @@ bool lower_low_bit(Graph& graph, PassContext& /*context*/) {
   bool changed = false;
   for (const NodeId id : graph.sorted_nodes()) {
     const Node& node = graph.node(id);
-    if (node.is("MatMulNBits", ops::kContribDomain)) {
+    if (node.is("MatMulNBits", kMicrosoftDomain)) {
       lower_matmul_n_bits(graph, node);
       changed = true;
     } else if (node.is("MatMul") || node.is("Gemm")) {

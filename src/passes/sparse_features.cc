@@ -12,7 +12,6 @@
 namespace sard {
 namespace {
 
-using ops::kMlDomain;
 using ops::SparseEntry;
 
 // Bounds the recursion that builds a recipe.
@@ -304,7 +303,7 @@ class Builder {
     const Node* flatten = producer_of(graph_, words, "Flatten");
     if (flatten != nullptr && flatten->attributes.get_int("axis", 1) == 1)
       words = flatten->input(0);
-    const Node* tokenizer = producer_of(graph_, words, "Tokenizer", ops::kMicrosoftDomain);
+    const Node* tokenizer = producer_of(graph_, words, "Tokenizer", kMicrosoftDomain);
     if (tokenizer == nullptr || tokenizer->attributes.get_flag("mark")) return nullptr;
     const std::optional<Dims>& texts = graph_.value(tokenizer->input(0)).info.shape;
     const Strings& pool = counter.attributes.get_strings("pool_strings");

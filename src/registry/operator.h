@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "ir/domains.h"
 #include "registry/contexts.h"
 
 namespace sard {

@@ -26,7 +26,7 @@ void attend_projected(Formula& formula, const ProjectedInputs& inputs) {
   }
   const std::vector<ValueId> results = formula.apply(
       {.op_type = "MultiHeadAttention",
-       .domain = std::string(kContribDomain),
+       .domain = std::string(kMicrosoftDomain),
        .attributes =
            formula.attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"}),
        .inputs = {inputs.query, inputs.key, inputs.value, kAbsent, inputs.mask,
@@ -39,6 +39,8 @@ void attend_projected(Formula& formula, const ProjectedInputs& inputs) {
                                        formula.apply("Unsqueeze", {results[2], first_axis})},
                                       {{"axis", int64_t{0}}}));
 }
+
+namespace {
 
 ValueId token_positions(Formula& formula, ValueId token_ids) {
   const ValueId one = formula.constant(Tensor::scalar<int64_t>(1));
@@ -55,6 +57,32 @@ ValueId count_unmasked(Formula& formula, ValueId mask, ValueId token_ids) {
   const ValueId seen = formula.apply("Equal", {mask, formula.constant(Tensor::scalar<int32_t>(1))});
   const ValueId ones = formula.apply("Cast", {seen}, {{"to", static_cast<int64_t>(DType::kInt32)}});
   return formula.apply("ReduceSum", {ones, formula.integers({1})}, {{"keepdims", int64_t{0}}});
+}
+
+}  // namespace
+
+ValueId embed_and_normalize(Formula& formula, ValueId positions,
+                            FunctionRef<ValueId(ValueId read, int input)> as_floats) {
+  using enum EmbedInput;
+  const auto input = [&](EmbedInput which) { return formula.input(static_cast<int>(which)); };
+  const auto floats = [&](EmbedInput which, ValueId ids = kAbsent) {
+    const ValueId read =
+        ids == kAbsent ? input(which) : formula.apply("Gather", {input(which), ids});
+    return as_floats(read, static_cast<int>(which));
+  };
+  const bool has_segments = input(kSegments) != kAbsent;
+  SARD_REQUIRE(has_segments == (input(kSegmentIds) != kAbsent),
+               "segment_ids and segment_embedding must be given together");
+  const ValueId tokens = input(kTokenIds);
+  if (positions == kAbsent) positions = token_positions(formula, tokens);
+  const ValueId words = floats(kWords, tokens);
+  ValueId sum = formula.plus(words, floats(kPositions, positions));
+  if (has_segments) sum = formula.plus(sum, floats(kSegments, input(kSegmentIds)));
+  formula.set_output(
+      0, formula.apply("LayerNormalization", {sum, floats(kGamma), floats(kBeta)},
+                       {{"epsilon", formula.attributes().get_float("epsilon", 1e-12F)}}));
+  if (formula.has_output(1)) formula.set_output(1, count_unmasked(formula, input(kMask), tokens));
+  return sum;
 }
 
 }  // namespace sard::ops

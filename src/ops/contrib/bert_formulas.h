@@ -1,6 +1,7 @@
 // The parts of com.microsoft's BERT operators that their quantized forms share.
 #pragma once
 
+#include "base/function_ref.h"
 #include "ops/contrib/formula.h"
 
 namespace sard::ops {
@@ -22,10 +23,21 @@ struct ProjectedInputs {
 // What Attention does after its projections: reads its attributes, and sets `output` and `present`.
 void attend_projected(Formula& formula, const ProjectedInputs& inputs);
 
-// The positions 0, 1, ... of a batch of token ids.
-ValueId token_positions(Formula& formula, ValueId token_ids);
+// The first inputs of EmbedLayerNormalization.
+enum class EmbedInput : uint8_t {
+  kTokenIds,
+  kSegmentIds,
+  kWords,
+  kPositions,
+  kSegments,
+  kGamma,
+  kBeta,
+  kMask,
+};
 
-// The output mask_index of EmbedLayerNormalization. `mask` may be absent.
-ValueId count_unmasked(Formula& formula, ValueId mask, ValueId token_ids);
+// Sets `output` and `mask_index`, and returns the sum before it is normalized. `as_floats` converts
+// what was read from the input with that index. Absent positions count from 0.
+ValueId embed_and_normalize(Formula& formula, ValueId positions,
+                            FunctionRef<ValueId(ValueId read, int input)> as_floats);
 
 }  // namespace sard::ops

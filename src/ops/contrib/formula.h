@@ -12,8 +12,6 @@
 
 namespace sard::ops {
 
-inline constexpr std::string_view kContribDomain = "com.microsoft";
-
 // Collects the nodes that stand for one node. Only that node's inputs have a known type and shape.
 class Formula {
  public:
@@ -77,7 +75,7 @@ template <FormulaOperator::Definition kDefinition>
 constexpr OperatorDef float_formula(std::string_view name, std::string_view signature,
                                     std::string_view attributes = {}) {
   return {.name = name,
-          .domain = kContribDomain,
+          .domain = kMicrosoftDomain,
           .signature = signature,
           .types = {{{"T", kFloatTypes}}},
           .attributes = attributes,

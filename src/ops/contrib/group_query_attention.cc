@@ -300,7 +300,7 @@ class GroupQueryAttention final : public Operator {
 
 SARD_OPERATORS(
     {.name = "GroupQueryAttention",
-     .domain = kContribDomain,
+     .domain = kMicrosoftDomain,
      .signature = "query:T, key?:T, value?:T, past_key?:T, past_value?:T, seqlens_k:int32, "
                   "total_sequence_length:int32, cos_cache?:T, sin_cache?:T, position_ids?:int64, "
                   "attention_bias?:T, head_sink?:T, k_scale?:float, v_scale?:float, "

@@ -276,7 +276,7 @@ class MultiHeadAttention final : public Operator {
 
 SARD_OPERATORS(
     {.name = "MultiHeadAttention",
-     .domain = kContribDomain,
+     .domain = kMicrosoftDomain,
      .signature = "query:T, key?:T, value?:T, bias?:T, key_padding_mask?:int32, "
                   "attention_bias?:T, past_key?:T, past_value?:T, "
                   "past_sequence_length?:int32, cache_indirection?:int32 -> "

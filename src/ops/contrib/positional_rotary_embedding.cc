@@ -81,7 +81,7 @@ class RotaryEmbedding final : public Operator {
 };
 
 SARD_OPERATORS({.name = "RotaryEmbedding",
-                .domain = kContribDomain,
+                .domain = kMicrosoftDomain,
                 .signature = "input:T, position_ids:int64, cos_cache:T, sin_cache:T -> output:T",
                 .types = {{{"T", kHalfTypes | DType::kFloat32}}},
                 .attributes = "interleaved:int, is_packed_batching:int, num_heads:int, "

@@ -20,7 +20,7 @@ void attention(Formula& formula) {
 }
 
 SARD_OPERATORS({.name = "Attention",
-                .domain = kContribDomain,
+                .domain = kMicrosoftDomain,
                 .signature = "input:T, weights:T, bias?:T, mask_index?:int32, past?:T, "
                              "attention_bias?:T, past_sequence_length?:int32 -> "
                              "output:T, present?:T",

@@ -140,7 +140,7 @@ constexpr OperatorDef row(std::string_view name, std::string_view signature,
                           std::string_view attributes = {}, TypeSet first = kByteTypes,
                           TypeSet second = kByteTypes) {
   return {.name = name,
-          .domain = "com.microsoft",
+          .domain = kMicrosoftDomain,
           .signature = signature,
           .types = {{{"T", kByteTypes}, {"T1", first}, {"T2", second}}},
           .attributes = attributes,

@@ -84,41 +84,18 @@ void attention(Formula& formula) {
 }
 
 void embed_layer_normalization(Formula& formula) {
-  enum Input : uint8_t {
-    kTokenIds,
-    kSegmentIds,
-    kWords,
-    kPositions,
-    kSegments,
-    kGamma,
-    kBeta,
-    kMask
-  };
   // The five tensors' scales follow the mask, and their zero points follow the scales.
-  const auto dequantized = [&](Input tensor, ValueId ids = kAbsent) {
-    const ValueId bytes = ids == kAbsent ? formula.input(tensor)
-                                         : formula.apply("Gather", {formula.input(tensor), ids});
+  embed_and_normalize(formula, kAbsent, [&](ValueId bytes, int input) {
     return formula.apply("DequantizeLinear",
-                         {bytes, formula.input(tensor + 6), formula.input(tensor + 11)});
-  };
-  SARD_REQUIRE(formula.has_input(kSegmentIds) == formula.has_input(kSegments),
-               "segment_ids and segment_embedding must be given together");
-  const ValueId tokens = formula.input(kTokenIds);
-  const ValueId words = dequantized(kWords, tokens);
-  ValueId sum = formula.plus(words, dequantized(kPositions, token_positions(formula, tokens)));
-  if (formula.has_input(kSegments))
-    sum = formula.plus(sum, dequantized(kSegments, formula.input(kSegmentIds)));
-  formula.set_output(
-      0, formula.apply("LayerNormalization", {sum, dequantized(kGamma), dequantized(kBeta)},
-                       {{"epsilon", formula.attributes().get_float("epsilon", 1e-12F)}}));
-  formula.set_output(1, count_unmasked(formula, formula.input(kMask), tokens));
+                         {bytes, formula.input(input + 6), formula.input(input + 11)});
+  });
 }
 
 template <FormulaOperator::Definition kDefinition>
 constexpr OperatorDef row(std::string_view name, std::string_view signature,
                           std::string_view attributes = {}) {
   return {.name = name,
-          .domain = "com.microsoft",
+          .domain = kMicrosoftDomain,
           .signature = signature,
           .types = {{{"T", DType::kFloat16 | DType::kFloat32},
                      {"TA", kByteTypes},

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/contrib/formula.h"
 #include "ops/indexing/indices.h"
 #include "ops/low_bit/packed_levels.h"
+#include "registry/operator.h"
 #include "tensor/convert.h"
 
 namespace sard::ops::gather_block_quantized_op {
@@ -183,7 +183,7 @@ constexpr OperatorDef row(std::string_view name, std::string_view domain, TypeSe
           .create = make<QuantizedGather>};
 }
 
-SARD_OPERATORS(row("GatherBlockQuantized", kContribDomain, kFloat8Types | DType::kFloat4E2M1),
+SARD_OPERATORS(row("GatherBlockQuantized", kMicrosoftDomain, kFloat8Types | DType::kFloat4E2M1),
                row("LowBitGather", kFusedDomain, DType::kInt2 | DType::kUint2 | DType::kInt8))
 
 }  // namespace sard::ops::gather_block_quantized_op

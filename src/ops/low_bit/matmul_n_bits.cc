@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "ops/common/fused_epilogue.h"
-#include "ops/contrib/formula.h"
 #include "ops/low_bit/low_bit_weights.h"
 #include "ops/low_bit/packed_levels.h"
 
@@ -148,7 +147,7 @@ class LowBitProduct final : public Operator {
 
 SARD_OPERATORS(
     {.name = "MatMulNBits",
-     .domain = kContribDomain,
+     .domain = kMicrosoftDomain,
      .signature = "A:T1, B:uint8, scales:T1, zero_points?:T3, g_idx?:int32, bias?:T1 -> Y:T1",
      .types = {{{"T1", kHalfTypes | DType::kFloat32},
                 {"T3", kHalfTypes | DType::kFloat32 | DType::kUint8}}},

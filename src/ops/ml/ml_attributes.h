@@ -9,9 +9,6 @@
 
 namespace sard::ops {
 
-inline constexpr std::string_view kMlDomain = "ai.onnx.ml";
-inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
-
 inline constexpr TypeSet kFeatureTypes = DType::kFloat32 | DType::kFloat64 | kIndexTypes;
 
 // The elements of whichever of these lists or tensors has any, in one axis. At most one may.

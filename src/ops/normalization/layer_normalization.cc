@@ -106,12 +106,13 @@ class Normalization final : public Operator {
     };
     // Without a mean, the one statistic is the first.
     const size_t deviations = attributes_.centered ? 2 : 1;
-    const auto kernel = attributes_.centered ? kernels::layer_normalize_rows : kernels::rms_normalize_rows;
+    const auto kernel =
+        attributes_.centered ? kernels::layer_normalize_rows : kernels::rms_normalize_rows;
     context.threads().for_range(
         state.lines.outer, rows_per_task(2 * columns), [&](int64_t first, int64_t last) {
           const kernels::RowNormalization normalization = {
-              attributes_.epsilon, operand(1), operand(2), attributes_.centered ? statistic(1, first) : nullptr,
-              statistic(deviations, first)};
+              attributes_.epsilon, operand(1), operand(2),
+              attributes_.centered ? statistic(1, first) : nullptr, statistic(deviations, first)};
           const int64_t start = first * columns;
           if (x.type() == DType::kFloat32) {
             kernel(normalization, x.data<float>() + start, y.data<float>() + start, last - first,

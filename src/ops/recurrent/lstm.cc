@@ -71,7 +71,7 @@ SARD_OPERATORS(
         "activation_alpha:floats, activation_beta:floats, activations:strings, clip:float, "
         "direction:string, hidden_size:int, input_forget:int, layout:int, output_sequence:int"),
     {.name = "DynamicQuantizeLSTM",
-     .domain = "com.microsoft",
+     .domain = kMicrosoftDomain,
      .signature = "X:float, W:T, R:T, B?:float, sequence_lens?:int32, initial_h?:float, "
                   "initial_c?:float, P?:float, W_scale:float, W_zero_point:T, R_scale:float, "
                   "R_zero_point:T -> Y?:float, Y_h?:float, Y_c?:float",
