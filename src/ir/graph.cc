@@ -104,12 +104,14 @@ void Graph::unlink(NodeId node, size_t index) {
 }
 
 void Graph::set_input(NodeId node, size_t index, ValueId value) {
+  order_.reset();
   unlink(node, index);
   nodes_[node].node.inputs[index] = value;
   link(node, index);
 }
 
 void Graph::set_inputs(NodeId node, std::vector<ValueId> values) {
+  order_.reset();
   Entry& entry = nodes_[node];
   for (size_t index = 0; index < entry.node.inputs.size(); ++index) unlink(node, index);
   entry.node.inputs = std::move(values);
@@ -141,6 +143,11 @@ void Graph::set_outputs(std::vector<ValueId> outputs) {
 }
 
 std::vector<NodeId> Graph::sorted_nodes() const {
+  if (!order_) order_ = sort_nodes();
+  return *order_;
+}
+
+std::vector<NodeId> Graph::sort_nodes() const {
   enum State : uint8_t { kUnseen, kOpen, kDone };
   std::vector<State> states(nodes_.size(), kUnseen);
   std::vector<NodeId> order;
@@ -185,7 +192,9 @@ void Graph::verify() const {
                    ErrorCode::kInternal, "value '{}' has a stale use", entry.name);
     }
   }
-  for (const NodeId id : sorted_nodes()) {
+  const std::vector<NodeId> order = sort_nodes();
+  SARD_REQUIRE(!order_ || *order_ == order, ErrorCode::kInternal, "the order of nodes is stale");
+  for (const NodeId id : order) {
     for (const ValueId output : node(id).outputs) {
       SARD_REQUIRE(output == kAbsent || values_[output].producer == id, ErrorCode::kInternal,
                    "{} has lost an output", describe(node(id)));

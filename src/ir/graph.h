@@ -120,6 +120,7 @@ class Graph {
   void set_outputs(std::vector<ValueId> outputs);
 
   // The live nodes, producers first, and otherwise in the order of their ids. Throws on a cycle.
+  // The order is kept until an edge changes, so only one thread may ask at a time.
   std::vector<NodeId> sorted_nodes() const;
 
   // Throws kInternal if use lists or producers are inconsistent, here or in a subgraph.
@@ -136,13 +137,15 @@ class Graph {
 
   void link(NodeId node, size_t index);
   void unlink(NodeId node, size_t index);
+  std::vector<NodeId> sort_nodes() const;
 
   std::deque<GraphValue> values_;
   std::deque<Entry> nodes_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;
   std::unordered_map<ValueId, std::vector<int32_t>> output_positions_;
-  MemoryCharge charge_;  // for values_ and nodes_
+  mutable std::optional<std::vector<NodeId>> order_;  // most passes change nothing
+  MemoryCharge charge_;                               // for values_ and nodes_
 };
 
 }  // namespace sard

@@ -26,6 +26,22 @@ TEST(Graph, SortsProducersFirstAndOtherwiseByAge) {
   EXPECT_EQ(graph.value(x).uses.size(), 2U);
 }
 
+TEST(Graph, TheOrderFollowsEveryEdit) {
+  Graph graph;
+  const ValueId x = add_input(graph);
+  const ValueId middle = graph.add_value();
+  const NodeId first = connect(graph, {x}, graph.add_value());
+  EXPECT_EQ(graph.sorted_nodes(), std::vector{first});
+  const NodeId second = connect(graph, {}, middle);
+  EXPECT_EQ(graph.sorted_nodes(), (std::vector{first, second}));
+  graph.set_input(first, 0, middle);
+  EXPECT_EQ(graph.sorted_nodes(), (std::vector{second, first}));
+  graph.replace_uses(middle, x);
+  EXPECT_EQ(graph.sorted_nodes(), (std::vector{first, second}));
+  graph.remove_node(first);
+  EXPECT_EQ(graph.sorted_nodes(), std::vector{second});
+}
+
 TEST(Graph, SortsALongChainWithoutRecursion) {
   constexpr int kLength = 100'000;
   Graph graph;

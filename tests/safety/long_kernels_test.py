@@ -17,12 +17,18 @@ def texts(text, count):
     return np.array([text] * count, object)
 
 
+def random_text(length):
+    """A text with a period would soon have RE2 follow cached states, at the speed of memory."""
+    return "".join(np.random.default_rng(0).choice(["a", "b"], length))
+
+
 def apart_boxes(count):
     return np.float32(np.arange(count)[None, :, None] * 2 + [0, 0, 1, 1])
 
 
 WINDOW = {"kernel_shape": [LONG // 2]}
 REGION = np.float32([[0, 0, 1, 1]])
+# Left alone, each takes a second or more, fifty times the timeout.
 # operator: a function that makes its inputs, its attributes, and its number of outputs
 CASES = {
     "MaxPool": (lambda: [ones(1, 1, LONG)], WINDOW, 1),
@@ -51,7 +57,7 @@ CASES = {
         {"mode": "max", "sampling_ratio": 65536, "output_width": 4},
         1,
     ),
-    "RNN": (lambda: [ones(4000, 1, 1), ones(1, 2000, 1), ones(1, 2000, 2000)], {}, 1),
+    "RNN": (lambda: [ones(8000, 1, 1), ones(1, 2000, 1), ones(1, 2000, 2000)], {}, 1),
     "TfIdfVectorizer": (
         lambda: [np.ones(LONG, np.int64)],
         {
@@ -69,7 +75,7 @@ CASES = {
     "com.microsoft.MultiHeadAttention": (lambda: [ones(1, LONG // 4, 1)] * 3, {"num_heads": 1}, 1),
     "com.microsoft.NhwcMaxPool": (lambda: [np.ones((1, LONG, 1), np.uint8)], WINDOW, 1),
     "Einsum": (lambda: [ones(2)] * 5000, {"equation": ",".join("a" * 5000)}, 1),
-    "RegexFullMatch": (lambda: [texts("ab" * 2000, 2000)], {"pattern": "(.*a.{500})*c"}, 1),
+    "RegexFullMatch": (lambda: [texts(random_text(4000), 2000)], {"pattern": "(.*a.{500})*c"}, 1),
     "com.microsoft.Tokenizer": (
         lambda: [texts("a" * 200_000, 1)],
         {"mark": 0, "mincharnum": 1, "pad_value": "", "tokenexp": "a*b|a"},
