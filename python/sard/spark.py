@@ -44,14 +44,17 @@ def score(
     schema = StructType([*(frame.schema[name] for name in keep), *from_arrow_schema(results)])
     # A worker keeps a broadcast's value from task to task, and so the session within it.
     shared = frame.sparkSession.sparkContext.broadcast(_Cloudpickled(scorer))
+    names = frame.columns
 
     def score_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         cores = TaskContext.get().cpus()
         for batch in batches:
-            scored = shared.value.score(pa.Table.from_batches([batch]), cores)
+            scored = shared.value.score(pa.Table.from_batches([batch]).rename_columns(names), cores)
             yield from scored.cast(pa.schema([*scored.select(keep).schema, *results])).to_batches()
 
-    return frame.mapInArrow(score_batches, schema)
+    # mapInArrow would read a name with a dot as a path into a struct.
+    numbered = frame.toDF(*(f"c{index}" for index in range(len(names))))
+    return numbered.mapInArrow(score_batches, schema)
 
 
 def _score_a_sample(frame: DataFrame, scorer: BatchScorer) -> pa.Table:
