@@ -41,6 +41,8 @@ class Bench final : public Command {
 
   Json execute() override {
     if (!(seconds_ > 0) || runs_ < 0) refuse("--seconds and --runs must be positive");
+    require_other_file(trace_path_, model_.path());
+    inputs_.require_not_read(trace_path_);
     const Clock::time_point start = Clock::now();
     profiles_ |= !trace_path_.empty();
     Options options;

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "assignments.h"
+#include "input_arguments.h"
 
 namespace sard::cli {
 
@@ -37,6 +38,7 @@ Options ModelArguments::settings(Options options) const {
   if (precision_ == "fp16") options.set_precision(SARD_PRECISION_FP16);
   for (const std::string& name : disabled_passes_) options.disable_pass(name);
   for (const std::string& path : plugins_) options.load_plugin(path);
+  require_other_file(optimized_path_, path_);
   options.set_optimized_model_path(optimized_path_);
   const NamedDims dims = parse_dims(fixed_dims_, "--fix-dim NAME=SIZE");
   for (const auto& [name, size] : dims) options.fix_dim(name, size);

@@ -98,6 +98,14 @@ def test_fetch_and_the_optimized_model(model):
     assert [output.name for output in onnx.load("o.onnx").graph.output] == ["sum", "sign", "scaled"]
 
 
+def test_reports_overwrite_no_input(model, tmp_path):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "overwrite" in cli_error("run", model, "--random", "--save-optimized", model)
+    assert "overwrite" in cli_error("bench", model, "--trace", model)
+    assert "overwrite" in cli_error("bench", model, "-i", "x.npy", "--trace", "./x.npy")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 @pytest.mark.parametrize(
     ("flags", "nodes"),
     [

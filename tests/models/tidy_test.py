@@ -33,23 +33,30 @@ NETWORKS = {
 }
 
 
-def run_both(path, feeds):
+def load_in_ort(path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+BOTH = (sard.InferenceSession, load_in_ort)
+
+
+def run_in(engines, path, feeds):
     outputs = []
-    for load in (sard.InferenceSession, lambda path: onnxruntime.InferenceSession(path, options)):
+    for load in engines:
         session = load(path)
         outputs.append(session.run(None, {i.name: feeds[i.name] for i in session.get_inputs()}))
     return outputs
 
 
-def check_tidy(path, feeds, folder):
+def check_tidy(path, feeds, folder, engines=BOTH):
     """The same bits in Sard and in ONNX Runtime. Folding may round as another engine would not."""
-    expected = run_both(path, feeds)
-    np.testing.assert_equal(run_both(tidy_twice(path, folder)[0], feeds), expected)
+    expected = run_in(engines, path, feeds)
+    np.testing.assert_equal(run_in(engines, tidy_twice(path, folder)[0], feeds), expected)
     folded, _ = tidy_twice(path, folder, "--inline-functions", "--fold-constants")
-    assert_same(run_both(folded, feeds), expected)
+    assert_same(run_in(engines, folded, feeds), expected)
     shutil.rmtree(folded.parent)
 
 
@@ -58,17 +65,24 @@ def test_networks(name, tmp_path):
     check_tidy(models.model_path(name), NETWORKS[name](), tmp_path)
 
 
-def check_pipeline(model, x, folder):
+def check_pipeline(model, x, folder, engines=BOTH):
+    for node in model.graph.node:
+        if node.op_type == "StringNormalizer":  # ONNX Runtime otherwise needs en_US.UTF-8.
+            node.attribute.append(onnx.helper.make_attribute("locale", "C"))
     onnx.save(model, folder / "pipeline.onnx")
-    check_tidy(folder / "pipeline.onnx", pipelines.feeds_of(x), folder)
+    check_tidy(folder / "pipeline.onnx", pipelines.feeds_of(x), folder, engines)
 
 
 @pytest.mark.parametrize("name", pipelines.PIPELINES)
 def test_scikit_learn(name, tmp_path):
     estimator, x, y, *options = pipelines.PIPELINES[name]
-    check_pipeline(
-        pipelines.converted(pipelines.trained(estimator, x, y), x, *options), x, tmp_path
-    )
+    model = pipelines.converted(pipelines.trained(estimator, x, y), x, *options)
+    engines = BOTH
+    if name == "forest_doubles":  # skl2onnx declares a double where the operator gives a float.
+        with pytest.raises(Exception, match="does not match expected type"):
+            load_in_ort(model.SerializeToString())
+        engines = [sard.InferenceSession]
+    check_pipeline(model, x, tmp_path, engines)
 
 
 @pytest.mark.parametrize("name", pipelines.BOOSTERS)
