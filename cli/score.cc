@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "input_arguments.h"
 #include "model_arguments.h"
 #include "tables/csv_parser.h"
 #include "tables/score_file.h"
@@ -69,6 +70,7 @@ class Score final : public Command {
   }
 
   Json execute() override {
+    require_other_file(destination_, model_.path());
     const tables::ScoreOptions options = score_options();
     const Session session = model_.load();
     ProgressLine line;

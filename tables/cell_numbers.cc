@@ -82,6 +82,10 @@ bool is_missing(std::string_view cell) {
   return std::ranges::any_of(kWords, [&](auto word) { return equals_any_case(cell, word); });
 }
 
+bool is_truth_value(std::string_view cell) {
+  return equals_any_case(trimmed(cell), "true") || equals_any_case(trimmed(cell), "false");
+}
+
 bool looks_numeric(std::string_view cell) {
   std::string plain;
   return respell(trimmed(cell), '.', plain) || respell(trimmed(cell), ',', plain);

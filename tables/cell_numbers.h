@@ -18,13 +18,15 @@ bool is_missing(std::string_view cell);
 // With either decimal mark.
 bool looks_numeric(std::string_view cell);
 
+bool is_truth_value(std::string_view cell);
+
 bool is_readable_number_type(SardType type);
 
 // One file has one decimal mark, which the first number that can be read in only one way settles.
 class NumberReader {
  public:
   // `mark` is '.', ',' or, if it is not known, zero. Where commas separate cells, 1.234 has a
-  // point.
+  // point, unless another number shows a decimal comma.
   NumberReader(char mark, bool prefers_point) : mark_(mark), prefers_point_(prefers_point) {}
 
   // Looks ahead at a cell, for its decimal mark alone.

@@ -37,8 +37,6 @@ class CsvParser {
   // the record is not complete. `is_final` says that no more text follows. Throws on bad quotes.
   bool next(std::string_view& text, bool is_final, Record& record);
 
-  char separator() const { return separator_; }
-  int64_t line() const { return line_; }
   // Where the text ran out, after `next` has returned false.
   const std::string& stop() const { return stop_; }
 

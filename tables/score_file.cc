@@ -95,6 +95,12 @@ class FileScorer {
     for (const size_t column : rows_.layout().kept) {
       names.emplace_back(trimmed(rows_.layout().names[column]));
     }
+    for (const std::string& kept : names) {
+      for (const OutputBlock& block : scores.blocks) {
+        if (std::ranges::count(block.names, kept) > 0)
+          refuse("cannot keep {}: the model's results have that name", quote(kept));
+      }
+    }
     for (const OutputBlock& block : scores.blocks) {
       names.insert(names.end(), block.names.begin(), block.names.end());
     }

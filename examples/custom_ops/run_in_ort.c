@@ -1,8 +1,7 @@
 // Runs make_model.py's model in ONNX Runtime, with the operators of ops.c linked into the program.
 //
-//   cc -DSARD_FOR_ORT -Iinclude -I<ORT's headers> run_in_ort.c ops.c -lonnxruntime -lm -o
-//   run_in_ort
-//   ./run_in_ort MODEL
+//   cc -DSARD_FOR_ORT -Iinclude -I<ORT's headers> run_in_ort.c ops.c -lonnxruntime -lm
+//   ./a.out MODEL
 #include <sard/plugin.h>
 
 static const OrtApi* ort;

@@ -2,7 +2,7 @@
 // docs/custom-operators.md shows them in use. Define SARD_FOR_ORT to serve ONNX Runtime too.
 //
 // A plug-in that is built today loads in every later Sard: the structs here grow only at their
-// ends, and SardPorts never does.
+// ends, and SardPorts and SardString never do.
 #ifndef SARD_PLUGIN_H
 #define SARD_PLUGIN_H
 

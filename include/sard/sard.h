@@ -158,6 +158,7 @@ SARD_API int sard_port_rank(const SardPort* port);                           // 
 SARD_API int64_t sard_port_dim(const SardPort* port, size_t axis);           // -1 if not fixed
 SARD_API const char* sard_port_dim_name(const SardPort* port, size_t axis);  // "" if unnamed
 
+// Given in arrays, so it never grows.
 typedef struct SardEntry {
   const char* key;
   const char* value;
@@ -285,6 +286,7 @@ SARD_API SardStatus sard_measure_peak(double* operations_per_second);
 // Devices -----------------------------------------------------------------------------------------
 
 // A device is "cpu", "vulkan:N", or "vulkan" for the first usable one. See docs/gpu.md.
+// Given in arrays, so it never grows.
 typedef struct SardDevice {
   const char* id;    // "vulkan:0"
   const char* name;  // the maker's

@@ -42,7 +42,12 @@ bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
 }
 
-// Plain numbers have no element type of their own, but are never cut down to integers.
+bool differ(nb::handle left, nb::handle right) {
+  const nb::object unequal = checked(PyObject_RichCompare(left.ptr(), right.ptr(), Py_NE));
+  return PyObject_IsTrue(unequal.attr("any")().ptr()) == 1;
+}
+
+// Plain numbers have no element type of their own, but are never cut down to integers, or wrapped.
 nb::object array_from_plain(nb::handle object, SardType wanted) {
   if (wanted == SARD_UNDEFINED) return converted(object, nullptr);
   if (wanted == SARD_STRING) return converted(object, new_dtype(wanted));
@@ -51,7 +56,10 @@ nb::object array_from_plain(nb::handle object, SardType wanted) {
   nb::object array = converted(object, new_dtype(wanted));
   const bool integral = PyArray_ISINTEGER(as_array(array)) || PyArray_ISBOOL(as_array(array));
   const bool cut = integral && PyArray_ISFLOAT(as_array(natural)) && PyArray_Size(array.ptr()) > 0;
-  return cut ? natural : array;
+  // NumPy refuses Python's integers if they do not fit, but wraps its own.
+  const bool narrowed = PyArray_ISINTEGER(as_array(array)) && PyArray_ISINTEGER(as_array(natural)) &&
+                        PyArray_TYPE(as_array(array)) != PyArray_TYPE(as_array(natural));
+  return cut || (narrowed && differ(array, natural)) ? natural : array;
 }
 
 Value map_from_python(nb::handle dict, const Port& port, Lenders& lenders) {

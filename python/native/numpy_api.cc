@@ -87,4 +87,11 @@ SardType element_type_of(PyArray_Descr* dtype) {
               std::string("ONNX has no element type for NumPy's ") + name.c_str());
 }
 
+SardType element_type_named_by(nb::handle dtype_like) {
+  PyArray_Descr* dtype = nullptr;
+  if (PyArray_DescrConverter(dtype_like.ptr(), &dtype) == 0) throw nb::python_error();
+  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(dtype));
+  return element_type_of(dtype);
+}
+
 }  // namespace sard::python

@@ -43,5 +43,7 @@ nb::object new_array(SardType type, std::span<const int64_t> dims, void* data);
 
 // Throws if ONNX has no such type. Text of any kind and objects are SARD_STRING.
 SardType element_type_of(PyArray_Descr* dtype);
+// The same for whatever `numpy.dtype` accepts.
+SardType element_type_named_by(nb::handle dtype_like);
 
 }  // namespace sard::python

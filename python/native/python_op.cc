@@ -100,19 +100,12 @@ SardStatus compute(SardKernel* k) {
   }
 }
 
-SardType element_type(nb::handle dtype_like) {
-  PyArray_Descr* dtype = nullptr;
-  if (PyArray_DescrConverter(dtype_like.ptr(), &dtype) == 0) throw nb::python_error();
-  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(dtype));
-  return element_type_of(dtype);
-}
-
 }  // namespace
 
 void register_python_op(Options& options, nb::handle domain, nb::handle name, nb::handle function,
                         const nb::list& output_dtypes, bool pure, bool replaces_builtin) {
   std::vector<SardType> types;
-  for (const nb::handle dtype : output_dtypes) types.push_back(element_type(dtype));
+  for (const nb::handle dtype : output_dtypes) types.push_back(element_type_named_by(dtype));
   const std::string name_text = text_from_python(name);
   const std::string domain_text = text_from_python(domain);
   SardOp row = {.name = name_text.c_str(),

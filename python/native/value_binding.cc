@@ -61,17 +61,10 @@ std::string type_text(ValueRef value) {
   }
 }
 
-SardType type_of_dtype(nb::handle dtype) {
-  PyArray_Descr* descriptor = nullptr;
-  if (PyArray_DescrConverter(dtype.ptr(), &descriptor) == 0) throw nb::python_error();
-  const nb::object held = nb::steal(reinterpret_cast<PyObject*>(descriptor));
-  return element_type_of(descriptor);
-}
-
 }  // namespace
 
 void bind_value(nb::module_& module) {
-  module.def("element_type", type_of_dtype);
+  module.def("element_type", element_type_named_by);
   module.def("zeros", [](SardType type, const nb::list& shape) {
     return HeldValue{Value::zeros(type, dims_from_python(shape))};
   });

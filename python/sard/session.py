@@ -174,13 +174,13 @@ class InferenceSession(_native.Session):
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs, without the initializers that a feed may override."""
-        return list(self._input_args)
+        return _copies_of(self._input_args)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return _node_args(self._inputs(), with_default=True)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._output_args)
+        return _copies_of(self._output_args)
 
     # Many callers ask for these before each run.
     @functools.cached_property
@@ -246,14 +246,20 @@ class InferenceSession(_native.Session):
     ) -> None:
         """A session keeps no copy of its model, so it cannot move to another device."""
         chosen = choose_providers(providers, provider_options)
-        if list(chosen) != list(self._providers):
-            raise Unsupported(f"make a new session to change the providers to {list(chosen)}")
+        stays = device_of(chosen) in (device_of(self._providers), self._device(), "vulkan")
+        if list(chosen) != list(self._providers) or not stays:
+            raise Unsupported(f"make a new session to change the providers to {chosen}")
 
     def enable_fallback(self) -> None:
         """Has no effect: a run that fails is never repeated."""
 
     def disable_fallback(self) -> None:
         """Has no effect: a run that fails is never repeated."""
+
+
+def _copies_of(ports: list[NodeArg]) -> list[NodeArg]:
+    """Callers fill in the free dimensions of a shape to make their inputs."""
+    return [NodeArg(port.name, port.type, list(port.shape)) for port in ports]
 
 
 def _reduce_method(method: Any) -> tuple[Any, ...]:

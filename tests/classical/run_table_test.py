@@ -147,3 +147,8 @@ def test_tables_that_do_not_fit(model, table, message):
 def test_an_array_is_no_table():
     with pytest.raises(TypeError, match="not ndarray"):
         run(echo_matrix(), np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("column", [pd.array([1, None], "Int64"), pd.Categorical([1, None])])
+def test_integers_with_gaps_as_text(column):
+    assert run(echo_one(STRING), pd.DataFrame({"x": column})) == {"out0": ["1", ""]}

@@ -239,10 +239,20 @@ def test_an_output_file_keeps_its_link_and_mode(score, tmp_path):
 
 @pytest.mark.parametrize(
     ("destination", "message"),
-    [("data.csv", "would overwrite"), ("none/out.csv", "cannot write in"), (".", "is a folder")],
+    [("data.csv", "would overwrite"), ("model.onnx", "would overwrite"), ("none/out.csv", "cannot write in"), (".", "is a folder")],
 )
 def test_bad_destinations(score, destination, message):
     assert message in score(CLEAN, "-o", destination, status=1).stderr
+
+
+def test_a_first_row_of_booleans_is_data(score):
+    result = score("TRUE,FALSE,TRUE\nFALSE,FALSE,true\n", model=echo_matrix())
+    assert rows_of(result) == [["1", "0", "1"], ["0", "0", "1"]]
+
+
+def test_a_kept_column_cannot_have_a_results_name(score):
+    result = score("x,out0\n1,2\n", "--keep", "out0", model=echo_one(FLOAT), status=1)
+    assert "cannot keep 'out0'" in result.stderr
 
 
 def test_standard_input(tmp_path):

@@ -176,3 +176,20 @@ def test_the_command_line_fixes_a_dimension(tmp_path):
     assert "expected float[4, 3]" in cli_error(*command, "--fix-dim=batch=4", "--shape=x=2x3")
     assert "no input has a dimension named 'n'" in cli_error(*command, "--fix-dim", "n=4")
     assert "--fix-dim NAME=SIZE" in cli_error(*command, "--fix-dim", "batch")
+
+
+def test_changing_a_ports_shape_changes_no_later_answer():
+    session = load(parse("g (float[N] x) => (float[N] y) { y = Neg(x) }"))
+    for ports in (session.get_inputs, session.get_outputs):
+        ports()[0].shape[0] = 1
+        assert ports()[0].shape == ["N"]
+
+
+def test_copies_of_a_bound_sequence_share_no_memory():
+    session = load(parse("g (float[N] x) => (seq(float) y) { y = SequenceConstruct(x) }"))
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", np.zeros(1000, np.float32))
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    binding.copy_outputs_to_cpu()[0][0][:] = 1
+    assert not binding.copy_outputs_to_cpu()[0][0].any()

@@ -93,6 +93,10 @@ def test_lists_take_the_inputs_type_but_are_never_truncated():
         echo(tensor_type(TensorProto.INT32), [1.5])
     with pytest.raises(sard.InvalidArgument, match="input 'value'.*300"):
         echo(tensor_type(TensorProto.INT8), [300])
+    assert_same(echo(tensor_type(TensorProto.UINT8), [np.int64(255)]), np.uint8([255]))
+    for wrapping in ([np.int64(300)], [np.int64(-1)], [np.array([2**32 + 5])]):
+        with pytest.raises(sard.InvalidArgument, match="input 'value'"):
+            echo(tensor_type(TensorProto.UINT8), wrapping)
 
 
 @pytest.mark.parametrize(
