@@ -74,6 +74,11 @@ def test_gemm(fed):
     check_gpu_op("Gemm", [sample(7, 9), sample(5, 7), sample(9, 1)], attributes, fed=fed)
 
 
+@pytest.mark.parametrize("fed", [1, 2])
+def test_a_transposed_column(fed):
+    check_gpu_op("Gemm", [sample(8, 1), sample(8, 2)], {"transA": 1}, fed=fed)
+
+
 CONVOLUTIONS = {
     "plain": ((2, 8, 9, 7), (12, 8, 3, 2), {"pads": [1, 0, 2, 1], "strides": [2, 1]}),
     "odd": ((1, 3, 9, 8), (5, 3, 3, 3), {"dilations": [2, 1], "auto_pad": "SAME_LOWER"}),
@@ -186,3 +191,8 @@ def attention(queries, keys, depth, value_depth, guarded=False, group=1):
 )
 def test_attention(sizes, op):
     assert ops_on(check_gpu(*attention(*sizes)), "vulkan") == [op]
+
+
+def test_the_average_of_only_padding_is_the_cpus():
+    window = {"kernel_shape": [2, 2], "dilations": [1, 3], "pads": [0, 1, 0, 1]}
+    check_gpu_op("AveragePool", [sample(1, 2, 3, 2)], window)

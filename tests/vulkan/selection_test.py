@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -34,6 +35,14 @@ def test_providers():
         session = sard.InferenceSession(MODEL, providers=providers)
         assert session.get_providers() == [CPU]
         assert {entry["device"] for entry in session.placement()} == {"cpu"}
+
+
+def test_a_session_cannot_move_to_another_device():
+    session = sard.InferenceSession(MODEL, providers=[VULKAN])
+    session.set_providers([(VULKAN, {"device_id": 0})])
+    with pytest.raises(sard.Unsupported, match="new session"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        session.set_providers([(VULKAN, {"device_id": 1})])
 
 
 def test_a_missing_device_gives_a_warning_and_the_cpu():

@@ -3,6 +3,8 @@
 namespace sard::vulkan {
 namespace {
 
+constexpr int64_t kMostPasses = 3;  // over a line
+
 // Neighbouring threads read neighbouring elements: along the lines if those are rows, and across
 // them otherwise. Short lines take a thread each.
 Launch launch_for(std::string_view shader, const ops::Lines& lines, int64_t outer) {
@@ -15,7 +17,8 @@ Launch launch_for(std::string_view shader, const ops::Lines& lines, int64_t oute
   return {.shader = shader,
           .constants = {columns * lanes, columns, lanes},
           .parameters = {outer * lines.inner, lines.length, lines.inner},
-          .groups = ceil_div(outer * lines.inner, columns)};
+          .groups = ceil_div(outer * lines.inner, columns),
+          .loop_trips = kMostPasses * ceil_div(lines.length, lanes)};
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ class Attention final : public Kernel {
       Launch launch = {.shader = "attention",
                        .constants = {rows, shape.depth, shape.value_depth, vector_keys,
                                      encoder.has_input(3), shape.zeroes_nan_rows},
-                       .groups = part.count * shape.heads * ceil_div(shape.queries, rows)};
+                       .groups = part.count * shape.heads * ceil_div(shape.queries, rows),
+                       .loop_trips = ceil_div(shape.keys, 64) * (shape.depth / 4 + 128)};
       for (size_t n = 0; n < spans.size(); ++n) {
         const HeadStrides& steps = strides[n];
         launch.parameters.insert(launch.parameters.end(),

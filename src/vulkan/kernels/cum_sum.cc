@@ -18,7 +18,8 @@ class CumSum final : public Kernel {
            .parameters = {part.count * lines.inner, lines.length, lines.inner,
                           attributes_.exclusive, attributes_.reverse},
            .bindings = {part.of(encoder.target(), words), part.of(encoder.source(0), words)},
-           .groups = groups_for(part.count * lines.inner)});
+           .groups = groups_for(part.count * lines.inner),
+           .loop_trips = lines.length});
     }
   }
 

@@ -91,7 +91,8 @@ class Gemm final : public MatrixKernel {
     product.scale = attributes_.alpha;
     if (attributes_.transposes_a) {
       if (encoder.input(0).rank() != 2) throw Unfit{"the GPU transposes only one matrix"};
-      product.left = {product.left.span, 0, 1, product.rows};
+      // One column is laid out as one row is.
+      if (product.rows > 1) product.left = {product.left.span, 0, 1, product.rows};
     }
     multiply(encoder, product);
     if (!attributes_.adds_c) return;

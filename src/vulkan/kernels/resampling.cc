@@ -36,7 +36,8 @@ void encode_passes(Encoder& encoder, const std::vector<Pass>& passes) {
            .constants = {pass.taps > 0},
            .parameters = {count, inner, pass.starts.size(), lines.length, pass.taps, words},
            .bindings = {part.of(to, to_words), part.of(from, from_words), starts, pass.extra},
-           .groups = groups_for(count)});
+           .groups = groups_for(count),
+           .loop_trips = pass.taps});
     }
     from = to;
   }

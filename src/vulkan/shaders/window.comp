@@ -64,6 +64,6 @@ void main() {
       }
     }
   }
-  if (kKind == kWindowAverage || kKind == kWindowPaddedAverage) result /= taps;
+  if (kKind == kWindowAverage || kKind == kWindowPaddedAverage) result /= max(taps, 1u);
   finish(result, 1, at, channel, alpha, beta);
 }
