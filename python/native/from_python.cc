@@ -57,7 +57,8 @@ nb::object array_from_plain(nb::handle object, SardType wanted) {
   const bool integral = PyArray_ISINTEGER(as_array(array)) || PyArray_ISBOOL(as_array(array));
   const bool cut = integral && PyArray_ISFLOAT(as_array(natural)) && PyArray_Size(array.ptr()) > 0;
   // NumPy refuses Python's integers if they do not fit, but wraps its own.
-  const bool narrowed = PyArray_ISINTEGER(as_array(array)) && PyArray_ISINTEGER(as_array(natural)) &&
+  const bool narrowed = PyArray_ISINTEGER(as_array(array)) &&
+                        PyArray_ISINTEGER(as_array(natural)) &&
                         PyArray_TYPE(as_array(array)) != PyArray_TYPE(as_array(natural));
   return cut || (narrowed && differ(array, natural)) ? natural : array;
 }

@@ -70,7 +70,10 @@ class IOBinding:
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         """The same as arrays, lists and dicts."""
-        return [v.numpy().copy() if v.is_tensor() else copy.deepcopy(v._content()) for v in self.get_outputs()]
+        return [
+            v.numpy().copy() if v.is_tensor() else copy.deepcopy(v._content())
+            for v in self.get_outputs()
+        ]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()

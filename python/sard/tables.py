@@ -77,7 +77,9 @@ def _as_array(column: Any) -> Array:
     """Missing values become None or NaN."""
     # NumPy would make floats of integers that have gaps.
     has_own_type = not isinstance(getattr(column, "dtype", None), np.dtype)
-    has_gaps = getattr(column, "null_count", 0) > 0 or (has_own_type and getattr(column, "hasnans", False))
+    has_gaps = getattr(column, "null_count", 0) > 0 or (
+        has_own_type and getattr(column, "hasnans", False)
+    )
     if has_gaps or isinstance(column, np.ma.MaskedArray):
         column = column.tolist() if hasattr(column, "tolist") else column.to_pylist()
     # NumPy would turn a list's numbers into text or floats if it held one of those.

@@ -30,7 +30,7 @@ void apply_unary(Unary function, const float* input, float* output, int64_t coun
 // The function that raises to this power, if there is one.
 std::optional<Unary> power_function(double exponent);
 
-// std::pow, to a few units in the last place.
+// std::pow, to a few units in the last place. For 0.5 it is the square root, also of -infinity.
 void apply_power(float exponent, const float* input, float* output, int64_t count);
 
 // x > 0 ? slope * x : scale * (exp(x * rate) - 1), which covers ELU and its relatives.

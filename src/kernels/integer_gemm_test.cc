@@ -101,7 +101,11 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
   packed.method = tames ? PackedBytes::Method::kPairs : method;
   if (tames) tame_weights(packed);
   if (tames && depth > 50 && columns > 100) {
+#if defined(HWY_COMPILE_ONLY_STATIC) && defined(__SSE4_2__)
+    const bool has_octets = true;  // In a sanitized build, "portable" is the machine's best.
+#else
     const bool has_octets = active_isa() != Isa::kPortable && active_isa() != Isa::kNeon;
+#endif
     EXPECT_EQ(packed.method, has_octets ? method : PackedBytes::Method::kQuads);
     EXPECT_FALSE(packed.excesses.empty());
   }

@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE::low_bit {
 
-// Without VNNI (`kByteDot`), products add up in 16 bits, which hold 32 of them for levels below 16.
+// Without VNNI (`kByteDot`), products add up in 16 bits, which hold 16 of them for levels below 16.
 template <int kBits, bool kByteDot>
 class ByteRows {
  public:

@@ -1,5 +1,6 @@
 #include "kernels/recurrent_sweep.h"
 
+#include "base/work_meter.h"
 #include "kernels/gemm.h"
 #include "kernels/transpose.h"
 #include "kernels/unroll.h"
@@ -33,7 +34,9 @@ class Sweeper {
       for (int64_t unit = first + kLanes; unit < size_; ++unit) add(first, unit, older_, sums);
       set_pending(first, sums);
     }
+    WorkMeter meter;
     for (int64_t step = 0; step < sequence_.steps; ++step) {
+      meter.add(size_ * size_);
       for (int64_t done = 0; done <= last; done += kLanes) {
         if (step % 2 == 0) {
           update_block<1>(step, done);

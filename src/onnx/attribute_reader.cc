@@ -20,7 +20,9 @@ struct AttributeFields {
   Floats floats;
   Ints ints;
   Strings strings;
-  std::vector<Tensor> tensors;
+  // Still encoded, since a few bytes can stand for a large tensor that the type does not select.
+  std::vector<std::string_view> tensors;
+  std::vector<std::string_view> sparse_tensors;
   std::vector<std::string_view> graphs;
 };
 
@@ -40,12 +42,12 @@ bool read_value_field(Message& message, Source& source, AttributeFields& fields)
     case AttributeField::kTensor:
     case AttributeField::kTensors:
       source.charge.add(sizeof(Tensor));
-      fields.tensors.push_back(read_tensor(message.bytes(), source).tensor);
+      fields.tensors.push_back(message.bytes());
       break;
     case AttributeField::kSparseTensor:
     case AttributeField::kSparseTensors:
       source.charge.add(sizeof(Tensor));
-      fields.tensors.push_back(read_sparse_tensor(message.bytes(), source).tensor);
+      fields.sparse_tensors.push_back(message.bytes());
       break;
     default: return false;
   }
@@ -79,7 +81,17 @@ uint32_t value_field(const AttributeFields& fields) {
   return kFieldOfAttributeType[fields.type];
 }
 
-Attribute take_value(AttributeFields& fields, uint32_t field) {
+std::vector<Tensor> read_tensors(const AttributeFields& fields, uint32_t field, Source& source) {
+  const bool dense = field == AttributeField::kTensor || field == AttributeField::kTensors;
+  std::vector<Tensor> tensors;
+  for (const std::string_view bytes : dense ? fields.tensors : fields.sparse_tensors) {
+    tensors.push_back(
+        (dense ? read_tensor(bytes, source) : read_sparse_tensor(bytes, source)).tensor);
+  }
+  return tensors;
+}
+
+Attribute take_value(AttributeFields& fields, uint32_t field, Source& source) {
   if (!fields.reference.empty()) return AttributeReference{std::string(fields.reference)};
   switch (field) {
     case AttributeField::kFloat: return fields.real;
@@ -90,12 +102,14 @@ Attribute take_value(AttributeFields& fields, uint32_t field) {
     case AttributeField::kStrings: return std::move(fields.strings);
     case AttributeField::kTypeProto: return read_type(fields.type_proto);
     case AttributeField::kTensors:
-    case AttributeField::kSparseTensors: return std::move(fields.tensors);
+    case AttributeField::kSparseTensors: return read_tensors(fields, field, source);
     case AttributeField::kTensor:
-    case AttributeField::kSparseTensor:
-      SARD_REQUIRE(fields.tensors.size() == 1, "attribute '{}' must hold one tensor, but holds {}",
-                   fields.name, fields.tensors.size());
-      return std::move(fields.tensors[0]);
+    case AttributeField::kSparseTensor: {
+      std::vector<Tensor> tensors = read_tensors(fields, field, source);
+      SARD_REQUIRE(tensors.size() == 1, "attribute '{}' must hold one tensor, but holds {}",
+                   fields.name, tensors.size());
+      return std::move(tensors[0]);
+    }
     default:
       fail(ErrorCode::kUnsupported, "attribute '{}' is a list of types, which no operator takes",
            fields.name);
@@ -116,7 +130,7 @@ void read_attribute(std::string_view bytes, Source& source, Attributes& attribut
     for (const std::string_view graph : fields.graphs) graphs.push_back({fields.name, graph});
     return;
   }
-  attributes.set(fields.name, take_value(fields, field));
+  attributes.set(fields.name, take_value(fields, field, source));
   source.release(bytes);
 }
 

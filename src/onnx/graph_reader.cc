@@ -107,8 +107,9 @@ class GraphReader {
       if (port.default_value) {
         const Type stored = {port.default_value->type()};
         if (!port.info.type.defined()) port.info.type = stored;
-        SARD_REQUIRE(port.info.type.element == stored.element,
-                     "it is declared as {}, but its initializer is {}", port.info.type, stored);
+        const Type& declared = port.info.type;
+        SARD_REQUIRE(declared.element == stored.element && !declared.sequence && !declared.is_map(),
+                     "it is declared as {}, but its initializer is {}", declared, stored);
       }
       SARD_REQUIRE(port.info.type.defined(), "the model declares no type for it");
     } catch (Error& error) {

@@ -19,6 +19,12 @@ def test_initializer_that_is_an_input_can_be_overridden():
     check_runs(model, ({"x": X}, [X - 10]), ({"x": X, "w": 3 * X}, [-2 * X]))
 
 
+@pytest.mark.parametrize("declared", ["seq(float[1])", "map(int64, float)"])
+def test_a_container_cannot_have_an_initializer(declared):
+    model = parse(f"g ({declared} w) => ({declared} y) <float[1] w = {{10}}> {{ y = Identity(w) }}")
+    check_refused(model, "input 'w'.*but its initializer is")
+
+
 def test_before_ir_4_every_initializer_is_an_input_and_constant():
     model = parse(OVERRIDABLE)
     model.ir_version = 3

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "onnx/attribute_reader.h"
+#include "onnx/document.h"
 #include "onnx/fields.h"
 #include "onnx/file_kinds.h"
 #include "onnx/graph_reader.h"
@@ -152,7 +153,7 @@ Model read_model(const std::filesystem::path& path) {
   SARD_REQUIRE(!std::filesystem::is_directory(path, ignored), ErrorCode::kFile,
                "'{}' is a folder; give the path of the .onnx file inside it", path.string());
   InputFile file(path);
-  Source source = {&file, {path.has_parent_path() ? path.parent_path() : ".", path}};
+  Source source = {&file, {folder_of(path), path}};
   return parse_model(file.map(), source, fmt::format("the file '{}'", path.string()));
 }
 

@@ -208,19 +208,20 @@ NamedTensor read_tensor(std::string_view bytes, Source& source) {
 }
 
 NamedTensor read_sparse_tensor(std::string_view bytes, Source& source) {
-  NamedTensor values;
-  Tensor indices;
+  // The last of a repeated field counts, and only that one is read.
+  std::optional<std::string_view> value_bytes;
+  std::optional<std::string_view> index_bytes;
   std::vector<int64_t> dims;
   for (Message message(bytes); message.next();) {
     switch (message.field()) {
-      case SparseTensorField::kValues: values = read_tensor(message.bytes(), source); break;
-      case SparseTensorField::kIndices:
-        indices = read_tensor(message.bytes(), source).tensor;
-        break;
+      case SparseTensorField::kValues: value_bytes = message.bytes(); break;
+      case SparseTensorField::kIndices: index_bytes = message.bytes(); break;
       case SparseTensorField::kDims: message.append_to(dims); break;
       default: message.skip();
     }
   }
+  const NamedTensor values = value_bytes ? read_tensor(*value_bytes, source) : NamedTensor();
+  const Tensor indices = index_bytes ? read_tensor(*index_bytes, source).tensor : Tensor();
   try {
     return {values.name, make_dense(values.tensor, indices, Shape(dims.begin(), dims.end()))};
   } catch (Error& error) {

@@ -98,3 +98,11 @@ def test_sparse_tensors(indices, as_attribute):
 )
 def test_wrong_sparse_indices(indices, message):
     check_refused(sparse_model(floats(7), indices), message)
+
+
+def test_a_tensor_that_its_attribute_does_not_select_is_not_read():
+    model = make_model([node("Constant", [], ["y"], value_floats=[3.0])], {}, ["y"])
+    unselected = sparse_model(floats(7), ints(0)).graph.sparse_initializer[0]
+    unselected.dims[:] = [2**25, 2**25]
+    model.graph.node[0].attribute[0].sparse_tensor.CopyFrom(unselected)
+    check_runs(model, ({}, [floats(3)]))

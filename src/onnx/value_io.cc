@@ -1,5 +1,6 @@
 #include "onnx/value_io.h"
 
+#include "onnx/document.h"
 #include "onnx/fields.h"
 #include "onnx/output_file.h"
 #include "onnx/tensor_reader.h"
@@ -132,7 +133,7 @@ std::string_view message_name(const Type& type) {
 
 Value read_value(const std::filesystem::path& path, const Type& type) {
   InputFile file(path);
-  Source source = {&file, {path.has_parent_path() ? path.parent_path() : ".", path}};
+  Source source = {&file, {folder_of(path), path}};
   Value value;
   try {
     const ParseResult result =

@@ -149,6 +149,8 @@ void create_operator(Node& node, std::span<const Type> input_types) {
   std::vector<std::string_view> subgraph_names;
   for (const Subgraph& subgraph : node.subgraphs) {
     node.signature->check_attribute(subgraph.attribute, "graph");
+    SARD_REQUIRE(std::ranges::count(subgraph_names, subgraph.attribute) == 0,
+                 "attribute '{}' must hold one graph, but holds several", subgraph.attribute);
     subgraph_names.push_back(subgraph.attribute);
   }
   const OperatorDef& row = node.signature->definition;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "ops/common/image_layout.h"
+#include "ops/common/layout_perms.h"
 #include "ops/common/strided_copy.h"
 #include "passes/analysis.h"
 #include "passes/patterns.h"
@@ -28,16 +29,6 @@ constexpr std::string_view kReducing[] = {"ReduceMax", "ReduceMean", "ReduceMin"
 
 bool is_among(const Node& node, std::span<const std::string_view> names) {
   return node.domain.empty() && std::ranges::find(names, node.op_type) != names.end();
-}
-
-Ints perm_to_last(int rank) {
-  const Shape perm = ops::to_channels_last(Shape(identity_permutation(rank)));
-  return {perm.begin(), perm.end()};
-}
-
-Ints perm_to_first(int rank) {
-  const Shape perm = ops::to_channels_first(Shape(identity_permutation(rank)));
-  return {perm.begin(), perm.end()};
 }
 
 class LayoutChooser {
@@ -77,7 +68,7 @@ class LayoutChooser {
   }
 
   int64_t moved_axis(int64_t axis) const {
-    return perm_to_first(rank_)[normalize_axis(axis, rank_)];
+    return ops::channels_first_perm(rank_)[normalize_axis(axis, rank_)];
   }
 
   NodeId add(Node node) {
@@ -105,13 +96,13 @@ class LayoutChooser {
     if (!is_new && !graph_.value(entry->second).uses.empty()) return entry->second;
     const Tensor* constant = graph_.constant(id);
     if (constant == nullptr || constant->rank() > rank_)
-      return entry->second = add_with_output(transpose(id, perm_to_last(rank_)));
+      return entry->second = add_with_output(transpose(id, ops::channels_last_perm(rank_)));
     Shape shape = Shape::filled(rank_ - constant->rank(), 1);
     shape.append(constant->shape());
     Tensor moved(constant->type(), ops::to_channels_last(shape));
     if (moved.size() > 0) {
       ops::StridedCopy copy;
-      copy.plan_transpose(moved.type(), shape, perm_to_last(rank_));
+      copy.plan_transpose(moved.type(), shape, ops::channels_last_perm(rank_));
       copy.run(constant->bytes(), moved.bytes(), {});
     }
     return entry->second = graph_.add_constant(std::move(moved));
@@ -130,14 +121,13 @@ class LayoutChooser {
 
   // Puts the channels-last node in the old one's place.
   bool move(NodeId id, Node moved) {
-    const std::vector<ValueId> inputs = graph_.node(id).inputs;
     const std::vector<ValueId> outputs = graph_.node(id).outputs;
     graph_.remove_node(id);
     for (size_t index = 0; index < outputs.size(); ++index)
       moved.outputs.push_back(graph_.add_value());
     const NodeId added = add(std::move(moved));
     for (size_t index = 0; index < outputs.size(); ++index) {
-      Node back = transpose(graph_.node(added).output(index), perm_to_first(rank_));
+      Node back = transpose(graph_.node(added).output(index), ops::channels_first_perm(rank_));
       back.outputs = {outputs[index]};
       twins_[outputs[index]] = back.inputs[0];
       add(std::move(back));

@@ -23,6 +23,18 @@ bool spend(std::optional<int64_t> work, int64_t& budget) {
   return true;
 }
 
+bool spend_on(const Node& node, std::span<const Value> inputs, std::span<const Value> outputs,
+              int64_t& budget) {
+  // Measuring texts takes a pass over them, even if the node is then left to the run.
+  int64_t measuring = 0;
+  for (const Value& input : inputs) {
+    const Tensor& tensor = input.tensor();
+    if (tensor.type() == DType::kString && tensor.bytes() != nullptr)
+      measuring += tensor.byte_size();
+  }
+  return spend(measuring, budget) && spend(folding_work(node, inputs, outputs), budget);
+}
+
 // The node's inputs, as far as its operator reads them; nothing if one is not known.
 std::optional<std::vector<Value>> known_inputs(const Graph& graph, const Node& node) {
   const bool shapes_only = (node.signature->definition.traits & kReadsShapesOnly) != 0;
@@ -78,7 +90,7 @@ std::optional<std::vector<Value>> evaluate(const Graph& graph, const Node& node,
            total_bytes(outputs) / kMaxGrowth > total_bytes(*inputs);
   };
   if ((row.traits & kDynamicOutputs) != 0) {
-    if (!spend(folding_work(node, *inputs, outputs), budget)) return std::nullopt;
+    if (!spend_on(node, *inputs, outputs, budget)) return std::nullopt;
     RunContext context(call);
     node.op->run(context);
     // An output may be borrowed from the operator's state, which ends with the call.
@@ -89,7 +101,7 @@ std::optional<std::vector<Value>> evaluate(const Graph& graph, const Node& node,
     return is_too_large() ? std::nullopt : std::optional(std::move(outputs));
   }
   infer_outputs(*node.op, call);
-  if (is_too_large() || !spend(folding_work(node, *inputs, outputs), budget)) return std::nullopt;
+  if (is_too_large() || !spend_on(node, *inputs, outputs, budget)) return std::nullopt;
   if ((row.traits & kView) != 0 && outputs.size() == 1) {
     outputs[0].tensor().share_data((*inputs)[0].tensor());
   } else {

@@ -127,6 +127,20 @@ Arguments resolve_arguments(const Node& node, const Instance& instance) {
   return arguments;
 }
 
+// The bytes that copying or calling a node handles, apart from its attributes' values.
+size_t expansion_size(const Node& node, const Arguments& arguments) {
+  size_t bytes = (node.inputs.size() + node.outputs.size()) * sizeof(Use) + node.name.size() +
+                 node.op_type.size() + node.domain.size();
+  for (const auto& [name, value] : node.attributes.entries()) {
+    const auto* reference = std::get_if<AttributeReference>(&value);
+    bytes += sizeof(Attribute) + name.size() + (reference != nullptr ? reference->name.size() : 0);
+  }
+  for (const auto& [name, closure] : arguments.graphs) {
+    bytes += sizeof(Closure) + name.size() + closure.captures.size() * sizeof(Operand);
+  }
+  return bytes;
+}
+
 // Copies a graph, with the bodies of functions in place of their calls.
 class Inliner {
  public:
@@ -181,6 +195,7 @@ class Inliner {
         throw;
       }
     }
+    charge(source.outputs().size() * sizeof(Operand), invocation);
     std::vector<Operand> outputs;
     for (const ValueId id : source.outputs()) {
       require_present(instance, id, "it is an output of graph", source.name);
@@ -200,11 +215,9 @@ class Inliner {
   }
 
   void expand_node(const Node& node, Instance& instance) {
-    if (instance.invocation != nullptr) require_inlined_size(++inlined_nodes_);
-    charge(node.inputs.size() * sizeof(Use) + node.name.size() + node.op_type.size() +
-               node.domain.size(),
-           instance.invocation);
+    if (call_depth_ > 0) require_inlined_size(++inlined_nodes_);
     const Arguments arguments = resolve_arguments(node, instance);
+    charge(expansion_size(node, arguments), instance.invocation);
     std::vector<Operand> inputs(node.own_input_count());
     for (size_t index = 0; index < inputs.size(); ++index) {
       inputs[index] = instance.operand(node.inputs[index]);
@@ -279,7 +292,7 @@ class Inliner {
                  .opset = node.opset,
                  .name = instance.rename(node.name)};
     for (const auto& [name, value] : arguments.values) {
-      charge(name.size() + copy_size(*value), instance.invocation);
+      charge(copy_size(*value), instance.invocation);
       copy.attributes.set(name, *value);
     }
     while (!inputs.empty() && inputs.back().id == kAbsent) inputs = inputs.first(inputs.size() - 1);
@@ -326,10 +339,12 @@ class Inliner {
                  instance.source.value(id).name, instance.invocation->function.name, need, subject);
   }
 
-  // Few nodes can still be too much, if each has long names or attributes.
+  // Few nodes can still be too much, if each has long names or attributes. A graph that the main
+  // graph passes to a function has no invocation, but is copied as often as the function's nodes.
   void charge(size_t bytes, const Invocation* invocation) {
-    if (invocation == nullptr) return;
-    inlined_bytes_ += static_cast<int64_t>(bytes + invocation->prefix.size());
+    if (call_depth_ == 0) return;
+    if (invocation != nullptr) bytes += invocation->prefix.size();
+    inlined_bytes_ += static_cast<int64_t>(bytes);
     SARD_REQUIRE(inlined_bytes_ <= kMaxInlinedBytes, ErrorCode::kUnsupported,
                  "the expansion of the model's functions exceeds the limit of {} bytes",
                  kMaxInlinedBytes);

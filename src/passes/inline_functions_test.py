@@ -224,6 +224,30 @@ def test_limits():
     check_refused(tower(70, branching), "deeper than the limit of 64", sard.Unsupported)
 
 
+@pytest.mark.parametrize("what", ["outputs", "attributes"])
+def test_what_a_call_handles_counts_without_adding_nodes(what):
+    model = tower(17, "T = {0}(X) Y = {0}(T)")
+    if what == "outputs":
+        model.functions[0].output.extend(["Y"] * 10_000)
+    else:
+        unread = [onnx.helper.make_attribute(f"{k:01000}", 0) for k in range(100)]
+        model.functions[1].node[0].attribute.extend(unread)
+    check_refused(model, "limit of 1073741824 bytes", sard.Unsupported)
+
+
+def test_a_graph_from_the_main_graph_counts_for_each_copy():
+    call = "{}<body: graph = @body>"
+    using = "c = IsNaN(X) Y = If(c) <then_branch: graph = @body, else_branch: graph = @body>"
+    floors = [function(f"F0 <body> (X) => (Y) {{ {using} }}")]
+    for n in range(12):
+        inner = call.format(f"local.F{n}")
+        floors.append(function(f"F{n + 1} <body> (X) => (Y) {{ T = {inner}(X) Y = {inner}(T) }}"))
+    name = "y" * 200_000
+    passing = f"F12<body = b () => ({name}) {{ {name} = Neg(x) }}>(x)"
+    with pytest.raises(sard.Unsupported, match="limit of 1073741824 bytes"):
+        sard.InferenceSession(calling(passing, *floors).SerializeToString())
+
+
 def test_standard_operator_wins_over_a_body_that_is_shipped_for_it():
     model = parse("g (float[n] x) => (float[n] y) { y = Neg(x) }")
     body = onnx.helper.make_node("Missing", ["X"], ["Y"], domain="other")

@@ -29,7 +29,6 @@ struct Recipe {
   const Node* node;
   ValueId source = kAbsent;  // the sparse input, of a step that has one
   std::string_view op_type;
-  std::optional<Tensor> table;  // for SparseColumns
   int64_t width = 0;
   int64_t entries = 0;  // per row, roughly
   double bound = 0;     // on the magnitudes; infinite where there may be NaNs
@@ -94,11 +93,11 @@ class Recipes {
 
   std::optional<Recipe> recipe_for(const Node& node, int64_t width) const {
     if (node.is("OneHotEncoder", kMlDomain)) {
-      return Recipe{Kind::kEncode, &node, kAbsent, "SparseOneHotEncoder", {}, width, 1, 1};
+      return Recipe{Kind::kEncode, &node, kAbsent, "SparseOneHotEncoder", width, 1, 1};
     }
     if (node.is("TfIdfVectorizer") && rank_of(graph_, node.input(0)) == 2) {
       const double weight = std::max(1.0, largest_magnitude(node.attributes.get_floats("weights")));
-      return Recipe{Kind::kEncode,         &node, kAbsent, "SparseTfIdfVectorizer", {}, width, 0,
+      return Recipe{Kind::kEncode,         &node, kAbsent, "SparseTfIdfVectorizer", width, 0,
                     kLargestCount * weight};
     }
     if (node.is("Concat")) return join(node);
@@ -132,7 +131,7 @@ class Recipes {
                               std::string_view op_type = {}) const {
     const Recipe* input = find(source);
     if (input == nullptr) return std::nullopt;
-    return Recipe{kind,         &node,          source,       op_type,         {},
+    return Recipe{kind,         &node,          source,       op_type,
                   input->width, input->entries, input->bound, input->steps + 1};
   }
 
@@ -175,26 +174,19 @@ class Recipes {
     const bool fits = factors.size() == 1 || std::ssize(factors) == recipe->width;
     if (!fits || !all_finite(factors)) return std::nullopt;
     recipe->bound *= largest_magnitude(factors);
-    recipe->table = Tensor(DType::kInt64, {recipe->width});
-    for (int32_t column = 0; column < recipe->width; ++column) {
-      recipe->table->data<SparseEntry>()[column] = {column, factors[column % factors.size()]};
-    }
     return recipe;
   }
 
   std::optional<Recipe> select(const Node& node, const Recipe& input) const {
     const Tensor* indices = graph_.constant(node.input(1));
     if (indices == nullptr) return std::nullopt;
-    std::optional<Recipe> recipe = after(node.input(0), Kind::kMapEntries, node, "SparseColumns");
-    recipe->table = Tensor(DType::kInt64, {input.width});
-    const std::span<SparseEntry> table = recipe->table->elements<SparseEntry>();
-    std::ranges::fill(table, SparseEntry{-1, 0});
-    int32_t column = 0;
-    for (const int64_t index : to_integers(*indices)) {
-      if (index < 0 || index >= input.width || table[index].column >= 0) return std::nullopt;
-      table[index] = {column++, 1};
+    Ints columns = to_integers(*indices);
+    std::ranges::sort(columns);
+    if (columns.empty() || columns.front() < 0 || columns.back() >= input.width ||
+        std::ranges::adjacent_find(columns) != columns.end()) {
+      return std::nullopt;
     }
-    return recipe;
+    return after(node.input(0), Kind::kMapEntries, node, "SparseColumns");
   }
 
   // Log(Add(x, 1)), of counts, which are not negative.
@@ -270,10 +262,33 @@ class Builder {
           graph_, fused_node("SparseNormalizer", node, {rows.entries, rows.ends}, node.attributes));
     } else if (recipe.kind == Recipe::Kind::kMapEntries) {
       std::vector<ValueId> inputs = {rows.entries};
-      if (recipe.table) inputs.push_back(graph_.add_constant(*recipe.table));
+      if (recipe.op_type == "SparseColumns")
+        inputs.push_back(graph_.add_constant(column_table(recipe)));
       rows.entries = emit(graph_, fused_node(std::string(recipe.op_type), node, inputs));
     }
     return rows;
+  }
+
+  // Where each column goes, and its factor. A file can claim any width, so only a recipe that is
+  // followed gets its table.
+  Tensor column_table(const Recipe& recipe) const {
+    const Node& node = *recipe.node;
+    Tensor tensor(DType::kInt64, {recipes_.find(recipe.source)->width});
+    const std::span<SparseEntry> table = tensor.elements<SparseEntry>();
+    if (node.is("Mul") || node.is("Scaler", kMlDomain)) {
+      std::span<const float> factors = node.attributes.get_floats("scale");
+      if (node.is("Mul"))
+        factors = graph_.constant(other_input(node, recipe.source))->elements<float>();
+      for (int32_t column = 0; column < std::ssize(table); ++column) {
+        table[column] = {column, factors[column % factors.size()]};
+      }
+    } else {
+      std::ranges::fill(table, SparseEntry{-1, 0});
+      int32_t column = 0;
+      for (const int64_t index : to_integers(*graph_.constant(node.input(1))))
+        table[index] = {column++, 1};
+    }
+    return tensor;
   }
 
   SparseValue add(Node node) {

@@ -231,3 +231,14 @@ def test_joined_features_must_have_equal_rows():
             dim.dim_value = size
     with pytest.raises(sard.RunFailed, match="numbers of rows of the joined features"):
         load(model).run(None, p.feeds | {"in0": p.feeds["in0"][:5]})
+
+
+def test_a_width_that_no_model_reads_takes_no_memory():
+    p = Pipeline()
+    wide = NGRAMS | {"ngram_indexes": [*range(WIDTH - 1), 2**30]}
+    y = p.add("Mul", p.add("TfIdfVectorizer", "words", **wide), floats(2))
+    model = make_model(p.nodes, {"words": strings([["a"]])}, [y], p.weights)
+    options = sard.SessionOptions(memory_limit=2**24)
+    assert (
+        sard.InferenceSession(model.SerializeToString(), options).get_outputs()[0].shape[1] > 2**30
+    )

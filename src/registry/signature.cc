@@ -130,7 +130,8 @@ const Parameter* Signature::input_at(size_t index) const { return parameter_at(i
 const Parameter* Signature::output_at(size_t index) const { return parameter_at(outputs, index); }
 
 void Signature::check_attribute(std::string_view name, std::string_view kind) const {
-  if (name == "consumed_inputs") return;  // A hint from opset 1 that never affected results.
+  // A hint from opset 1 that never affected results.
+  if (name == "consumed_inputs" && kind != "graph") return;
   if (definition.attributes == "...:any") return;  // A custom operator checks its own.
   const auto spec = std::ranges::find(attributes, name, &AttributeSpec::name);
   SARD_REQUIRE(spec != attributes.end(), "attribute '{}' is unknown; the operator takes: {}", name,

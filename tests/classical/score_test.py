@@ -239,7 +239,12 @@ def test_an_output_file_keeps_its_link_and_mode(score, tmp_path):
 
 @pytest.mark.parametrize(
     ("destination", "message"),
-    [("data.csv", "would overwrite"), ("model.onnx", "would overwrite"), ("none/out.csv", "cannot write in"), (".", "is a folder")],
+    [
+        ("data.csv", "would overwrite"),
+        ("model.onnx", "would overwrite"),
+        ("none/out.csv", "cannot write in"),
+        (".", "is a folder"),
+    ],
 )
 def test_bad_destinations(score, destination, message):
     assert message in score(CLEAN, "-o", destination, status=1).stderr

@@ -176,6 +176,13 @@ def test_the_characters_of_strings_count(op, threads):
     assert session.run(None, {"x": x, "n": ints(2)})[0][0].startswith(x[0])
 
 
+def test_the_digits_of_numbers_count():
+    session = limited(parse("g (double[N] x) => (string[N] y) { y = Cast<to = 8>(x) }"))
+    assert session.run(None, {"x": np.ones(400_000)})[0][0] == "1"
+    with out_of_memory():
+        session.run(None, {"x": np.full(400_000, 1 / 3)})
+
+
 def test_what_workers_write_stays_counted_until_the_run_ends():
     steps = " ".join(f"t{k + 1} = Where(c, t{k}, t{k})" for k in range(20))
     model = parse(f"g (bool[N] c, string[1] t0) => (string[N] t20) {{ {steps} }}")

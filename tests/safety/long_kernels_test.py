@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from modeltext import parse
 from opcheck import LEVELS, ints, load, node_model, run_op
 
 import sard
@@ -57,6 +58,21 @@ CASES = {
         {"mode": "max", "sampling_ratio": 65536, "output_width": 4},
         1,
     ),
+    "RoiAlign of nothing": (
+        lambda: [ones(1, 1, 2**16, 1), np.float32([[9, 0, 10, 2**16]]), ints(0)],
+        {"output_width": LONG},
+        1,
+    ),
+    "MaxRoiPool": (
+        lambda: [ones(1, 1, 1, LONG), np.float32([[0, 0, 0, LONG, 0]])],
+        {"pooled_shape": [LONG, 1]},
+        1,
+    ),
+    "GridSample": (
+        lambda: [ones(1, 1, *[4] * 10), np.zeros((1, LONG // 16, *[1] * 9, 10), np.float32)],
+        {"mode": "cubic"},
+        1,
+    ),
     "RNN": (lambda: [ones(8000, 1, 1), ones(1, 2000, 1), ones(1, 2000, 2000)], {}, 1),
     "TfIdfVectorizer": (
         lambda: [np.ones(LONG, np.int64)],
@@ -93,6 +109,14 @@ def test_a_timeout_ends_it(name, level):
     session = load(model, level, threads=1)
     with pytest.raises(sard.Stopped, match="timeout"):
         session.run(None, feeds, sard.RunOptions(timeout=0.02))
+
+
+def test_a_scan_of_many_empty_batch_entries():
+    body = "b (float a) => (float c) { c = Neg(a) }"
+    scan = f'y = Scan<num_scan_inputs = 1, body = {body}>("", x)'
+    session = load(parse(f"g (float[N, 0] x) => (float[N, 0] y) {{ {scan} }}", 8))
+    with pytest.raises(sard.Stopped, match="timeout"):
+        session.run(None, {"x": ones(2**40, 0)}, sard.RunOptions(timeout=0.02))
 
 
 def test_a_long_delimiter_that_nearly_matches_everywhere():

@@ -173,12 +173,21 @@ TEST(ArenaDeathTest, HidesNoOverrun) {
 #endif
 #endif
 #if !defined(SARD_THREAD_SANITIZER) && !defined(__SANITIZE_THREAD__)
+bool is_forked_child = false;
+
+// The parent's threads do not exist in a child, so LeakSanitizer would report all that they hold.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::used, gnu::visibility("default")]] int __lsan_is_turned_off() {
+  return is_forked_child ? 1 : 0;
+}
+
 TEST(Guest, WorksInAForkedChildWhichExitsWithRunsInFlight) {
   const Session session = load_served();
   ASSERT_TRUE(answers_rightly(session, kPooledLength, 1, 2));
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
+    is_forked_child = true;
     static std::atomic<int> runs = 0;
     for (int caller = 0; caller < 2; ++caller) {
       std::thread([&] {

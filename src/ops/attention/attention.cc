@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "kernels/activation.h"
+#include "base/work_meter.h"
 #include "ops/attention/attention_mask.h"
 #include "ops/attention/heads.h"
 #include "ops/common/strided_copy.h"
@@ -29,18 +29,6 @@ struct Plan {
   Cache values;
   Scratch<float> fused;
 };
-
-template <class T>
-void cap_scores(std::span<T> scores, T cap) {
-  for (T& score : scores) score /= cap;
-  if constexpr (std::is_same_v<T, float>) {
-    kernels::activate({kernels::Activation::Kind::kTanh}, scores.data(), scores.data(),
-                      std::ssize(scores));
-  } else {
-    for (T& score : scores) score = std::tanh(score);
-  }
-  for (T& score : scores) score *= cap;
-}
 
 class Attention final : public Operator {
  public:
@@ -226,11 +214,14 @@ class Attention final : public Operator {
                          context.scratch(plan.fused), context.threads());
     }
     // A query that sees no key gives zeros, while NaN that came from the data stays.
+    WorkMeter meter;
     for (int64_t head = 0; head < plan.shape.batches * shape.heads; ++head) {
       const int64_t batch = head / shape.heads;
       float* row = output + batch * shape.output.batch + head % shape.heads * shape.output.head;
       for (int64_t query = 0; query < shape.queries; ++query, row += shape.output.row) {
-        if (std::isnan(*row) && mask.hides_all(batch, head % shape.heads, query))
+        if (!std::isnan(*row)) continue;
+        meter.add(plan.shape.keys);
+        if (mask.hides_all(batch, head % shape.heads, query))
           std::fill_n(row, shape.value_depth, 0.0F);
       }
     }

@@ -1,6 +1,10 @@
 // Attention one head and one stage at a time, for what the fused kernel does not cover.
 #pragma once
 
+#include <cmath>
+#include <span>
+
+#include "kernels/activation.h"
 #include "kernels/attention.h"
 #include "registry/contexts.h"
 
@@ -46,5 +50,18 @@ void softmax_in_place(T* scores, int64_t rows, int64_t columns);
 template <class T>
 void weigh_values(const kernels::AttentionShape& shape, int64_t head, const T* scores,
                   const T* value, T* output);
+
+// score = cap * tanh(score / cap)
+template <class T>
+void cap_scores(std::span<T> scores, T cap) {
+  for (T& score : scores) score /= cap;
+  if constexpr (std::is_same_v<T, float>) {
+    kernels::activate({kernels::Activation::Kind::kTanh}, scores.data(), scores.data(),
+                      std::ssize(scores));
+  } else {
+    for (T& score : scores) score = std::tanh(score);
+  }
+  for (T& score : scores) score *= cap;
+}
 
 }  // namespace sard::ops

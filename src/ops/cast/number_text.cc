@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/charges.h"
 #include "tensor/narrow_floats.h"
 
 namespace sard::ops {
@@ -15,7 +16,9 @@ std::string number_text(T number) {
     if (std::isnan(number)) return "NaN";
     if (std::isinf(number)) return number > 0 ? "INF" : "-INF";
   }
-  return fmt::to_string(number);
+  std::string text = fmt::to_string(number);
+  charge_text(text.size());
+  return text;
 }
 
 // Without the spaces and the plus sign that from_chars refuses.

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "base/memory.h"
-#include "kernels/activation.h"
 #include "kernels/softmax.h"
 #include "ops/attention/heads.h"
 
@@ -25,13 +24,6 @@ KeyRange visible_keys(const kernels::AttentionShape& shape, int64_t query) {
   };
   return {shape.window_offset ? bound(*shape.window_offset) : 0,
           shape.causal_offset ? bound(*shape.causal_offset + 1) : shape.keys};
-}
-
-void cap_scores(std::span<float> scores, float cap) {
-  for (float& score : scores) score /= cap;
-  kernels::activate({kernels::Activation::Kind::kTanh}, scores.data(), scores.data(),
-                    std::ssize(scores));
-  for (float& score : scores) score *= cap;
 }
 
 // Turns one query's scores for the keys that it sees into weights. `shown` may be null.

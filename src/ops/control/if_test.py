@@ -85,3 +85,15 @@ def test_branches_must_agree():
     check_refused(choice("() => (int64 b) { b = Size(x) }"), "in one branch and tensor.int64")
     check_refused(choice("() => (float x, float x) {}"), "its branches have 1 and 2")
     check_refused(choice("(float b) => (float b) {}"), "must have 0 inputs, but has 1")
+
+
+def test_a_branch_is_given_once():
+    model = choice("() => (float b) { b = Abs(x) }")
+    attributes = model.graph.node[0].attribute
+    attributes.append(attributes[0])
+    check_refused(model, "'then_branch' must hold one graph")
+
+
+def test_an_ignored_attribute_cannot_hide_a_graph():
+    hidden = "y = Neg<consumed_inputs = h () => (float a) { a = Abs(x) }>(x)"
+    check_refused(parse(f"g (float x) => (float y) {{ {hidden} }}"), "'consumed_inputs' is unknown")

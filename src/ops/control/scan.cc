@@ -1,3 +1,4 @@
+#include "base/run_limits.h"
 #include "ops/control/bodies.h"
 #include "ops/control/scan_slices.h"
 
@@ -214,6 +215,7 @@ class BatchedScan final : public ScanBase {
         outputs[index - first_state_] = Tensor(input.type(), input.shape());
     }
     for (int64_t entry = 0; entry < outer[0]; ++entry) {
+      check_run_limits();  // An entry without trips runs no node.
       const int64_t length =
           context.has_input(0) ? context.input(0).data<int64_t>()[entry] : outer[1];
       SARD_REQUIRE(length >= 0 && length <= outer[1],

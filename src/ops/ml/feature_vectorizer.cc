@@ -40,6 +40,7 @@ class FeatureVectorizer final : public Operator {
       const Tensor& input = context.input(index);
       const int64_t given = input.size() / rows;
       const int64_t width = widths_.empty() ? given : widths_[index];
+      if (width == 0) continue;
       const int64_t copied = std::min(given, width);
       dispatch<float, double, int64_t, int32_t>(input.type(), [&]<class T>() {
         for (int64_t row = 0; row < rows; ++row) {

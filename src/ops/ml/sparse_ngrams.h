@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/charges.h"
 #include "ops/ml/sparse_rows.h"
 #include "ops/text/ngram_counter.h"
 #include "registry/operator.h"
@@ -26,6 +27,7 @@ class SparseNgrams : public Operator {
   struct Workspace {
     NgramCounter::Workspace counts;
     std::vector<NgramCounter::Token> tokens;
+    MemoryCharge charge;
   };
 
   const NgramCounter& counter() const { return counter_; }

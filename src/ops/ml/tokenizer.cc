@@ -1,11 +1,19 @@
-#include <re2/re2.h>
-
 #include "base/charges.h"
 #include "ops/ml/ml_attributes.h"
 #include "ops/ml/sparse_ngrams.h"
 #include "ops/ml/word_splitter.h"
 
 namespace sard::ops::tokenizer_op {
+
+template <class T>
+void push_charged(std::vector<T>& items, T item, MemoryCharge& charge) {
+  if (items.size() == items.capacity()) {
+    const size_t growth = std::max<size_t>(items.size(), 64);
+    charge.add(static_cast<int64_t>(growth * sizeof(T)));
+    items.reserve(items.size() + growth);
+  }
+  items.push_back(item);
+}
 
 // Gives each text a row of words, padded to the longest.
 class Tokenizer final : public Operator {
@@ -25,14 +33,14 @@ class Tokenizer final : public Operator {
   void run(RunContext& context) const override {
     const Tensor& input = context.input(0);
     check(to_dims(input.shape()));
-    // A view takes less room than the string that it will become.
     std::vector<std::string_view> words;
+    MemoryCharge charge;
     const Array<int64_t> ends(input.size());
     int64_t longest = 0;
     for (int64_t row = 0; row < input.size(); ++row) {
       const int64_t start = std::ssize(words);
       splitter_.split(input.data<std::string>()[row],
-                      [&](std::string_view word) { words.push_back(word); });
+                      [&](std::string_view word) { push_charged(words, word, charge); });
       ends[row] = std::ssize(words);
       longest = std::max(longest, ends[row] - start);
     }
@@ -74,7 +82,7 @@ class SparseWordCounts final : public SparseNgrams {
                                                  Workspace& workspace) const override {
     workspace.tokens.clear();
     splitter_.split(input.data<std::string>()[row], [&](std::string_view word) {
-      workspace.tokens.push_back(counter().token(word));
+      push_charged(workspace.tokens, counter().token(word), workspace.charge);
     });
     return counter().count(workspace.tokens, workspace.counts);
   }

@@ -13,33 +13,49 @@ namespace sard::ops::distributions_op {
 
 constexpr int64_t kTile = 512;
 
+// The largest float16 or bfloat16 that is less than the bound.
+float half_below(float bound, DType type) {
+  constexpr uint16_t kSign = 0x8000;
+  uint16_t bits = 0;
+  float value = 0;
+  convert_elements(DType::kFloat32, &bound, type, &bits, 1);
+  convert_elements(type, &bits, DType::kFloat32, &value, 1);
+  if (value < bound) return value;
+  bits = value > 0 ? bits - 1 : (bits | kSign) + 1;
+  convert_elements(type, &bits, DType::kFloat32, &value, 1);
+  return value;
+}
+
 // A distribution fills the `count` (at most kTile) places that begin at a multiple of kTile.
 class Uniform {
  public:
-  explicit Uniform(const Attributes& attributes)
-      : low_(attributes.get_float("low", 0)), high_(attributes.get_float("high", 1)) {}
+  Uniform(const Attributes& attributes, DType type)
+      : low_(attributes.get_float("low", 0)),
+        high_(attributes.get_float("high", 1)),
+        last_(low_ < high_ && kHalfTypes.contains(type) ? half_below(high_, type)
+                                                        : std::nextafter(high_, low_)) {}
 
   template <class T>
   void fill(Draws draws, int64_t first, int64_t count, T* output) const {
-    const T low = low_;
-    const T high = high_;
     const double width = double{high_} - low_;
-    const T last = std::nextafter(high, low);
+    const T last = std::is_same_v<T, float> ? last_ : std::nextafter(T{high_}, T{low_});
     for (int64_t index = 0; index < count; ++index) {
-      const auto value = static_cast<T>(low + width * draws.uniform(first + index));
-      output[index] = value == high ? last : value;  // Rounding must not reach the open end.
+      const auto value = static_cast<T>(low_ + width * draws.uniform(first + index));
+      // Rounding must not reach the open end.
+      output[index] = width > 0 ? std::min(value, last) : std::max(value, last);
     }
   }
 
  private:
   float low_;
   float high_;
+  float last_;
 };
 
 // By the Box-Muller transform.
 class Normal {
  public:
-  explicit Normal(const Attributes& attributes)
+  Normal(const Attributes& attributes, DType /*type*/)
       : mean_(attributes.get_float("mean", 0)), scale_(attributes.get_float("scale", 1)) {}
 
   void fill(Draws draws, int64_t first, int64_t count, float* output) const {
@@ -74,10 +90,10 @@ template <class Distribution>
 class Random final : public Operator {
  public:
   explicit Random(const NodeInfo& node)
-      : distribution_(node.attributes),
-        source_(node.attributes),
+      : source_(node.attributes),
         type_(node.attributes.get_dtype("dtype",
                                         node.has_input(0) ? node.input_type(0) : DType::kFloat32)),
+        distribution_(node.attributes, type_),
         shape_(node.attributes.get_ints("shape")) {
     SARD_REQUIRE(node.has_input(0) || node.attributes.has("shape"),
                  "attribute 'shape' is required");
@@ -107,9 +123,9 @@ class Random final : public Operator {
   }
 
  private:
-  Distribution distribution_;
   RandomSource source_;
   DType type_;
+  Distribution distribution_;
   Shape shape_;
 };
 

@@ -24,7 +24,7 @@ def assert_distributed(values, cdf):
 @pytest.mark.parametrize("dtype", types_of("RandomUniform"), ids=str)
 def test_uniform(dtype):
     y = draw("RandomUniform", dtype, low=-1.0, high=3.0)
-    assert -1 <= y.min() < y.max() <= 3
+    assert -1 <= y.min() < y.max() < 3
     assert_distributed(y, lambda x: (x + 1) / 4)
 
 
@@ -40,6 +40,16 @@ def test_rounding_does_not_reach_the_upper_bound():
         2**23,
         2**23 + 1,
     }
+
+
+@pytest.mark.parametrize("dtype", types_of("RandomUniform"), ids=str)
+@pytest.mark.parametrize(("low", "high"), [(0.0, 1.0), (-1e-3, 0.0), (-3.0, -1.0), (0.0, 0.3)])
+def test_every_type_comes_close_to_the_upper_bound_only(dtype, low, high):
+    assert (
+        high - (high - low) / 100
+        < draw("RandomUniform", dtype, low=low, high=high).max()
+        < np.float32(high)
+    )
 
 
 @pytest.mark.parametrize("op", ["RandomUniformLike", "RandomNormalLike"])

@@ -65,9 +65,8 @@ class Lstm final : public Recurrence<T> {
 SARD_OPERATORS(
     recurrent_operator<Lstm>(
         "LSTM",
-        "X:T, W:T, R:T, B?:T, sequence_lens?:int32, initial_h?:T, initial_c?:T, P?:T -> Y?:T, "
-        "Y_h?:T, "
-        "Y_c?:T",
+        "X:T, W:T, R:T, B?:T, sequence_lens?:int32, initial_h?:T, initial_c?:T, P?:T -> "
+        "Y?:T, Y_h?:T, Y_c?:T",
         "activation_alpha:floats, activation_beta:floats, activations:strings, clip:float, "
         "direction:string, hidden_size:int, input_forget:int, layout:int, output_sequence:int"),
     {.name = "DynamicQuantizeLSTM",

@@ -12,6 +12,7 @@ class Squeeze final : public ViewOperator {
     const std::optional<IntegerList> axes = known_list(context, 1, axes_);
     if (!axes) {
       const int count = context.dims(1).rank();
+      if (count > 1) return;  // An axis may be listed twice, so the rank is open.
       SARD_REQUIRE(count <= input.rank(), "cannot remove {} axes from shape {}", count, input);
       return context.set_shape(0, count == 0 ? input : Dims::filled(input.rank() - count, Dim()));
     }

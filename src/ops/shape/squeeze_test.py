@@ -1,4 +1,5 @@
 import pytest
+from modeltext import check_runs, parse
 from opcheck import check_op, check_op_fails, ints
 from tensors import INT64_MIN, each_type, numbered
 
@@ -21,6 +22,16 @@ def test_without_axes_all_ones_go(opset):
 
 def test_an_empty_list_removes_nothing():
     check_op("Squeeze", [numbered(1, 3), ints()], numbered(1, 3))
+
+
+def test_the_rank_waits_for_axes_that_may_repeat():
+    body = "s = Squeeze(x, axes) d = Shape(s) y = Size(d)"
+    model = parse(f"g (float[1, 1, 3] x, int64[2] axes) => (int64 y) {{ {body} }}")
+    cases = [
+        ({"x": numbered(1, 1, 3), "axes": ints(0, last)}, [ints(2 - last).reshape(())])
+        for last in (0, 1)
+    ]
+    check_runs(model, *cases)
 
 
 def test_wrong_axes():

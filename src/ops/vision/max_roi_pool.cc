@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/work_meter.h"
 #include "registry/operator.h"
 
 namespace sard::ops::max_roi_pool_op {
@@ -72,9 +73,13 @@ class MaxRoiPool final : public Operator {
     const T* plane =
         context.input(0).data<T>() + static_cast<int64_t>(box[0]) * product(shape, 1, 4);
     T* y = context.output(0).data<T>() + region * shape[1] * bins_[0] * bins_[1];
+    WorkMeter meter;
     for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3]) {
       for (const Range down : rows) {
-        for (const Range across : columns) *y++ = largest(plane, shape[3], down, across);
+        for (const Range across : columns) {
+          meter.add(1 + (down.end - down.begin) * (across.end - across.begin));
+          *y++ = largest(plane, shape[3], down, across);
+        }
       }
     }
   }

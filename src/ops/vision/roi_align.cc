@@ -70,7 +70,7 @@ void average(const AxisBins<T>& rows, const AxisBins<T>& columns, const T* image
   for (int64_t row = 0; row < rows.ends.size(); ++row) {
     for (int64_t column = 0; column < columns.ends.size(); ++column) {
       for (const Tap<T>& down : rows.of(row)) {
-        meter.add(std::ssize(columns.of(column)) * shape[1]);
+        meter.add(1);  // The sampler counts only the taps that there are.
         for (const Tap<T>& across : columns.of(column)) {
           sampler.add(down.offset * shape[3] + across.offset, share * down.weight * across.weight);
         }

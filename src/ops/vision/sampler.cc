@@ -45,6 +45,7 @@ void Sampler<T>::sum_channels(int64_t first) const {
 
 template <class T>
 void Sampler<T>::flush() {
+  meter_.add(tap_count_ * layout_.channels);
   int64_t channel = 0;
   for (; channel + 4 <= layout_.channels; channel += 4) sum_channels<4>(channel);
   if (layout_.channels - channel == 3) sum_channels<3>(channel);

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "base/work_meter.h"
+
 namespace sard::ops {
 
 template <class T>
@@ -79,6 +81,7 @@ class Sampler {
   void sum_channels(int64_t first) const;
 
   Layout layout_;
+  WorkMeter meter_;
   int tap_count_ = 0;
   int point_count_ = 0;
   bool resumed_ = false;  // The first point's output holds the sum of its earlier taps.
