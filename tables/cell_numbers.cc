@@ -82,8 +82,10 @@ bool is_missing(std::string_view cell) {
   return std::ranges::any_of(kWords, [&](auto word) { return equals_any_case(cell, word); });
 }
 
-bool is_truth_value(std::string_view cell) {
-  return equals_any_case(trimmed(cell), "true") || equals_any_case(trimmed(cell), "false");
+std::optional<bool> truth_value(std::string_view cell) {
+  if (equals_any_case(cell, "true")) return true;
+  if (equals_any_case(cell, "false")) return false;
+  return std::nullopt;
 }
 
 bool looks_numeric(std::string_view cell) {
@@ -114,8 +116,7 @@ std::string_view NumberReader::plain_form(std::string_view cell) {
     mark_ = '.';
   }
   if (respell(cell, mark_ == 0 ? '.' : mark_, plain_)) return plain_;
-  if (equals_any_case(cell, "true")) return "1";
-  if (equals_any_case(cell, "false")) return "0";
+  if (const std::optional<bool> truth = truth_value(cell)) return *truth ? "1" : "0";
   if (looks_numeric(cell)) {
     refuse("{} does not fit the file's decimal {}", quote(cell), mark_ == '.' ? "point" : "comma");
   }

@@ -18,7 +18,8 @@ bool is_missing(std::string_view cell);
 // With either decimal mark.
 bool looks_numeric(std::string_view cell);
 
-bool is_truth_value(std::string_view cell);
+// Of a trimmed cell that says "true" or "false", in any case.
+std::optional<bool> truth_value(std::string_view cell);
 
 bool is_readable_number_type(SardType type);
 

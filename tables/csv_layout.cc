@@ -119,7 +119,8 @@ class LayoutSearch {
 
   static bool holds_only_numbers(const Record& record) {
     return !is_numbering(record) && std::ranges::all_of(record.cells, [](const Cell& cell) {
-      return looks_numeric(cell.raw) || is_missing(cell.raw) || is_truth_value(cell.raw);
+      return looks_numeric(cell.raw) || is_missing(cell.raw) ||
+             truth_value(trimmed(cell.raw)).has_value();
     });
   }
 

@@ -276,9 +276,9 @@ class Builder {
     Tensor tensor(DType::kInt64, {recipes_.find(recipe.source)->width});
     const std::span<SparseEntry> table = tensor.elements<SparseEntry>();
     if (node.is("Mul") || node.is("Scaler", kMlDomain)) {
-      std::span<const float> factors = node.attributes.get_floats("scale");
-      if (node.is("Mul"))
-        factors = graph_.constant(other_input(node, recipe.source))->elements<float>();
+      const std::span<const float> factors =
+          node.is("Mul") ? graph_.constant(other_input(node, recipe.source))->elements<float>()
+                         : std::span<const float>(node.attributes.get_floats("scale"));
       for (int32_t column = 0; column < std::ssize(table); ++column) {
         table[column] = {column, factors[column % factors.size()]};
       }

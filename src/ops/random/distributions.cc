@@ -26,19 +26,25 @@ float half_below(float bound, DType type) {
   return value;
 }
 
+// The number of this type that is next to `high`, on the side of `low`.
+double last_before(float high, float low, DType type) {
+  if (type == DType::kFloat64) return std::nextafter(double{high}, double{low});
+  return low < high && kHalfTypes.contains(type) ? half_below(high, type)
+                                                 : std::nextafter(high, low);
+}
+
 // A distribution fills the `count` (at most kTile) places that begin at a multiple of kTile.
 class Uniform {
  public:
   Uniform(const Attributes& attributes, DType type)
       : low_(attributes.get_float("low", 0)),
         high_(attributes.get_float("high", 1)),
-        last_(low_ < high_ && kHalfTypes.contains(type) ? half_below(high_, type)
-                                                        : std::nextafter(high_, low_)) {}
+        last_(last_before(high_, low_, type)) {}
 
   template <class T>
   void fill(Draws draws, int64_t first, int64_t count, T* output) const {
     const double width = double{high_} - low_;
-    const T last = std::is_same_v<T, float> ? last_ : std::nextafter(T{high_}, T{low_});
+    const auto last = static_cast<T>(last_);
     for (int64_t index = 0; index < count; ++index) {
       const auto value = static_cast<T>(low_ + width * draws.uniform(first + index));
       // Rounding must not reach the open end.
@@ -49,7 +55,7 @@ class Uniform {
  private:
   float low_;
   float high_;
-  float last_;
+  double last_;
 };
 
 // By the Box-Muller transform.
