@@ -33,6 +33,7 @@ struct Recipe {
   int64_t entries = 0;  // per row, roughly
   double bound = 0;     // on the magnitudes; infinite where there may be NaNs
   int steps = 1;
+  std::optional<std::span<const float>> factors = {};  // of a step that scales the columns
 };
 
 struct SparseValue {
@@ -174,6 +175,7 @@ class Recipes {
     const bool fits = factors.size() == 1 || std::ssize(factors) == recipe->width;
     if (!fits || !all_finite(factors)) return std::nullopt;
     recipe->bound *= largest_magnitude(factors);
+    recipe->factors = factors;
     return recipe;
   }
 
@@ -272,20 +274,17 @@ class Builder {
   // Where each column goes, and its factor. A file can claim any width, so only a recipe that is
   // followed gets its table.
   Tensor column_table(const Recipe& recipe) const {
-    const Node& node = *recipe.node;
     Tensor tensor(DType::kInt64, {recipes_.find(recipe.source)->width});
     const std::span<SparseEntry> table = tensor.elements<SparseEntry>();
-    if (node.is("Mul") || node.is("Scaler", kMlDomain)) {
-      const std::span<const float> factors =
-          node.is("Mul") ? graph_.constant(other_input(node, recipe.source))->elements<float>()
-                         : std::span<const float>(node.attributes.get_floats("scale"));
+    if (recipe.factors) {
+      const std::span<const float> factors = *recipe.factors;
       for (int32_t column = 0; column < std::ssize(table); ++column) {
         table[column] = {column, factors[column % factors.size()]};
       }
     } else {
       std::ranges::fill(table, SparseEntry{-1, 0});
       int32_t column = 0;
-      for (const int64_t index : to_integers(*graph_.constant(node.input(1))))
+      for (const int64_t index : to_integers(*graph_.constant(recipe.node->input(1))))
         table[index] = {column++, 1};
     }
     return tensor;
