@@ -1,11 +1,11 @@
 #include "passes/fuse_elementwise.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "ops/common/activation_operator.h"
 #include "ops/fused/elementwise_steps.h"
+#include "passes/patterns.h"
 #include "passes/rewrite.h"
 
 namespace sard {
@@ -31,17 +31,6 @@ constexpr std::pair<std::string_view, ElementwiseFunction> kFunctions[] = {
     {"Sqrt", Unary::kSqrt},     {"Sub", Binary::kSubtract},
     {"Sum", Binary::kAdd}};
 
-std::optional<ElementwiseFunction> clip_function(const Graph& graph, const Node& node) {
-  const auto bound = [&](size_t index, float fallback) {
-    return node.input(index) == kAbsent ? fallback
-                                        : float_scalar(graph, node.input(index), kMaxRank);
-  };
-  const std::optional<float> low = bound(1, -std::numeric_limits<float>::infinity());
-  const std::optional<float> high = bound(2, std::numeric_limits<float>::infinity());
-  if (!low || !high) return std::nullopt;
-  return kernels::Activation{kernels::Activation::Kind::kClamp, *low, *high};
-}
-
 std::optional<ElementwiseFunction> function_of(const Graph& graph, const Node& node) {
   if (node.outputs.size() != 1 || !is_float_tensor(graph, node.output(0))) return std::nullopt;
   if (const auto* op = dynamic_cast<const ops::ActivationOperator*>(node.op.get())) {
@@ -49,7 +38,7 @@ std::optional<ElementwiseFunction> function_of(const Graph& graph, const Node& n
   }
   // With an axis, old opsets broadcast in another way.
   if (!node.domain.empty() || node.attributes.has("axis")) return std::nullopt;
-  if (node.is("Clip")) return clip_function(graph, node);
+  if (node.is("Clip")) return constant_clamp(graph, node, kMaxRank);
   if (node.is("Pow")) {
     const auto exponent =
         float_scalar(graph, node.input(1), rank_of(graph, node.input(0)).value_or(0));

@@ -1,7 +1,5 @@
 #include "passes/fuse_epilogues.h"
 
-#include <limits>
-
 #include "ops/common/activation_operator.h"
 #include "ops/common/fused_epilogue.h"
 #include "passes/patterns.h"
@@ -16,13 +14,7 @@ std::optional<Activation> activation_of(const Graph& graph, const Node& node) {
   const auto* op = dynamic_cast<const ops::ActivationOperator*>(node.op.get());
   if (op == nullptr) return std::nullopt;
   if (!node.is("Clip") || node.opset < 11) return op->as_activation();
-  const auto bound = [&](size_t index, float fallback) {
-    return node.input(index) == kAbsent ? fallback : float_scalar(graph, node.input(index), 1);
-  };
-  const std::optional<float> low = bound(1, -std::numeric_limits<float>::infinity());
-  const std::optional<float> high = bound(2, std::numeric_limits<float>::infinity());
-  if (!low || !high) return std::nullopt;
-  return Activation{Activation::Kind::kClamp, *low, *high};
+  return constant_clamp(graph, node, 1);
 }
 
 bool is_bias_for(const Graph& graph, ValueId id, ValueId product) {

@@ -47,6 +47,18 @@ std::optional<float> scalar_beside(const Graph& graph, ValueId id, ValueId partn
   return float_scalar(graph, id, rank_of(graph, partner).value_or(0));
 }
 
+std::optional<kernels::Activation> constant_clamp(const Graph& graph, const Node& clip,
+                                                  int max_rank) {
+  const auto bound = [&](size_t index, float fallback) {
+    return clip.input(index) == kAbsent ? fallback
+                                        : float_scalar(graph, clip.input(index), max_rank);
+  };
+  const std::optional<float> low = bound(1, -std::numeric_limits<float>::infinity());
+  const std::optional<float> high = bound(2, std::numeric_limits<float>::infinity());
+  if (!low || !high) return std::nullopt;
+  return kernels::Activation{kernels::Activation::Kind::kClamp, *low, *high};
+}
+
 bool is_about(double constant, double number) {
   return std::abs(constant - number) <= 2e-6 * std::abs(number);
 }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "kernels/activation.h"
 #include "passes/pass.h"
 
 namespace sard {
@@ -23,6 +24,10 @@ std::optional<Shifted> as_shifted(const Graph& graph, ValueId id);
 
 // The value as a float scalar that would not raise the rank of `partner` by broadcasting.
 std::optional<float> scalar_beside(const Graph& graph, ValueId id, ValueId partner);
+
+// What a Clip does, if each bound among its inputs is a constant of at most `max_rank` axes.
+std::optional<kernels::Activation> constant_clamp(const Graph& graph, const Node& clip,
+                                                  int max_rank);
 
 // Whether a constant equals a number that an exporter may have rounded.
 bool is_about(double constant, double number);
