@@ -25,7 +25,7 @@ class Compress final : public Operator {
                  condition.shape());
     Shape shape = axis_ ? input.shape() : Shape{input.size()};
     const int axis = normalize_axis(axis_.value_or(0), shape.rank());
-    const AxisSplit split(shape, axis);
+    const Lines split = Lines::along(shape, axis);
     const Array<int64_t> positions(condition.size());
     int64_t count = 0;
     for (int64_t at = 0; at < positions.size(); ++at) {

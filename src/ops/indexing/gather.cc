@@ -19,7 +19,7 @@ class Gather final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     const Tensor& data = context.input(0);
-    context.state<Plan>() = {AxisSplit(data.shape(), normalize_axis(axis_, data.rank())),
+    context.state<Plan>() = {Lines::along(data.shape(), axis_),
                              context.reserve<int64_t>(context.input(1).size())};
   }
 
@@ -34,7 +34,7 @@ class Gather final : public Operator {
 
  private:
   struct Plan {
-    AxisSplit split;
+    Lines split;
     Scratch<int64_t> positions;
   };
 

@@ -33,7 +33,7 @@ class GatherNd final : public Operator {
  private:
   struct Plan {
     int64_t tuples = 0;
-    AxisSplit split;
+    Lines split;
     Scratch<int64_t> positions;
   };
 

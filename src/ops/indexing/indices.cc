@@ -109,7 +109,7 @@ void locate_tuples(const Shape& data, const Tensor& indices, int batch_axes,
   });
 }
 
-void take_slices(const Tensor& data, const AxisSplit& split, std::span<const int64_t> positions,
+void take_slices(const Tensor& data, const Lines& split, std::span<const int64_t> positions,
                  Tensor& output, Threads threads) {
   if (output.size() == 0) return;
   const int64_t count = std::ssize(positions);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/threads.h"
+#include "ops/common/lines.h"
 #include "tensor/dims.h"
 #include "tensor/tensor.h"
 
@@ -50,21 +51,8 @@ Dims selected_by_tuples(const Dims& data, const Dims& indices, int64_t batch_axe
 void locate_tuples(const Shape& data, const Tensor& indices, int batch_axes,
                    std::span<int64_t> positions);
 
-// A tensor as [outer, length, inner] around one axis.
-struct AxisSplit {
-  AxisSplit() = default;
-  AxisSplit(const Shape& shape, int axis)
-      : outer(product(shape, 0, axis)),
-        length(shape[axis]),
-        inner(product(shape, axis + 1, shape.rank())) {}
-
-  int64_t outer = 0;
-  int64_t length = 0;
-  int64_t inner = 0;
-};
-
 // output[o, p, i] = data[o, positions[p], i], for positions that are in range.
-void take_slices(const Tensor& data, const AxisSplit& split, std::span<const int64_t> positions,
+void take_slices(const Tensor& data, const Lines& split, std::span<const int64_t> positions,
                  Tensor& output, Threads threads);
 
 }  // namespace sard::ops

@@ -26,7 +26,7 @@ class OneHot final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     const Shape& shape = context.output(0).shape();
-    context.state<Plan>() = {AxisSplit(shape, normalize_axis(axis_, shape.rank())),
+    context.state<Plan>() = {Lines::along(shape, axis_),
                              context.reserve<int64_t>(context.input(0).size())};
   }
 
@@ -57,7 +57,7 @@ class OneHot final : public Operator {
 
  private:
   struct Plan {
-    AxisSplit split;
+    Lines split;
     Scratch<int64_t> indices;
   };
 

@@ -44,8 +44,8 @@ class ReverseSequence final : public Operator {
         positions[slice(step)] = slice(step < length ? length - 1 - step : step);
       }
     }
-    take_slices(input, AxisSplit({batches * steps, input.size() / (batches * steps)}, 0), positions,
-                context.output(0), context.threads());
+    take_slices(input, Lines::along({batches * steps, input.size() / (batches * steps)}, 0),
+                positions, context.output(0), context.threads());
   }
 
  private:

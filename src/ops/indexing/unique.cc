@@ -42,7 +42,7 @@ Array<uint64_t> element_keys(const Tensor& input) {
 }
 
 // One key for each slice along the axis.
-Array<uint64_t> slice_keys(const Tensor& input, const AxisSplit& split) {
+Array<uint64_t> slice_keys(const Tensor& input, const Lines& split) {
   if (input.size() == 0) return {split.length, 0};
   Array<uint64_t> keys = element_keys(input);
   if (keys.size() == split.length) return keys;
@@ -81,7 +81,7 @@ class Unique final : public Operator {
     const Tensor& input = context.input(0);
     Shape shape = axis_ ? input.shape() : Shape{input.size()};
     const int axis = normalize_axis(axis_.value_or(0), shape.rank());
-    const AxisSplit split(shape, axis);
+    const Lines split = Lines::along(shape, axis);
     const Array<uint64_t> keys = slice_keys(input, split);
     const Array<KeyedIndex> entries(checked_mul(split.length, 2));
     for (int64_t at = 0; at < split.length; ++at) entries[at] = {keys[at], at};

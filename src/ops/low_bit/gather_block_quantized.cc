@@ -67,7 +67,7 @@ class QuantizedGather final : public Operator {
     Plan& plan = context.state<Plan>();
     plan.data = to_shape(unpacked(to_dims(context.input(kData).shape())));
     const int axis = normalize_axis(gather_axis_, plan.data.rank());
-    plan.split = AxisSplit(plan.data, axis);
+    plan.split = Lines::along(plan.data, axis);
     plan.run_length = axis == plan.data.rank() - 1 ? 1 : plan.data.back();
     // Along each axis, so many elements share a scale.
     const Shape& scales = context.input(kScales).shape();
@@ -80,7 +80,7 @@ class QuantizedGather final : public Operator {
 
   void run(RunContext& context) const override {
     const Plan& plan = context.state<Plan>();
-    const AxisSplit& split = plan.split;
+    const Lines& split = plan.split;
     const Tensor& indices = context.input(kIndices);
     Tensor& output = context.output(0);
     const int64_t size = element_size(output.type());
@@ -108,7 +108,7 @@ class QuantizedGather final : public Operator {
   struct Plan {
     Shape data;  // in levels
     Shape sharing;
-    AxisSplit split;
+    Lines split;
     int64_t run_length = 0;  // neighbours in both the data and the output, along the last axis
   };
 
