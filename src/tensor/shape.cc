@@ -31,6 +31,15 @@ Shape contiguous_strides(const Shape& shape) {
   return strides;
 }
 
+Shape broadcast_strides(const Shape& shape, int rank) {
+  const Shape dense = contiguous_strides(shape);
+  Shape strides = Shape::filled(rank, 0);
+  for (int back = 1; back <= std::min(rank, shape.rank()); ++back) {
+    if (shape[shape.rank() - back] != 1) strides[rank - back] = dense[shape.rank() - back];
+  }
+  return strides;
+}
+
 int normalize_axis(int64_t axis, int rank) {
   SARD_REQUIRE(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);

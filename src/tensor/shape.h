@@ -91,6 +91,12 @@ inline int64_t product(const Shape& shape) { return product(shape, 0, shape.rank
 // Elements between neighbours along each axis of a contiguous tensor.
 Shape contiguous_strides(const Shape& shape);
 
+// The steps through a tensor along the axes of a shape of this rank that it is broadcast to.
+Shape broadcast_strides(const Shape& shape, int rank);
+inline Shape broadcast_strides(const Shape& shape) {
+  return broadcast_strides(shape, shape.rank());
+}
+
 // Turns an axis in [-rank, rank) into one in [0, rank), or throws.
 int normalize_axis(int64_t axis, int rank);
 

@@ -33,12 +33,6 @@ kernels::HeadStrides head_strides(const Shape& shape, bool heads_last) {
   return {batch, product(shape, 2, 4), shape[3]};
 }
 
-Shape broadcast_strides(const Shape& shape) {
-  Shape strides = contiguous_strides(shape);
-  for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
-  return strides;
-}
-
 kernels::HeadStrides to_head_strides(const Shape& strides) {
   Shape all = Shape::filled(4 - strides.rank(), 0);
   all.append(strides);

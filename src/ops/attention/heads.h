@@ -25,9 +25,6 @@ AxisList<T> permuted(const AxisList<T>& axes, const Shape& perm) {
   return result;
 }
 
-// A dense tensor's strides, with 0 along the axes of size 1.
-Shape broadcast_strides(const Shape& shape);
-
 // Up to four strides, of which the missing first ones are 0.
 kernels::HeadStrides to_head_strides(const Shape& strides);
 

@@ -11,13 +11,6 @@ AxisList<T> batch_axes(const AxisList<T>& shape) {
   return shape.slice(0, std::max(shape.rank() - 2, 0));
 }
 
-Shape batch_strides(const Shape& own, const Shape& full) {
-  const Shape dense = contiguous_strides(own);
-  Shape strides = Shape::filled(full.rank() - own.rank(), 0);
-  for (int axis = 0; axis < own.rank(); ++axis) strides.push_back(own[axis] == 1 ? 0 : dense[axis]);
-  return strides;
-}
-
 // The matrix with adjacent columns, copied into `storage` if they are not.
 template <class T>
 Matrix<T> with_dense_rows(Matrix<T> matrix, int64_t rows, int64_t columns, Array<T>& storage) {
@@ -48,8 +41,8 @@ MatMulBatches::MatMulBatches(const Shape& a, const Shape& b)
       depth(a.back()),
       columns(b.rank() > 1 ? b.back() : 1),
       batch_shape_(to_shape(broadcast(to_dims(batch_axes(a)), to_dims(batch_axes(b))))),
-      a_strides_(batch_strides(batch_axes(a), batch_shape_)),
-      b_strides_(batch_strides(batch_axes(b), batch_shape_)) {
+      a_strides_(broadcast_strides(batch_axes(a), batch_shape_.rank())),
+      b_strides_(broadcast_strides(batch_axes(b), batch_shape_.rank())) {
   count = product(batch_shape_);
 }
 

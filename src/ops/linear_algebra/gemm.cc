@@ -38,12 +38,8 @@ class Gemm final : public Operator {
       state.swap.plan_transpose(a.type(), {a.size() / depth / rows, depth, rows}, Shape{0, 2, 1});
     }
     if (!attributes_.adds_c) return;
-    const Shape& c = context.input(2).shape();
-    const Shape dense = contiguous_strides(c);
-    Shape strides = Shape::filled(y.rank() - c.rank(), 0);
-    for (int axis = 0; axis < c.rank(); ++axis) strides.push_back(c[axis] == 1 ? 0 : dense[axis]);
     state.full_c = context.reserve<std::byte>(y.byte_size());
-    state.expand.plan(y.type(), y.shape(), strides);
+    state.expand.plan(y.type(), y.shape(), broadcast_strides(context.input(2).shape(), y.rank()));
   }
 
   void run(RunContext& context) const override {

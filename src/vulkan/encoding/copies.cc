@@ -97,15 +97,6 @@ Span expanded(Encoder& encoder, Span from, const Shape& shape, const Shape& full
   return to;
 }
 
-Shape broadcast_strides(const Shape& shape, int rank) {
-  const Shape dense = contiguous_strides(shape);
-  Shape strides = Shape::filled(rank, 0);
-  for (int back = 1; back <= std::min(rank, shape.rank()); ++back) {
-    if (shape[shape.rank() - back] != 1) strides[rank - back] = dense[shape.rank() - back];
-  }
-  return strides;
-}
-
 Shape permuted(const Shape& axes, const Shape& order) {
   Shape result;
   for (const int64_t axis : order) result.push_back(axes[axis]);

@@ -23,9 +23,6 @@ void encode_transpose(Encoder& encoder, Span from, Span to, const Shape& shape, 
 // Floats, broadcast to a larger shape in temporary memory.
 Span expanded(Encoder& encoder, Span from, const Shape& shape, const Shape& full);
 
-// The steps through a tensor along the axes of a shape of this rank that it is broadcast to.
-Shape broadcast_strides(const Shape& shape, int rank);
-
 Shape permuted(const Shape& axes, const Shape& order);
 
 }  // namespace sard::vulkan
