@@ -2,7 +2,8 @@
 
     SARD_SEEDS=FOLDER PYTHONPATH=fuzz pytest -p collect_seeds src
 
-A seed holds its inputs as the defaults of overridable initializers.
+A seed in FOLDER/models holds its inputs as the defaults of overridable initializers, and its
+tensors as raw data. FOLDER/files has what the tests of the reader load, unchanged and valid or not.
 """
 
 import contextlib
@@ -39,6 +40,12 @@ def tensors_in(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
         yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
 
 
+def write_seed(name: str, content: bytes) -> None:
+    path = Path(os.environ["SARD_SEEDS"]) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
 def save_seed(content: bytes, feeds: Mapping[str, Any]) -> None:
     model = onnx.load_from_string(content)
     model.ir_version = max(model.ir_version, 4)
@@ -56,16 +63,24 @@ def save_seed(content: bytes, feeds: Mapping[str, Any]) -> None:
     if model.ByteSize() <= MAX_BYTES:
         digest = hashlib.sha1(repr(outline).encode()).hexdigest()[:10]
         last = model.graph.node[-1].op_type if model.graph.node else "none"
-        path = Path(os.environ["SARD_SEEDS"]) / f"{last}-{digest}"
-        path.write_bytes(model.SerializeToString())
+        write_seed(f"models/{last}-{digest}", model.SerializeToString())
+
+
+def save_file(source: object) -> None:
+    if isinstance(source, Path) and source.is_file() and source.stat().st_size <= MAX_BYTES:
+        source = source.read_bytes()
+    if isinstance(source, bytes) and len(source) <= MAX_BYTES:
+        write_seed(f"files/{hashlib.sha1(source).hexdigest()[:10]}", source)
 
 
 @pytest.fixture(autouse=True)
-def record_runs(monkeypatch: pytest.MonkeyPatch) -> None:
+def record_runs(monkeypatch: pytest.MonkeyPatch, request: pytest.FixtureRequest) -> None:
     load, run = sard.InferenceSession.__init__, sard.InferenceSession.run
     runs = itertools.count()
 
     def recording_load(session: Any, source: Any, *arguments: Any, **keywords: Any) -> None:
+        if request.path.parent.name == "onnx":
+            save_file(source)
         load(session, source, *arguments, **keywords)
         session.seed = source if isinstance(source, bytes) and len(source) <= MAX_BYTES else None
 

@@ -2,8 +2,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "harness.h"
 #include "tables/score_file.h"
 
@@ -14,12 +12,6 @@ struct NoProgress final : tables::Progress {
   void show(int64_t /*rows*/, std::optional<double> /*fraction*/) override {}
   void erase() override {}
 };
-
-Session load_table_model() {
-  const char* path = std::getenv("SARD_TABLE_MODEL");
-  if (path == nullptr) report_finding("SARD_TABLE_MODEL is not set");
-  return Session(path, Options().set_threads(1));
-}
 
 std::string file_holding(const uint8_t* data, size_t size) {
   static const int file = memfd_create("table", 0);
@@ -35,7 +27,8 @@ std::string file_holding(const uint8_t* data, size_t size) {
 // The scores go to standard output: run this with -close_fd_mask=1.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace sard;
-  static const Session session = fuzz::load_table_model();
+  static const Session session(fuzz::path_from_environment("SARD_TABLE_MODEL"),
+                               Options().set_threads(1));
   tables::ScoreOptions options = {.data = fuzz::file_holding(data, size)};
   options.text = static_cast<tables::TextRule>(size % 3);
   if (size % 5 == 0) options.kept_columns = {"name"};

@@ -39,13 +39,13 @@ Value input_for(const Port& port) {
 
 }  // namespace
 
-Outcome load_and_run(std::span<const uint8_t> model, SardOptimization level,
-                     SardPrecision precision, int threads) {
+Outcome load_and_run(std::span<const uint8_t> model, const Settings& settings) {
   try {
     Options options;
-    options.set_threads(threads).set_memory_limit(memory_limit_for(model));
-    options.set_optimization(level).set_precision(precision);
-    const Session session(std::as_bytes(model), options);
+    options.set_threads(settings.threads).set_memory_limit(memory_limit_for(model));
+    options.set_optimization(settings.level).set_precision(settings.precision);
+    const Session session = settings.file.empty() ? Session(std::as_bytes(model), options)
+                                                  : Session(settings.file, options);
     std::vector<Value> inputs;
     for (const Port& port : session.inputs()) inputs.push_back(input_for(port));
     RunOptions limits;
@@ -56,6 +56,12 @@ Outcome load_and_run(std::span<const uint8_t> model, SardOptimization level,
     accept_error(error);
     return {error.status(), error.what()};
   }
+}
+
+std::filesystem::path path_from_environment(const char* name) {
+  const char* path = std::getenv(name);
+  if (path == nullptr) report_finding(std::string(name) + " is not set");
+  return path;
 }
 
 void accept_error(const Error& error) {

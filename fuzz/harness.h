@@ -5,6 +5,13 @@
 
 namespace sard::fuzz {
 
+struct Settings {
+  SardOptimization level = SARD_OPTIMIZE_ALL;
+  SardPrecision precision = SARD_PRECISION_FP32;
+  int threads = 1;
+  std::filesystem::path file;  // If set, it holds the model, which is then loaded from there.
+};
+
 struct Outcome {
   SardStatus status = SARD_OK;
   std::string message;
@@ -12,8 +19,10 @@ struct Outcome {
 };
 
 // Inputs without a default are zeros. It runs twice, as the second run reuses the first one's plan.
-Outcome load_and_run(std::span<const uint8_t> model, SardOptimization level,
-                     SardPrecision precision = SARD_PRECISION_FP32, int threads = 1);
+Outcome load_and_run(std::span<const uint8_t> model, const Settings& settings);
+
+// The value of an environment variable that run_fuzzers.py sets.
+std::filesystem::path path_from_environment(const char* name);
 
 // Any error is in order, except one that Sard itself calls a bug.
 void accept_error(const Error& error);

@@ -69,9 +69,9 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr int kLeaveOutOfCorpus = -1;
-  const Outcome written = load_and_run({data, size}, SARD_OPTIMIZE_NONE);
+  const Outcome written = load_and_run({data, size}, {.level = SARD_OPTIMIZE_NONE});
   if (written.status != SARD_OK) return kLeaveOutOfCorpus;
-  const Outcome optimized = load_and_run({data, size}, SARD_OPTIMIZE_ALL);
+  const Outcome optimized = load_and_run({data, size}, {.level = SARD_OPTIMIZE_ALL});
   if (met_a_limit(optimized)) return kLeaveOutOfCorpus;
   if (optimized.status != SARD_OK) report_finding("only when optimized: " + optimized.message);
   const bool by_value = values_must_agree({reinterpret_cast<const char*>(data), size});
