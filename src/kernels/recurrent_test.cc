@@ -1,5 +1,6 @@
 #include "kernels/recurrent.h"
 
+#include "base/run_limits.h"
 #include "kernels/recurrent_sweep.h"
 #include "kernels/testing.h"
 
@@ -69,6 +70,21 @@ TEST(Recurrent, SweepsMatchSingleSteps) {
       for (const int64_t size : {1, 7, 16, 32, 53}) check_sweep(cell, size, 3 + size % 2);
     }
   });
+}
+
+TEST(Recurrent, ALongSweepHeedsTheRunsLimits) {
+  constexpr int64_t kSize = 64;
+  const std::vector<float> weights = random_floats(4 * kSize * kSize, 1);
+  const std::vector<float> gates = random_floats(4 * kSize, 2);
+  std::vector<float> state(2 * kSize);
+  const SweptWeights swept(Cell::kLstm, weights.data(), kSize);
+  const Array<float> scratch(swept.scratch_size());
+  const Sequence sequence = {
+      .steps = 10'000, .gates = gates.data(), .hidden = state.data(), .cell = &state[kSize]};
+  const std::atomic<bool> terminate = true;
+  const RunLimits limits(terminate, 0);
+  const RunLimits::Scope scope(&limits);
+  EXPECT_THROW(swept.run(sequence, scratch.data()), RunStopped);
 }
 
 void check_strip(int64_t depth, int64_t decay_step, const float* rate) {

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from modeltext import check_refused, check_runs, floats, optimized
-from onnx import TensorProto, helper, numpy_helper
-from opcheck import ints, load, make_model, node
+from onnx import GraphProto, ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
+from opcheck import assert_same, ints, load, make_model, node
 
 import sard
 
@@ -106,3 +106,21 @@ def test_a_tensor_that_its_attribute_does_not_select_is_not_read():
     unselected.dims[:] = [2**25, 2**25]
     model.graph.node[0].attribute[0].sparse_tensor.CopyFrom(unselected)
     check_runs(model, ({}, [floats(3)]))
+
+
+def field(number, content):
+    """A field of fewer than 128 bytes, in protobuf's wire format."""
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+@pytest.mark.parametrize("repeated", ["values", "indices"])
+def test_only_the_last_of_a_sparse_tensors_repeated_fields_is_read(repeated):
+    model = sparse_model(floats(7), ints(4))
+    without_data = TensorProto(data_type=TensorProto.INT64, dims=[9])
+    sparse = SparseTensorProto(**{repeated: without_data}).SerializeToString()
+    sparse += model.graph.sparse_initializer.pop().SerializeToString()
+    graph = model.graph.SerializeToString()
+    graph += field(GraphProto.SPARSE_INITIALIZER_FIELD_NUMBER, sparse)
+    model.ClearField("graph")
+    content = model.SerializeToString() + field(ModelProto.GRAPH_FIELD_NUMBER, graph)
+    assert_same(sard.InferenceSession(content).run(None, {}), [floats([0, 0, 0], [0, 7, 0])])

@@ -183,6 +183,40 @@ def test_the_digits_of_numbers_count():
         session.run(None, {"x": np.full(400_000, 1 / 3)})
 
 
+def tokenizer(output):
+    rule = {"mark": 0, "mincharnum": 1, "pad_value": "", "separators": [" "]}
+    return node("Tokenizer", ["x"], [output], domain="com.microsoft", **rule)
+
+
+def limited_text_model(*nodes):
+    opsets = {"": 21, "ai.onnx.ml": 1, "com.microsoft": 1}
+    return limited(make_model(nodes, words(1), ["y"], opset=opsets))
+
+
+def words(count):
+    return {"x": np.array(["a " * count], object)}
+
+
+def test_the_words_that_a_tokenizer_has_found_count():
+    session = limited_text_model(tokenizer("y"))
+    assert session.run(None, words(100_000))[0].shape == (1, 100_000)
+    with out_of_memory():  # The result alone would fit.
+        session.run(None, words(200_000))
+
+
+def test_words_count_even_if_they_never_become_a_tensor():
+    lengths = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
+    pool = {"pool_strings": list("abcdefgh"), "ngram_counts": [0], "ngram_indexes": range(8)}
+    session = limited_text_model(
+        tokenizer("words"),
+        node("TfIdfVectorizer", ["words"], ["counts"], mode="TF", **lengths, **pool),
+        node("LinearRegressor", ["counts"], ["y"], domain="ai.onnx.ml", coefficients=[1.0] * 8),
+    )
+    assert session.run(None, words(600_000)) == [600_000]  # As strings, they would take 19 MB.
+    with out_of_memory():
+        session.run(None, words(3_000_000))
+
+
 def test_what_workers_write_stays_counted_until_the_run_ends():
     steps = " ".join(f"t{k + 1} = Where(c, t{k}, t{k})" for k in range(20))
     model = parse(f"g (bool[N] c, string[1] t0) => (string[N] t20) {{ {steps} }}")
@@ -218,6 +252,16 @@ def test_folding_stops_at_its_budget_and_the_run_does_the_rest():
     }}""")
     assert op_types(optimized(model).graph).count("Neg") == 200 - 127  # 2 MB each, of 256 MB
     assert load(model).run(None, {}) == [262144]
+
+
+@pytest.mark.parametrize(("readers", "is_folded"), [(1, True), (200, False)])
+def test_measuring_texts_takes_from_the_folding_budget(readers, is_folded):
+    """The texts take 2 MB, and their readers are left to the run."""
+    weights = {"texts": np.array(["a"] * 2**16, object), "w": np.ones(MEGABYTE, np.float32)}
+    nodes = [node("StringSplit", ["texts"], [f"t{k}", f"n{k}"], maxsplit=k) for k in range(readers)]
+    nodes.append(node("Neg", ["w"], ["y"]))
+    model = make_model(nodes, {}, [each.output[0] for each in nodes], weights)
+    assert ("Neg" not in op_types(optimized(model).graph)) == is_folded
 
 
 def test_slow_operators_of_small_constants_are_left_to_the_run_and_its_timeout():

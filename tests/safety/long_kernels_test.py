@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from modeltext import parse
-from opcheck import LEVELS, ints, load, node_model, run_op
+from opcheck import LEVELS, assert_same, ints, load, make_model, node, node_model, run_op
 
 import sard
 
@@ -25,6 +25,12 @@ def random_text(length):
 
 def apart_boxes(count):
     return np.float32(np.arange(count)[None, :, None] * 2 + [0, 0, 1, 1])
+
+
+def nan_behind_a_long_mask():
+    """Each head reads only the last key, but must search the mask for why its result is NaN."""
+    mask = (np.arange(LONG) == LONG - 1)[None]
+    return [ones(1, 4096, 1, 1), ones(1, 1, LONG, 1), np.nan * ones(1, 1, LONG, 1), mask]
 
 
 WINDOW = {"kernel_shape": [LONG // 2]}
@@ -74,6 +80,7 @@ CASES = {
         1,
     ),
     "RNN": (lambda: [ones(8000, 1, 1), ones(1, 2000, 1), ones(1, 2000, 2000)], {}, 1),
+    "LSTM swept": (lambda: [ones(30_000, 1, 1), ones(1, 1600, 1), ones(1, 1600, 400)], {}, 1),
     "TfIdfVectorizer": (
         lambda: [np.ones(LONG, np.int64)],
         {
@@ -88,6 +95,7 @@ CASES = {
         1,
     ),
     "Attention": (lambda: [ones(1, 1, LONG // 4, 1)] * 3, {}, 1),
+    "Attention with masked rows": (nan_behind_a_long_mask, {}, 1),
     "com.microsoft.MultiHeadAttention": (lambda: [ones(1, LONG // 4, 1)] * 3, {"num_heads": 1}, 1),
     "com.microsoft.NhwcMaxPool": (lambda: [np.ones((1, LONG, 1), np.uint8)], WINDOW, 1),
     "Einsum": (lambda: [ones(2)] * 5000, {"equation": ",".join("a" * 5000)}, 1),
@@ -117,6 +125,14 @@ def test_a_scan_of_many_empty_batch_entries():
     session = load(parse(f"g (float[N, 0] x) => (float[N, 0] y) {{ {scan} }}", 8))
     with pytest.raises(sard.Stopped, match="timeout"):
         session.run(None, {"x": ones(2**40, 0)}, sard.RunOptions(timeout=0.02))
+
+
+def test_many_inputs_without_features_are_not_walked_row_by_row():
+    feeds = {"none": ones(4 * LONG, 0), "one": ones(4 * LONG, 1)}
+    join = node("FeatureVectorizer", ["none"] * 50_000 + ["one"], ["x"], domain="ai.onnx.ml")
+    nodes = [join, node("Neg", ["x"], ["y"])]
+    session = load(make_model(nodes, feeds, ["y"], opset={"": 21, "ai.onnx.ml": 1}), LEVELS[0])
+    assert_same(session.run(None, feeds, sard.RunOptions(timeout=30)), [-feeds["one"]])
 
 
 def test_a_long_delimiter_that_nearly_matches_everywhere():
