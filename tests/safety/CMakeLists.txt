@@ -12,6 +12,11 @@ add_test(NAME server COMMAND sard_server_tests)
 add_executable(fail_allocations fail_allocations.cc counted_heap.cc)
 target_link_libraries(fail_allocations PRIVATE sard sard_warnings)
 
+if(SARD_SANITIZE STREQUAL thread)
+  # clang++ would add ThreadSanitizer's operators new and delete, which clash with the counted ones.
+  set_target_properties(sard_server_tests fail_allocations PROPERTIES LINKER_LANGUAGE C)
+endif()
+
 # Compiles only some folders of src/ again, with a sanitizer. The archive supplies the others.
 add_library(sard_archive STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(sard_archive PRIVATE sard_engine sard_kernels)
