@@ -190,7 +190,8 @@ class LayoutChooser {
   bool move_slice(NodeId id) {
     const Node& node = graph_.node(id);
     const Tensor* listed = graph_.constant(node.input(3));
-    if (listed == nullptr || listed->type() != DType::kInt64) return false;
+    // An empty list stands for the leading axes, as an absent one does.
+    if (listed == nullptr || listed->size() == 0 || listed->type() != DType::kInt64) return false;
     Tensor axes = listed->clone();
     for (int64_t& axis : axes.elements<int64_t>()) {
       if (axis < -rank_ || axis >= rank_) return false;

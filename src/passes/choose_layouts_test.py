@@ -49,6 +49,7 @@ def test_images_stay_channels_last_between_convolutions(between):
         lambda g, x: g.Add(x, g.input(sample(6))),
         lambda g, x: g.MaxPool(x, outputs=2, **WINDOW)[0],
         lambda g, x: g.Pad(x, [1, 1], "", [2]),
+        lambda g, x: g.Slice(x, [1, 0, 2], [2, 4, 4], np.zeros(0, np.int64)),
     ],
 )
 def test_other_nodes_see_the_usual_order(between):
