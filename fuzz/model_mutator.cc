@@ -61,6 +61,18 @@ bool fit_data(Field& tensor) {
   return true;
 }
 
+std::string convert_floats(std::string_view data, int64_t type) {
+  std::string converted;
+  for (size_t at = 0; at + sizeof(float) <= data.size(); at += sizeof(float)) {
+    float number = 0;
+    std::memcpy(&number, &data[at], sizeof(float));
+    const int64_t bits =
+        type == SARD_DOUBLE ? std::bit_cast<int64_t>(double{number}) : std::lround(number);
+    converted.append(reinterpret_cast<const char*>(&bits), bits_of(type) / 8);
+  }
+  return converted;
+}
+
 class Mutator {
  public:
   Mutator(Field& model, unsigned seed, Numbers numbers)
@@ -108,6 +120,7 @@ class Mutator {
         {Kind::kAttribute, &Mutator::change_attribute},
         {Kind::kAttribute, &Mutator::change_attribute},
         {Kind::kAttribute, &Mutator::change_attribute},
+        {Kind::kAttribute, &Mutator::change_text},
         {Kind::kTensor, &Mutator::change_elements},
         {Kind::kTensor, &Mutator::change_elements},
         {Kind::kTensor, &Mutator::change_shape},
@@ -119,6 +132,7 @@ class Mutator {
         {Kind::kNode, &Mutator::exchange_operator},
         {Kind::kNode, &Mutator::exchange_attributes},
         {Kind::kNode, &Mutator::rewire},
+        {Kind::kGraph, &Mutator::insert_node},
         {Kind::kGraph, &Mutator::change_ports},
         {Kind::kOpset, &Mutator::change_opset},
     };
@@ -144,6 +158,17 @@ class Mutator {
       value.bits = value.kind == Kind::kVarint ? integer() : std::bit_cast<uint32_t>(real());
       if (!one_in(4)) return;
       for (Field* other : values) other->bits = value.bits;
+    }
+  }
+
+  // Such as an equation or a pattern, whose own characters are the likeliest to mean something.
+  void change_text(Field& attribute) {
+    for (Field* value : attribute.all(AttributeField::kString)) {
+      std::string& text = value->bytes;
+      if (text.empty()) continue;
+      const char letter = one_in(4) ? static_cast<char>(random_()) : pick(text);
+      const size_t at = below(text.size());
+      text.replace(at, below(2), below(3), letter);
     }
   }
 
@@ -218,11 +243,16 @@ class Mutator {
   }
 
   void change_type_everywhere(Field& tensor) {
-    if (!extreme_) return;
-    const int64_t from = type_of(tensor);
-    const auto to = static_cast<int64_t>(1 + below(one_in(3) ? SARD_INT2 : SARD_DOUBLE));
+    constexpr int64_t kConvertibleTypes[] = {SARD_DOUBLE, SARD_INT32, SARD_INT64};
+    // Bytes that are taken for another type make extreme numbers.
+    const bool converts = !extreme_;
+    const int64_t from = converts ? SARD_FLOAT : type_of(tensor);
+    const auto any = static_cast<int64_t>(1 + below(one_in(3) ? SARD_INT2 : SARD_DOUBLE));
+    const int64_t to = converts ? pick(kConvertibleTypes) : any;
     for (Field* other : model_.descendants(Kind::kTensor)) {
-      if (type_of(*other) == from) type_of(*other) = to;
+      if (type_of(*other) != from) continue;
+      type_of(*other) = to;
+      if (converts) data_of(*other) = convert_floats(data_of(*other), to);
     }
     for (Field* declared : model_.descendants(Kind::kTensorType)) {
       int64_t& type = declared->child(TensorTypeField::kElement, Kind::kVarint).bits;
@@ -263,6 +293,22 @@ class Mutator {
         std::next(known.begin(), static_cast<int64_t>(below(known.size())))->second;
     std::erase_if(node.children, std::not_fn(is_wiring));
     node.children.insert(node.children.end(), other.children.begin(), other.children.end());
+  }
+
+  // Puts another operator in front of one of a node's inputs, so that graphs grow.
+  void insert_node(Field& graph) {
+    const std::vector<Field*> nodes = graph.all(GraphField::kNode);
+    const std::vector<Field*> inputs = nodes.empty() ? nodes : pick(nodes)->all(NodeField::kInput);
+    if (inputs.empty()) return;
+    Field& input = *pick(inputs);
+    Field added = *pick(nodes);
+    added.child(NodeField::kInput, Kind::kBytes).bytes = input.bytes;
+    for (Field* output : added.all(NodeField::kOutput)) {
+      output->bytes = "inserted" + std::to_string(below(1000));
+    }
+    input.bytes = added.child(NodeField::kOutput, Kind::kBytes).bytes;
+    if (one_in(2)) exchange_operator(added);
+    graph.children.push_back(std::move(added));
   }
 
   std::string some_name(uint32_t side) {
@@ -309,7 +355,30 @@ class Mutator {
   bool extreme_;
 };
 
+void add_seed_if_random(Field& node) {
+  const std::string op = node.child(NodeField::kOpType, Kind::kBytes).bytes;
+  // Only the Dropout that has a training_mode input takes a seed.
+  const bool is_dropout = op == "Dropout" && node.all(NodeField::kInput).size() == 3;
+  if (!is_dropout && !op.starts_with("Random") && op != "Bernoulli" && op != "Multinomial") return;
+  for (Field* attribute : node.all(NodeField::kAttribute)) {
+    if (attribute->child(AttributeField::kName, Kind::kBytes).bytes == "seed") return;
+  }
+  const Field name = {AttributeField::kName, Kind::kBytes, 0, "seed"};
+  const Field value = is_dropout ? Field{AttributeField::kInt, Kind::kVarint}
+                                 : Field{AttributeField::kFloat, Kind::kFixed32};
+  node.children.push_back({NodeField::kAttribute, Kind::kAttribute, 0, "", {name, value}});
+}
+
 }  // namespace
+
+std::string with_random_seeds(std::string_view model) {
+  std::optional<Field> tree = parse_model(model);
+  if (!tree) return std::string(model);
+  // Inner nodes come later, and go first: adding to a node moves its children.
+  const std::vector<Field*> nodes = tree->descendants(Kind::kNode);
+  std::for_each(nodes.rbegin(), nodes.rend(), [](Field* node) { add_seed_if_random(*node); });
+  return serialize(*tree);
+}
 
 size_t mutate_model(uint8_t* data, size_t size, size_t max_size, unsigned seed, Numbers numbers) {
   constexpr unsigned kAttempts = 8;

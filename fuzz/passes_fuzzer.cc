@@ -10,20 +10,21 @@ namespace {
 
 // With these, a rounding can change a result by any amount, so only types and shapes are compared.
 constexpr std::string_view kJumpyWords[] = {
-    "Random", "Bernoulli", "Multinomial", "Dropout", "Quant",   "QLinear", "NBits",
-    "Cast",   "Floor",     "Ceil",        "Round",   "Sign",    "Mod",     "Equal",
-    "Less",   "Greater",   "ArgM",        "TopK",    "Hardmax", "Shrink",  "Threshold"};
+    "Bernoulli", "Multinomial", "Dropout", "Quant",   "QLinear", "NBits",    "Cast",
+    "Floor",     "Ceil",        "Round",   "Sign",    "Mod",     "Equal",    "Less",
+    "Greater",   "ArgM",        "TopK",    "Hardmax", "Shrink",  "Threshold"};
 
 bool values_must_agree(std::string_view model) {
   return std::ranges::none_of(
       kJumpyWords, [&](std::string_view word) { return model.find(word) != std::string::npos; });
 }
 
-void compare_floats(std::span<const float> written, std::span<const float> optimized) {
-  constexpr float kLargest = 1e4;
-  constexpr float kTolerance = 0.02F;
-  float scale = 1;
-  for (const float value : written) {
+template <class T>
+void compare_floats(std::span<const T> written, std::span<const T> optimized) {
+  constexpr T kLargest = 1e4;
+  constexpr T kTolerance = 0.02F;
+  T scale = 1;
+  for (const T value : written) {
     if (!(std::abs(value) < kLargest)) return;  // A division by zero, or the like, is behind it.
     scale = std::max(scale, std::abs(value));
   }
@@ -48,6 +49,8 @@ void compare(ValueRef written, ValueRef optimized, bool by_value) {
   if (!by_value || written.size() == 0) return;
   if (written.type() == SARD_FLOAT) {
     compare_floats(written.elements<const float>(), optimized.elements<const float>());
+  } else if (written.type() == SARD_DOUBLE) {
+    compare_floats(written.elements<const double>(), optimized.elements<const double>());
   } else if (written.type() == SARD_INT64 || written.type() == SARD_INT32) {
     if (!std::ranges::equal(written.bytes(), optimized.bytes())) report_finding("integers differ");
   }
@@ -69,12 +72,14 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr int kLeaveOutOfCorpus = -1;
-  const Outcome written = load_and_run({data, size}, {.level = SARD_OPTIMIZE_NONE});
+  const std::string model = with_random_seeds({reinterpret_cast<const char*>(data), size});
+  const std::span bytes(reinterpret_cast<const uint8_t*>(model.data()), model.size());
+  const Outcome written = load_and_run(bytes, {.level = SARD_OPTIMIZE_NONE});
   if (written.status != SARD_OK) return kLeaveOutOfCorpus;
-  const Outcome optimized = load_and_run({data, size}, {.level = SARD_OPTIMIZE_ALL});
+  const Outcome optimized = load_and_run(bytes, {.level = SARD_OPTIMIZE_ALL});
   if (met_a_limit(optimized)) return kLeaveOutOfCorpus;
   if (optimized.status != SARD_OK) report_finding("only when optimized: " + optimized.message);
-  const bool by_value = values_must_agree({reinterpret_cast<const char*>(data), size});
+  const bool by_value = values_must_agree(model);
   for (size_t at = 0; at < written.results.size(); ++at) {
     compare(written.results[at], optimized.results[at], by_value);
   }

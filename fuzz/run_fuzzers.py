@@ -14,6 +14,7 @@ from data_seeds import write_loader_folder, write_tables, write_values
 from tablemodels import passengers
 
 ROOT = Path(__file__).resolve().parent.parent
+SEED_TESTS = ("src", "tests/random_graph_test.py", "tests/function_examples_test.py")
 SEEDS = {
     "loader": ("models", "files", "values"),
     "operators": ("models",),
@@ -24,13 +25,12 @@ SURROUNDINGS = {"SARD_TABLE_MODEL": "table_model.onnx", "SARD_LOADER_FOLDER": "l
 
 
 def prepare(folder: Path) -> None:
-    """Models come from the tests that lie beside the sources."""
     seeds = folder / "seeds"
     if not seeds.exists():
         partial = seeds.with_suffix(".partial")
         path = os.pathsep.join([str(ROOT / "fuzz"), os.environ.get("PYTHONPATH", "")])
         environment = {**os.environ, "SARD_SEEDS": str(partial), "PYTHONPATH": path}
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "collect_seeds", "src"]
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "collect_seeds", *SEED_TESTS]
         subprocess.run(command, cwd=ROOT, env=environment, check=True)
         partial.rename(seeds)
     write_tables(seeds / "tables")
@@ -46,7 +46,8 @@ def fuzz(folder: Path, name: str, seconds: int) -> bool:
     command += ["-close_fd_mask=1"] if name == "csv" else []
     command += [f"-max_total_time={seconds}" if seconds else "-runs=0", "-max_len=65536"]
     command += ["-timeout=10", "-malloc_limit_mb=256", f"-artifact_prefix={name}-"]
-    command += ["-print_final_stats=1", "-entropic=0"]  # With this much code, entropy is slow.
+    command += ["-print_final_stats=1"]
+    command += ["-entropic=0", "-print_funcs=0"]  # With this much code, both are slow.
     for stale in folder.glob(f"{name}.*.profraw"):
         stale.unlink()
     settings = SURROUNDINGS | {"LLVM_PROFILE_FILE": f"{name}.%m.profraw"}
