@@ -2,7 +2,7 @@
 
 add_compile_options(-fno-sanitize=all -fno-profile-instr-generate -fno-coverage-mapping)
 
-add_library(sard_fuzzing OBJECT harness.cc message_tree.cc model_mutator.cc)
+add_library(sard_fuzzing OBJECT harness.cc loose_results.cc message_tree.cc model_mutator.cc)
 target_include_directories(sard_fuzzing PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sard_fuzzing PUBLIC sard sard_warnings PRIVATE sard::protozero)
 sard_compile_by_folder(sard_fuzzing)

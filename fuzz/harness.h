@@ -18,6 +18,10 @@ struct Outcome {
   std::vector<Value> results;
 };
 
+inline std::span<const uint8_t> bytes_of(std::string_view text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
+}
+
 // Inputs without a default are zeros. It runs twice, as the second run reuses the first one's plan.
 Outcome load_and_run(std::span<const uint8_t> model, const Settings& settings);
 

@@ -355,30 +355,7 @@ class Mutator {
   bool extreme_;
 };
 
-void add_seed_if_random(Field& node) {
-  const std::string op = node.child(NodeField::kOpType, Kind::kBytes).bytes;
-  // Only the Dropout that has a training_mode input takes a seed.
-  const bool is_dropout = op == "Dropout" && node.all(NodeField::kInput).size() == 3;
-  if (!is_dropout && !op.starts_with("Random") && op != "Bernoulli" && op != "Multinomial") return;
-  for (Field* attribute : node.all(NodeField::kAttribute)) {
-    if (attribute->child(AttributeField::kName, Kind::kBytes).bytes == "seed") return;
-  }
-  const Field name = {AttributeField::kName, Kind::kBytes, 0, "seed"};
-  const Field value = is_dropout ? Field{AttributeField::kInt, Kind::kVarint}
-                                 : Field{AttributeField::kFloat, Kind::kFixed32};
-  node.children.push_back({NodeField::kAttribute, Kind::kAttribute, 0, "", {name, value}});
-}
-
 }  // namespace
-
-std::string with_random_seeds(std::string_view model) {
-  std::optional<Field> tree = parse_model(model);
-  if (!tree) return std::string(model);
-  // Inner nodes come later, and go first: adding to a node moves its children.
-  const std::vector<Field*> nodes = tree->descendants(Kind::kNode);
-  std::for_each(nodes.rbegin(), nodes.rend(), [](Field* node) { add_seed_if_random(*node); });
-  return serialize(*tree);
-}
 
 size_t mutate_model(uint8_t* data, size_t size, size_t max_size, unsigned seed, Numbers numbers) {
   constexpr unsigned kAttempts = 8;

@@ -3,8 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 namespace sard::fuzz {
 
@@ -15,8 +13,5 @@ enum class Numbers {
 
 // Has the contract of LLVMFuzzerCustomMutator.
 size_t mutate_model(uint8_t* data, size_t size, size_t max_size, unsigned seed, Numbers numbers);
-
-// Gives a seed to each random node that has none, so that two sessions draw the same numbers.
-std::string with_random_seeds(std::string_view model);
 
 }  // namespace sard::fuzz
