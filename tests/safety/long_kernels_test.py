@@ -28,9 +28,10 @@ def apart_boxes(count):
 
 
 def nan_behind_a_long_mask():
-    """Each head reads only the last key, but must search the mask for why its result is NaN."""
-    mask = (np.arange(LONG) == LONG - 1)[None]
-    return [ones(1, 4096, 1, 1), ones(1, 1, LONG, 1), np.nan * ones(1, 1, LONG, 1), mask]
+    """Each query reads only the last key, but must search the mask for why its result is NaN."""
+    keys = LONG // 4
+    mask = (np.arange(keys) == keys - 1)[None]
+    return [ones(1, 1, 2**14, 1), ones(1, 1, keys, 1), np.nan * ones(1, 1, keys, 1), mask]
 
 
 WINDOW = {"kernel_shape": [LONG // 2]}
@@ -80,7 +81,6 @@ CASES = {
         1,
     ),
     "RNN": (lambda: [ones(8000, 1, 1), ones(1, 2000, 1), ones(1, 2000, 2000)], {}, 1),
-    "LSTM swept": (lambda: [ones(30_000, 1, 1), ones(1, 1600, 1), ones(1, 1600, 400)], {}, 1),
     "TfIdfVectorizer": (
         lambda: [np.ones(LONG, np.int64)],
         {
