@@ -9,6 +9,8 @@ import sard
 # The process has one Vulkan instance, which reads these when it is made.
 os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
 os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+# Newer layers warn that the setting above has another name now, which older ones do not know.
+os.environ["VK_LAYER_MESSAGE_ID_FILTER"] = "VALIDATION-SETTINGS"
 
 
 @pytest.fixture(autouse=True)
