@@ -82,6 +82,7 @@ void Commands::reserve_sets(size_t count) {
 
 void Commands::begin(size_t dispatch_count) {
   device_.check(vkResetCommandPool(device_.handle(), pool_, 0), "reset a command pool");
+  stopwatch_.reset();
   reserve_sets(dispatch_count);
   const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   device_.check(vkBeginCommandBuffer(commands_, &info), "record commands");
@@ -96,7 +97,10 @@ void Commands::end() {
   device_.check(vkEndCommandBuffer(commands_), "record commands");
 }
 
-void Commands::run() { device_.run(commands_, fence_); }
+void Commands::run() {
+  device_.run(commands_, fence_);
+  if (stopwatch_) stopwatch_->report();
+}
 
 Commands::Access Commands::access(Span span, bool writes) {
   const int64_t begin = span.place->offset + span.offset;
@@ -130,6 +134,7 @@ void Commands::copy(Span from, Span to) {
   const VkBufferCopy region = {bytes_of(accesses[0].begin), bytes_of(accesses[1].begin),
                                bytes_of(from.size)};
   vkCmdCopyBuffer(commands_, accesses[0].buffer, accesses[1].buffer, 1, &region);
+  if (stopwatch_) stopwatch_->lap(fmt::format("transfer of {} bytes", region.size));
 }
 
 void Commands::dispatch(const Dispatch& dispatch, Span filler) {
@@ -156,6 +161,7 @@ void Commands::dispatch(const Dispatch& dispatch, Span filler) {
                      dispatch.parameters.data());
   const auto [x, y, z] = group_box(dispatch.groups, device_.limits().groups);
   vkCmdDispatch(commands_, x, y, z);
+  if (stopwatch_) stopwatch_->lap(dispatch.label);
 }
 
 }  // namespace sard::vulkan

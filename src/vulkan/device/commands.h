@@ -4,11 +4,13 @@
 #include <volk.h>
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "vulkan/device/limits.h"
 #include "vulkan/device/span.h"
+#include "vulkan/device/stopwatch.h"
 
 namespace sard::vulkan {
 
@@ -20,6 +22,7 @@ struct Dispatch {
   int written = 1;  // the number of bindings, from the first on, that the shader writes
   std::array<uint32_t, kMaxParameters> parameters = {};
   int64_t groups = 0;
+  std::string label;  // only for a stopwatch
 };
 
 class Commands {
@@ -31,6 +34,8 @@ class Commands {
 
   // Forgets what was recorded before.
   void begin(size_t dispatch_count);
+  // Times the copies and dispatches that follow, of which there may be this many.
+  void start_stopwatch(size_t count) { stopwatch_.emplace(device_, commands_, count); }
   void copy(Span from, Span to);
   // `filler` is bound wherever the dispatch has an empty span.
   void dispatch(const Dispatch& dispatch, Span filler);
@@ -63,6 +68,7 @@ class Commands {
   VkPipeline bound_ = VK_NULL_HANDLE;
   std::vector<Access> in_flight_;  // since the last barrier
   int64_t barrier_count_ = 0;
+  std::optional<Stopwatch> stopwatch_;
 };
 
 }  // namespace sard::vulkan

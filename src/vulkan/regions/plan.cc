@@ -1,5 +1,7 @@
 #include "vulkan/regions/plan.h"
 
+#include <fmt/ranges.h>
+
 #include "registry/invoke.h"
 #include "runtime/arena_planner.h"
 
@@ -71,7 +73,12 @@ class Planner {
                            .groups = launch.groups};
       std::ranges::copy(launch.bindings, dispatch.bindings.begin());
       std::ranges::transform(launch.parameters, dispatch.parameters.begin(), &Word::bits);
-      planner_.plan_.dispatches.push_back(dispatch);
+      if (Stopwatch::is_wanted(planner_.device_)) {
+        dispatch.label =
+            fmt::format("{}, {} groups, constants {}, parameters {}", launch.shader, launch.groups,
+                        constants, std::span(dispatch.parameters).first(launch.parameters.size()));
+      }
+      planner_.plan_.dispatches.push_back(std::move(dispatch));
     }
 
     Planner& planner_;

@@ -1,0 +1,53 @@
+#include "vulkan/device/stopwatch.h"
+
+#include <cstdlib>
+
+#include "vulkan/device/device.h"
+
+namespace sard::vulkan {
+
+bool Stopwatch::is_wanted(const Device& device) {
+  const char* setting = std::getenv("SARD_VULKAN_TRACE");
+  return setting != nullptr && std::string_view(setting) == "1" &&
+         device.physical().properties.limits.timestampComputeAndGraphics != VK_FALSE;
+}
+
+Stopwatch::Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps)
+    : device_(device), commands_(commands) {
+  const VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                      .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                      .queryCount = static_cast<uint32_t>(most_laps + 1)};
+  device.check(vkCreateQueryPool(device.handle(), &info, nullptr, &pool_), "make a stopwatch");
+  vkCmdResetQueryPool(commands, pool_, 0, info.queryCount);
+  read_clock();
+}
+
+Stopwatch::~Stopwatch() {
+  if (is_original_process()) vkDestroyQueryPool(device_.handle(), pool_, nullptr);
+}
+
+void Stopwatch::read_clock() {
+  vkCmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool_,
+                      static_cast<uint32_t>(labels_.size()));
+}
+
+void Stopwatch::lap(std::string label) {
+  labels_.push_back(std::move(label));
+  read_clock();
+}
+
+void Stopwatch::report() const {
+  std::vector<uint64_t> ticks(labels_.size() + 1);
+  device_.check(
+      vkGetQueryPoolResults(device_.handle(), pool_, 0, static_cast<uint32_t>(ticks.size()),
+                            std::span(ticks).size_bytes(), ticks.data(), sizeof ticks[0],
+                            VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+      "read a stopwatch");
+  const double tick_microseconds = device_.physical().properties.limits.timestampPeriod / 1e3;
+  for (size_t index = 0; index < labels_.size(); ++index) {
+    const auto lap = static_cast<double>(ticks[index + 1] - ticks[index]);
+    fmt::print(stderr, "{:9.1f} us  {}\n", lap * tick_microseconds, labels_[index]);
+  }
+}
+
+}  // namespace sard::vulkan
