@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #define VOLK_IMPLEMENTATION
 #include <volk.h>
+
+#include "vulkan/environment.h"
 
 namespace sard::vulkan {
 namespace {
@@ -157,8 +158,7 @@ const Instance& instance() {
 
 DeviceList list_devices() {
   if (!is_original_process()) return {.problem = "this process was forked after Vulkan was loaded"};
-  const char* allowed = std::getenv("SARD_VULKAN_ALLOW_SOFTWARE");
-  const bool allows_software = allowed != nullptr && std::string_view(allowed) == "1";
+  const bool allows_software = is_switched_on("SARD_VULKAN_ALLOW_SOFTWARE");
   DeviceList list = {.problem = instance().problem};
   for (const PhysicalDevice& device : instance().devices) {
     DeviceDescription& entry = list.devices.emplace_back(device.description);

@@ -1,14 +1,12 @@
 #include "vulkan/device/stopwatch.h"
 
-#include <cstdlib>
-
 #include "vulkan/device/device.h"
+#include "vulkan/environment.h"
 
 namespace sard::vulkan {
 
 bool Stopwatch::is_wanted(const Device& device) {
-  const char* setting = std::getenv("SARD_VULKAN_TRACE");
-  return setting != nullptr && std::string_view(setting) == "1" &&
+  return is_switched_on("SARD_VULKAN_TRACE") &&
          device.physical().properties.limits.timestampComputeAndGraphics != VK_FALSE;
 }
 

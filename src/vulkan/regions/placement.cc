@@ -1,8 +1,7 @@
 #include "vulkan/regions/placement.h"
 
-#include <cstdlib>
-
 #include "registry/signature.h"
+#include "vulkan/environment.h"
 #include "vulkan/regions/costs.h"
 
 namespace sard::vulkan {
@@ -55,8 +54,7 @@ Placement place_nodes(const Graph& graph, const Target& target) {
       placement.nodes[id].reason = unfit.reason;
     }
   }
-  const char* forced = std::getenv("SARD_VULKAN_FORCE");
-  if (forced == nullptr || std::string_view(forced) != "1") keep_what_pays(graph, placement);
+  if (!is_switched_on("SARD_VULKAN_FORCE")) keep_what_pays(graph, placement);
   assign_stages(graph, placement);
   return placement;
 }

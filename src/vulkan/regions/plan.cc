@@ -73,7 +73,7 @@ class Planner {
                            .groups = launch.groups};
       std::ranges::copy(launch.bindings, dispatch.bindings.begin());
       std::ranges::transform(launch.parameters, dispatch.parameters.begin(), &Word::bits);
-      if (Stopwatch::is_wanted(planner_.device_)) {
+      if (planner_.plan_.is_timed) {
         dispatch.label =
             fmt::format("{}, {} groups, constants {}, parameters {}", launch.shader, launch.groups,
                         constants, std::span(dispatch.parameters).first(launch.parameters.size()));
@@ -174,7 +174,7 @@ class Planner {
 
 Plan::Plan(const RegionProgram& program, Device& device, std::span<Value* const> inputs,
            const std::vector<bool>& stays_on_device)
-    : results_on_device(stays_on_device) {
+    : results_on_device(stays_on_device), is_timed(Stopwatch::is_wanted(device)) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor& tensor = inputs[index]->tensor();
     given.push_back(program.slots[program.inputs[index]].is_on_host

@@ -42,6 +42,7 @@ struct Plan {
   std::vector<bool> given_on_device;
   std::vector<bool> results_on_device;
 
+  bool is_timed;     // Its dispatches then have labels.
   bool fits = true;  // Otherwise the CPU does the work, and the rest is not filled in.
 
   // The inbox follows the arena in one device buffer. The outbox is in the host's memory.

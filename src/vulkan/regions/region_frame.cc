@@ -82,7 +82,7 @@ std::vector<SharedBuffer> RegionFrame::settle_places(Plan& plan, std::span<Value
 void RegionFrame::record(const Plan& plan, Commands& commands) {
   const Place staged = {upload_.get()};
   commands.begin(plan.dispatches.size());
-  if (Stopwatch::is_wanted(device_))
+  if (plan.is_timed)
     commands.start_stopwatch(1 + plan.dispatches.size() + plan.final_copies.size());
   if (!plan.arrivals.empty())
     commands.copy({&staged, 0, plan.inbox_words}, {&plan.inbox, 0, plan.inbox_words});
