@@ -62,3 +62,12 @@ def check_run_fails(model, feeds, message):
         session = load(model, level)
         with pytest.raises(sard.RunFailed, match=message):
             session.run(None, feeds)
+
+
+def field(number, content):
+    """Bytes or a message, as a field in protobuf's wire format."""
+    length = len(content)
+    return (
+        bytes([number << 3 | 2, length & 127 | 128, length >> 7 & 127 | 128, length >> 14])
+        + content
+    )

@@ -1,6 +1,6 @@
 import onnx
 import pytest
-from modeltext import TRUE, check_refused, check_runs, floats, parse
+from modeltext import TRUE, check_refused, check_runs, field, floats, parse
 from opcheck import load, sample
 
 import sard
@@ -76,14 +76,6 @@ def test_input_needs_a_type():
     model = parse("g (float x) => (float y) { y = Neg(x) }")
     model.graph.input[0].ClearField("type")
     check_refused(model, "input 'x'.*no type")
-
-
-def field(number, content):
-    length = len(content)
-    return (
-        bytes([number << 3 | 2, length & 127 | 128, length >> 7 & 127 | 128, length >> 14])
-        + content
-    )
 
 
 def nested_ifs(depth):

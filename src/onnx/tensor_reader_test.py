@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from modeltext import check_refused, check_runs, floats, optimized
+from modeltext import check_refused, check_runs, field, floats, optimized
 from onnx import GraphProto, ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 from opcheck import assert_same, ints, load, make_model, node
 
@@ -106,11 +106,6 @@ def test_a_tensor_that_its_attribute_does_not_select_is_not_read():
     unselected.dims[:] = [2**25, 2**25]
     model.graph.node[0].attribute[0].sparse_tensor.CopyFrom(unselected)
     check_runs(model, ({}, [floats(3)]))
-
-
-def field(number, content):
-    """A field of fewer than 128 bytes, in protobuf's wire format."""
-    return bytes([number << 3 | 2, len(content)]) + content
 
 
 @pytest.mark.parametrize("repeated", ["values", "indices"])
