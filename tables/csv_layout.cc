@@ -26,7 +26,8 @@ class LayoutSearch {
       if (options_.header_line > 0 && record.line() != options_.header_line) continue;
       if (below_names && holds_only_numbers(record)) return;
       try {
-        consider(fit(record, separator), {&record + 1, std::to_address(records.end())});
+        const std::span<const Record> below(&record + 1, std::to_address(records.end()));
+        consider(fit(record, separator, below), below);
         return;
       } catch (const Unclear& unclear) {
         return note_failure(record, unclear.message);
@@ -84,14 +85,15 @@ class LayoutSearch {
     return layout;
   }
 
-  CsvLayout fit(const Record& record, char separator) const {
+  CsvLayout fit(const Record& record, char separator, std::span<const Record> below) const {
     if (options_.header_line) return lay_out(record, separator, options_.header_line > 0);
     if (holds_only_numbers(record) && options_.columns.empty() && options_.kept_columns.empty()) {
       CsvLayout headless = lay_out(record, separator, false);
       if (headless.plan.inputs.size() == 1) return headless;
     }
     CsvLayout layout = lay_out(record, separator, true);
-    if (!layout.plan.by_position || is_numbering(record)) return layout;
+    if (!layout.plan.by_position || (is_numbering(record) && !could_be_row(record, below)))
+      return layout;
     const TableInput& input = layout.plan.inputs[0];
     const auto any_name = [&](const auto& test) {
       return std::ranges::any_of(input.columns, [&](size_t at) { return test(layout.names[at]); });
@@ -115,6 +117,20 @@ class LayoutSearch {
       if (!cell.raw.empty() && cell.raw != std::to_string(next++)) return false;
     }
     return next > 2;
+  }
+
+  // Whole numbers are no data in a column whose other numbers all have fractions. Nor is pandas'
+  // header when it starts with an empty name for the row numbers.
+  static bool could_be_row(const Record& numbering, std::span<const Record> below) {
+    if (numbering.cells[0].raw.empty() || below.empty()) return false;
+    for (size_t column = 0; column < numbering.cells.size(); ++column) {
+      const auto has_fraction = [&](const Record& row) {
+        return column < row.cells.size() &&
+               row.cells[column].raw.find_first_of(".,") != std::string_view::npos;
+      };
+      if (std::ranges::all_of(below, has_fraction)) return false;
+    }
+    return true;
   }
 
   static bool holds_only_numbers(const Record& record) {

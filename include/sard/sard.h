@@ -218,6 +218,9 @@ SARD_API SardStatus sard_options_set_threads(SardOptions* options, int threads);
 // For a session's load, its weights, its runs and those of their results that are still held. Past
 // it, a call fails with SARD_OUT_OF_MEMORY. 0, the default, is the container's or machine's memory.
 SARD_API SardStatus sard_options_set_memory_limit(SardOptions* options, int64_t bytes);
+// By default a session keeps a large run's working memory for as long as runs stay large. With 0,
+// each run gives it back as it ends.
+SARD_API SardStatus sard_options_set_keep_memory(SardOptions* options, int keep);
 SARD_API SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level);
 SARD_API SardStatus sard_options_set_precision(SardOptions* options, SardPrecision precision);
 SARD_API SardStatus sard_options_disable_pass(SardOptions* options, const char* name);
@@ -264,6 +267,8 @@ SARD_API void sard_run_options_release(SardRunOptions* options);
 SARD_API SardStatus sard_run_options_set_timeout(SardRunOptions* options, double seconds);
 // Nonzero stops the runs in flight, and later ones too until it is set to 0 again.
 SARD_API SardStatus sard_run_options_set_terminate(SardRunOptions* options, int terminate);
+// With 0, each later run ends by giving back the working memory that its session keeps.
+SARD_API SardStatus sard_run_options_set_keep_memory(SardRunOptions* options, int keep);
 // A run calls `should_stop` on its own thread, at most ten times a second, and stops if it returns
 // nonzero. NULL removes it. Unlike the limits, it must not be set while a run uses the options.
 typedef int (*SardStopCheck)(void* user_data);

@@ -298,6 +298,7 @@ class Options {
 
   Options& set_threads(int threads) { return set(sard_options_set_threads, threads); }
   Options& set_memory_limit(int64_t bytes) { return set(sard_options_set_memory_limit, bytes); }
+  Options& set_keep_memory(bool keep) { return set(sard_options_set_keep_memory, keep ? 1 : 0); }
   Options& set_optimization(SardOptimization level) {
     return set(sard_options_set_optimization, level);
   }
@@ -361,6 +362,10 @@ class RunOptions {
   }
   RunOptions& set_terminate(bool terminate) {
     check(sard_run_options_set_terminate(handle(), terminate ? 1 : 0));
+    return *this;
+  }
+  RunOptions& set_keep_memory(bool keep) {
+    check(sard_run_options_set_keep_memory(handle(), keep ? 1 : 0));
     return *this;
   }
   RunOptions& set_stop_check(SardStopCheck should_stop, void* user_data = nullptr) {

@@ -62,6 +62,7 @@ void bind_options(nb::module_& module) {
       .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
       .def("set_memory_limit",
            [](Options& options, int64_t bytes) { options.set_memory_limit(bytes); })
+      .def("set_keep_memory", [](Options& options, bool keep) { options.set_keep_memory(keep); })
       .def("set_optimization", [](Options& options, int level) { options.set_optimization(level); })
       .def("set_precision", [](Options& options, int number) { options.set_precision(number); })
       .def("set_device", set_text<&Options::set_device>)
@@ -78,6 +79,8 @@ void bind_options(nb::module_& module) {
       .def("__init__", [](RunOptions* self) { new (self) RunOptions(interruptible_options()); })
       .def("_set_timeout",
            [](RunOptions& options, double seconds) { options.set_timeout(seconds); })
+      .def("_set_keep_memory",
+           [](RunOptions& options, bool keep) { options.set_keep_memory(keep); })
       .def("_set_terminate", [](RunOptions& options, bool stops) { options.set_terminate(stops); });
 }
 

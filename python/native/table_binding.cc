@@ -42,7 +42,7 @@ nb::tuple plan_table(const Session& session, nb::handle header, nb::handle liste
                                  checked(reinterpret_cast<PyObject*>(new_dtype(port.element_type))),
                                  list_of(input.row_dims), list_of(input.columns)));
   }
-  return nb::make_tuple(inputs, plan.single_rows);
+  return nb::make_tuple(inputs, plan.single_rows, plan.by_position);
 }
 
 nb::list run_table(const Session& session, const nb::dict& feeds, nb::handle wanted, int64_t rows) {

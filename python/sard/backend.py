@@ -8,8 +8,9 @@ import onnx
 from onnx import helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
+from sard import session_keywords
 from sard.errors import InvalidArgument
-from sard.options import Path, SessionOptions
+from sard.options import Path
 from sard.session import InferenceSession
 
 
@@ -43,10 +44,8 @@ class SardBackend(Backend):
         """Keywords that are fields of SessionOptions apply. ONNX's runner passes others too."""
         if not cls.supports_device(device):
             raise InvalidArgument(f"device '{device}' is not supported; use 'CPU'")
-        known = SessionOptions.__dataclass_fields__
-        options = SessionOptions(**{name: kwargs[name] for name in kwargs if name in known})
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-        return SardRep(InferenceSession(source, options))
+        return SardRep(InferenceSession(source, **session_keywords.own_among(kwargs)))
 
     @classmethod
     def run_node(

@@ -17,7 +17,7 @@ class BatchScorer:
     def __init__(
         self,
         session: InferenceSession,
-        keep: Sequence[str],
+        keep: Sequence[str] | None,
         columns: Sequence[str] | None,
         outputs: Sequence[str] | None,
     ) -> None:
@@ -27,7 +27,8 @@ class BatchScorer:
             raise TypeError("keep, columns and outputs must be lists of names")
         self._session: InferenceSession | None = session
         self._recipe = session._recipe
-        self._keep, self._columns, self._outputs = list(keep), columns, outputs
+        self._keep = None if keep is None else list(keep)
+        self._columns, self._outputs = columns, outputs
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_session": None}
@@ -39,13 +40,33 @@ class BatchScorer:
             options = dataclasses.replace(self._recipe.options, intra_op_num_threads=threads)
             self._session = InferenceSession.__new__(InferenceSession)
             self._session._load_again(dataclasses.replace(self._recipe, options=options))
-        if missing := [name for name in self._keep if name not in table.column_names]:
+        listed = self._keep or []
+        if missing := [name for name in listed if name not in table.column_names]:
             raise InvalidArgument(f"cannot keep {missing}: the columns are {table.column_names}")
-        results = tables.run_table(self._session, table, self._columns, self._outputs, self._keep)
-        if both := [name for name in self._keep if name in results]:
+        results = tables.run_table(self._session, table, self._columns, self._outputs, listed)
+        if both := [name for name in listed if name in results]:
             raise InvalidArgument(f"cannot keep {both}: the model's results have those names")
-        kept = {name: table[name] for name in self._keep}
-        return pa.table(kept | {name: _to_arrow(column) for name, column in results.items()})
+        if self._keep is None:
+            kept = table.rename_columns(_apart_from(list(results), table.column_names))
+        else:
+            kept = table.select(listed)
+        return pa.table(
+            [*kept.columns, *map(_to_arrow, results.values())], [*kept.column_names, *results]
+        )
+
+
+def _apart_from(results: list[str], names: list[str]) -> list[str]:
+    """Puts `input_` before the names that results have too. Spark's names ignore case."""
+    clashing = {name.lower() for name in results}
+    taken = clashing | {name.lower() for name in names}
+    renamed = []
+    for name in names:
+        if name.lower() in clashing:
+            while name.lower() in taken:
+                name = f"input_{name}"
+            taken.add(name.lower())
+        renamed.append(name)
+    return renamed
 
 
 def _to_arrow(column: tables.Array) -> pa.Array:

@@ -38,6 +38,8 @@ class SessionOptions:
     """0 uses every available core."""
     memory_limit: int = 0
     """Bytes, for loading and running. 0 is the container's memory, or the machine's."""
+    enable_cpu_mem_arena: bool = True
+    """False makes each large run give its working memory back as it ends."""
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     precision: str = "fp32"
     """Of float products: "fp32", "bf16" or "fp16". Hardware that lacks it runs in fp32."""
@@ -56,7 +58,6 @@ class SessionOptions:
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
-    enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
     use_deterministic_compute: bool = False
@@ -154,6 +155,7 @@ def native_options(options: SessionOptions) -> _native.Options:
     native = _native.Options()
     native.set_threads(options.intra_op_num_threads)
     native.set_memory_limit(options.memory_limit)
+    native.set_keep_memory(bool(options.enable_cpu_mem_arena))
     level = GraphOptimizationLevel(options.graph_optimization_level)
     native.set_optimization(int(min(level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED)))
     if options.precision not in PRECISIONS:

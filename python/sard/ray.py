@@ -17,12 +17,12 @@ def score(
     dataset: ray.data.Dataset,
     session: InferenceSession,
     *,
-    keep: Sequence[str] = (),
+    keep: Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
     **map_batches_options: Any,
 ) -> ray.data.Dataset:
-    """The columns in `keep`, followed by those that `session.run_table` gives for each row.
+    """Each row's columns, or those in `keep`, followed by what `session.run_table` gives for it.
 
     Further keywords, such as `num_cpus`, `compute` and `batch_size`, go to `Dataset.map_batches`.
     Each actor loads the model once, and runs it on its `num_cpus` cores, by default one.

@@ -3,9 +3,23 @@
 from sard import _native
 from sard.config_entries import look_up
 
+_SHRINK_ARENAS = "memory.enable_memory_arena_shrinkage"
+
 
 class RunOptions(_native.RunOptions):
     """Serves any number of runs, at once too. A run that meets a limit raises `Stopped`."""
+
+    # Without these, a limit that belongs to the session could be set here, to no effect.
+    __slots__ = (
+        "__weakref__",
+        "_config_entries",
+        "_terminate",
+        "_timeout",
+        "log_severity_level",
+        "log_verbosity_level",
+        "logid",
+        "only_execute_path_to_fetches",
+    )
 
     def __init__(self, *, timeout: float = 0, terminate: bool = False) -> None:
         super().__init__()
@@ -39,7 +53,9 @@ class RunOptions(_native.RunOptions):
         self._set_terminate(self._terminate)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
-        """Has no effect: ONNX Runtime's entries concern its arenas and devices."""
+        """Of ONNX Runtime's entries, only the one that shrinks its arenas has an effect."""
+        if key == _SHRINK_ARENAS:
+            self._set_keep_memory(not value)  # a list of devices, such as "cpu:0"
         self._config_entries[key] = value
 
     def get_run_config_entry(self, key: str) -> str:

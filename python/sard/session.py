@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sard import _native, background, config_entries, tables
+from sard import _native, background, config_entries, session_keywords, tables
 from sard.errors import InvalidArgument, Unsupported
 from sard.io_binding import IOBinding
 from sard.options import Path, SessionOptions, encode_path, native_options, snapshot
@@ -67,11 +67,13 @@ class InferenceSession(_native.Session):
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[ProviderOptions] | None = None,
-        **ignored: object,
+        **keywords: Any,
     ) -> None:
-        """Further keywords, such as ONNX Runtime's `disabled_optimizers`, have no effect."""
-        sess_options = sess_options or SessionOptions()
+        """A keyword that is a field of `SessionOptions` overrides that field of `sess_options`."""
+        sess_options = session_keywords.applied(sess_options, keywords)
         chosen = choose_providers(providers, provider_options)
+        for name, settings in chosen.items():
+            session_keywords.refuse_among(settings, f"the options of {name}")
         source: bytes | str
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             source = bytes(path_or_bytes)  # copies only what could change

@@ -7,7 +7,7 @@ try:
     from pyspark import TaskContext, cloudpickle
     from pyspark.sql import DataFrame
     from pyspark.sql.pandas.types import from_arrow_schema
-    from pyspark.sql.types import StructType
+    from pyspark.sql.types import StructField, StructType
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f"{error}; pip install 'pyspark[sql]'", name=error.name) from None
 
@@ -28,20 +28,26 @@ def score(
     frame: DataFrame,
     session: InferenceSession,
     *,
-    keep: Sequence[str] = (),
+    keep: Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
 ) -> DataFrame:
-    """The columns in `keep`, followed by those that `session.run_table` gives for each row.
+    """Each row's columns, or those in `keep`, followed by what `session.run_table` gives for it.
 
     Each Python worker loads the model once, and runs it on `spark.task.cpus` cores.
     """
     scorer = BatchScorer(session, keep, columns, outputs)
+    sample = _score_a_sample(frame, scorer).schema
+    kept = list(frame.schema) if keep is None else [frame.schema[name] for name in keep]
     results = pa.schema(
-        field.with_type(_WIDER.get(field.type, field.type))
-        for field in list(_score_a_sample(frame, scorer).schema)[len(keep) :]
+        field.with_type(_WIDER.get(field.type, field.type)) for field in list(sample)[len(kept) :]
     )
-    schema = StructType([*(frame.schema[name] for name in keep), *from_arrow_schema(results)])
+    renamed = [
+        StructField(name, field.dataType, field.nullable, field.metadata)
+        for name, field in zip(sample.names, kept, strict=False)
+    ]
+    schema = StructType([*renamed, *from_arrow_schema(results)])
+    kept_count = len(kept)
     # A worker keeps a broadcast's value from task to task, and so the session within it.
     shared = frame.sparkSession.sparkContext.broadcast(_Cloudpickled(scorer))
     names = frame.columns
@@ -50,7 +56,8 @@ def score(
         cores = TaskContext.get().cpus()
         for batch in batches:
             scored = shared.value.score(pa.Table.from_batches([batch]).rename_columns(names), cores)
-            yield from scored.cast(pa.schema([*scored.select(keep).schema, *results])).to_batches()
+            widened = pa.schema([*list(scored.schema)[:kept_count], *results])
+            yield from scored.cast(widened).to_batches()
 
     # mapInArrow would read a name with a dot as a path into a struct.
     numbered = frame.toDF(*(f"c{index}" for index in range(len(names))))

@@ -26,13 +26,19 @@ def run_table(
         raise TypeError("columns and outputs must be lists of names")
     names, sources = _columns_of(table)
     listed = [] if columns is None else [str(name) for name in columns]
-    inputs, single_rows = session._plan_table(names, listed, [names.index(name) for name in spare])
+    inputs, single_rows, by_position = session._plan_table(
+        names, listed, [names.index(name) for name in spare]
+    )
     feeds: dict[str, Array] = {}
     rows = None
     for input_name, dtype, row_dims, positions in inputs:
         parts = []
+        # An input of one column that was found by its name is no matrix.
+        is_matrix = len(positions) > 1 or (len(inputs) == 1 and (by_position or bool(listed)))
         for position in positions:
             try:
+                if is_matrix and dtype.kind != "O":
+                    _refuse_categorical(sources[position])
                 parts.append(_converted(_as_array(sources[position]), dtype))
             except ValueError as error:
                 raise InvalidArgument(f"column '{names[position]}': {error}") from None
@@ -71,6 +77,19 @@ def _columns_of(table: Any) -> tuple[list[str], list[Any]]:
             f"expected a pandas or Arrow table or a dict of columns, not {type(table).__name__}"
         )
     return [str(name) for name, _ in pairs], [column for _, column in pairs]
+
+
+def _refuse_categorical(column: Any) -> None:
+    dtype = getattr(column, "dtype", None)
+    arrow_type = getattr(column, "type", None) if dtype is None else None
+    is_dictionary = hasattr(getattr(dtype, "pyarrow_dtype", arrow_type), "index_type")
+    if is_dictionary or hasattr(dtype, "categories"):
+        raise ValueError(
+            "it is categorical, and a matrix does not say whether the model was trained on its "
+            "codes, as LightGBM and XGBoost are, or on its values. Give the codes, with the "
+            "categories in their order in training (pandas: `.cat.codes`, with NaN for -1; Arrow: "
+            "`.indices`), or give the values (`.astype(float)`; Arrow: `.cast('float64')`)"
+        )
 
 
 def _as_array(column: Any) -> Array:

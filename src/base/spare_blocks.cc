@@ -71,6 +71,10 @@ void give_back(void* data, int64_t bytes) {
   stock.bytes += bytes;
 }
 
+void clear() {
+  if (const std::unique_lock lock(stock.mutex, std::try_to_lock); lock) stock.shrink_to(0);
+}
+
 int64_t spare_bytes() {
   const std::lock_guard lock(stock.mutex);
   return stock.bytes;

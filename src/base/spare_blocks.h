@@ -15,6 +15,9 @@ void* take(int64_t bytes);
 
 void give_back(void* data, int64_t bytes);
 
+// Frees the spare blocks.
+void clear();
+
 int64_t spare_bytes();
 
 }  // namespace sard::spare_blocks

@@ -212,9 +212,9 @@ void write_strings(onnx::OutputFile& file, const Tensor& tensor) {
 Tensor parse_npy(std::string_view bytes) { return parse(bytes); }
 
 Tensor read_npy(const std::filesystem::path& path) {
-  onnx::InputFile file(path);
+  const std::string bytes = onnx::InputFile(path).read_all();
   try {
-    return parse(file.map());
+    return parse(bytes);
   } catch (Error& error) {
     error.add_context(fmt::format("cannot read '{}'", path.string()));
     throw;

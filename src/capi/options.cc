@@ -44,6 +44,10 @@ SardStatus sard_options_set_memory_limit(SardOptions* options, int64_t bytes) {
   });
 }
 
+SardStatus sard_options_set_keep_memory(SardOptions* options, int keep) {
+  return guarded([&] { settings(options).keeps_memory = keep != 0; });
+}
+
 SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization level) {
   return guarded([&] {
     SARD_REQUIRE(level >= SARD_OPTIMIZE_NONE && level <= SARD_OPTIMIZE_ALL,

@@ -24,6 +24,10 @@ SardStatus sard_run_options_set_terminate(SardRunOptions* options, int terminate
   return guarded([&] { required(options, "options")->terminate = terminate != 0; });
 }
 
+SardStatus sard_run_options_set_keep_memory(SardRunOptions* options, int keep) {
+  return guarded([&] { required(options, "options")->keeps_memory = keep != 0; });
+}
+
 SardStatus sard_run_options_set_stop_check(SardRunOptions* options, SardStopCheck should_stop,
                                            void* user_data) {
   return guarded([&] { required(options, "options")->stop_check = {should_stop, user_data}; });

@@ -10,5 +10,6 @@
 struct SardRunOptions {
   std::atomic<bool> terminate = false;
   std::atomic<double> timeout_seconds = 0;
+  std::atomic<bool> keeps_memory = true;
   sard::RunLimits::StopCheck stop_check = {};  // set before any run
 };

@@ -15,7 +15,8 @@ using namespace sard::capi;
 namespace {
 
 void run_session(const SardSession& model, std::span<const SardValue* const> inputs,
-                 std::span<SardValue*> outputs, std::span<const size_t> device_outputs) {
+                 std::span<SardValue*> outputs, std::span<const size_t> device_outputs,
+                 bool keeps_memory) {
   SARD_REQUIRE(inputs.size() <= model.info.inputs.size(), ErrorCode::kInvalidArgument,
                "the model has {} inputs, but {} were given", model.info.inputs.size(),
                inputs.size());
@@ -27,7 +28,7 @@ void run_session(const SardSession& model, std::span<const SardValue* const> inp
   std::pmr::vector<const Value*> given(model.info.inputs.size(), &memory);
   std::pmr::vector<Value> results(outputs.size(), &memory);
   for (size_t i = 0; i < inputs.size(); ++i) given[i] = unwrap(inputs[i]);
-  model.session.run(given, results, device_outputs);
+  model.session.run(given, results, device_outputs, keeps_memory);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = new_handle(std::move(results[i]));
 }
 
@@ -89,7 +90,8 @@ SardStatus sard_session_run_to_device(const SardSession* session, const SardRunO
     if (device_output_count > 0) required(device_outputs, "device_outputs");
     const auto run = [&] {
       run_session(*required(session, "session"), {inputs, input_count}, results,
-                  {device_outputs, device_output_count});
+                  {device_outputs, device_output_count},
+                  options == nullptr || options->keeps_memory);
     };
     if (options == nullptr) return run();
     const RunLimits limits(options->terminate, options->timeout_seconds, options->stop_check);

@@ -131,7 +131,7 @@ void read_attribute(std::string_view bytes, Source& source, Attributes& attribut
     return;
   }
   attributes.set(fields.name, take_value(fields, field, source));
-  source.release(bytes);
+  source.discard(bytes);
 }
 
 }  // namespace sard::onnx

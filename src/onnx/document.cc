@@ -132,10 +132,11 @@ std::string_view FunctionDocument::domain() const {
   return normalize_domain(fields.text(FunctionField::kDomain));
 }
 
-Document::Document(const std::filesystem::path& file_path) : path(file_path) {
+Document::Document(const std::filesystem::path& file_path, Weights weights) : path(file_path) {
   try {
-    file = std::make_shared<InputFile>(path);
-    fields = Proto(file->map());
+    file = std::make_shared<MessageFile>(
+        path, weights == Weights::kRead ? MessageKind::kOpaque : MessageKind::kModel);
+    fields = Proto(file->bytes());
     std::vector<Proto> graphs = fields.take_messages(ModelField::kGraph);
     SARD_REQUIRE(graphs.size() == 1, ErrorCode::kInvalidModel, "the model has {} main graphs",
                  graphs.size());

@@ -75,8 +75,11 @@ struct FunctionDocument {
 };
 
 struct Document {
-  // Throws the loader's error if the file is no model.
-  explicit Document(const std::filesystem::path& file_path);
+  enum class Weights { kRead, kUnread };
+
+  // Throws the loader's error if the file is no model. With kUnread, which suits a look at the
+  // graph alone, the elements of large tensors mean nothing.
+  explicit Document(const std::filesystem::path& file_path, Weights weights = Weights::kRead);
 
   int64_t ir_version() const { return fields.integer(ModelField::kIrVersion); }
   // For read_tensor.
@@ -84,7 +87,7 @@ struct Document {
   Proto to_proto() const;
 
   std::filesystem::path path;
-  std::shared_ptr<InputFile> file;  // The messages point into its mapping.
+  std::shared_ptr<const MessageFile> file;  // The messages point into its bytes.
   Proto fields;
   GraphDocument graph;
   std::vector<Proto> opsets;

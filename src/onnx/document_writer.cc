@@ -28,7 +28,10 @@ int64_t external_length(const Proto& tensor, const ExternalRange& range) {
 class DataFile {
  public:
   DataFile(std::filesystem::path path, const ModelFiles& originals, const Document& document)
-      : path_(std::move(path)), originals_(originals), source_(document.source()) {}
+      : path_(std::move(path)),
+        originals_(originals),
+        source_(document.source()),
+        model_(document.file) {}
 
   void copy_external(Proto& tensor) {
     if (!is_external(tensor)) return;
@@ -67,6 +70,7 @@ class DataFile {
   }
 
   bool commit() {
+    source_.external.require_unchanged(&model_->file());
     if (file_) file_->commit();
     return file_.has_value();
   }
@@ -106,6 +110,7 @@ class DataFile {
   std::filesystem::path path_;
   const ModelFiles& originals_;
   Source source_;
+  std::shared_ptr<const MessageFile> model_;
   std::optional<OutputFile> file_;
   std::map<std::tuple<std::string, int64_t, int64_t>, int64_t> copied_;  // to the new offset
 };

@@ -80,7 +80,7 @@ const InputFile& ExternalData::open(const ExternalRange& range, int64_t bytes) {
     const fs::path path = resolve(range.location);
     file_.emplace(path);
     location_ = range.location;
-    opened_[location_] = path.string();
+    opened_.try_emplace(location_, Opened{path, file_->status()});
     refuse_lfs_pointer(*file_, location_);
   }
   // Some writers give a length of zero when they mean none.
@@ -92,6 +92,27 @@ const InputFile& ExternalData::open(const ExternalRange& range, int64_t bytes) {
                "truncated or belongs to another model",
                location_, file_->size(), bytes, range.offset);
   return *file_;
+}
+
+std::map<std::string, std::string> ExternalData::opened() const {
+  std::map<std::string, std::string> paths;
+  for (const auto& [location, file] : opened_) paths[location] = file.real_path.string();
+  return paths;
+}
+
+void ExternalData::require_unchanged(const InputFile* model) const {
+  if (opened_.empty()) return;
+  if (model != nullptr && os::file_status(model->path()) != model->status())
+    fail_changed(model->path());
+  const auto now = std::chrono::system_clock::now();
+  for (const auto& [location, file] : opened_) {
+    // It may have been replaced before its turn came. A time after now is another machine's.
+    const std::chrono::sys_time<std::chrono::nanoseconds> changed(
+        std::chrono::nanoseconds(file.status.changed));
+    if ((started_ < changed && changed <= now) ||
+        os::file_status(folder_ / location) != file.status)
+      fail_changed(folder_ / location);
+  }
 }
 
 }  // namespace sard::onnx

@@ -1,6 +1,7 @@
 // Weights that lie in files beside the model.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -33,9 +34,18 @@ class ExternalData {
   // The file, which is checked to have `bytes` bytes in the range. Valid until the next call.
   const InputFile& open(const ExternalRange& range, int64_t bytes);
   // The real path of each location that was opened.
-  const std::map<std::string, std::string>& opened() const { return opened_; }
+  std::map<std::string, std::string> opened() const;
+
+  // Throws kFile if the files that were opened may belong to different versions of the model: if
+  // one of them, or the model's own, has been written or replaced since this object was made.
+  void require_unchanged(const InputFile* model) const;
 
  private:
+  struct Opened {
+    std::filesystem::path real_path;
+    os::FileStatus status;
+  };
+
   std::filesystem::path resolve(std::string_view location) const;
 
   std::filesystem::path folder_;
@@ -43,7 +53,8 @@ class ExternalData {
   // Only one file is kept open, since a model may have thousands.
   std::optional<InputFile> file_;
   std::string location_;
-  std::map<std::string, std::string> opened_;
+  std::map<std::string, Opened> opened_;  // by location
+  std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
 };
 
 }  // namespace sard::onnx

@@ -1,9 +1,12 @@
-// Files that are being read.
+// Files that are being read. None is ever mapped, since another program may truncate it.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
+
+#include "base/os/os.h"
 
 namespace sard::onnx {
 
@@ -11,28 +14,27 @@ class InputFile {
  public:
   // Throws kFile unless the path leads to a regular file that can be read.
   explicit InputFile(const std::filesystem::path& path);
-  ~InputFile();
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
 
-  int64_t size() const { return size_; }
+  const std::filesystem::path& path() const { return path_; }
+  const os::FileStatus& status() const { return status_; }  // when it was opened
+  int64_t size() const { return status_.size; }
+
   void read(int64_t offset, int64_t count, void* to) const;
+  // The whole file, of one version.
+  std::string read_all() const;
 
-  // The whole file, mapped for as long as this object lives.
-  std::string_view map();
-  // Copies a part of the mapping. A large one is read instead, which never makes it resident.
-  void copy(std::string_view part, void* to) const;
-  // Gives back the memory behind a part of the mapping, which stays readable.
-  void release(std::string_view part) const;
+  // Throws kFile if the file has been written to since it was opened, so that what was read may be
+  // of two versions. It is no change if another file has taken its name.
+  void require_unchanged() const;
 
  private:
   std::filesystem::path path_;
-  int descriptor_;
-  int64_t size_ = 0;
-  char* mapping_ = nullptr;
+  os::File file_;
+  os::FileStatus status_;
 };
 
 // Throws kFile, with the system's words for `errno`. The action is a verb: "open", "write".
 [[noreturn]] void fail_file(std::string_view action, const std::filesystem::path& path, int error);
+[[noreturn]] void fail_changed(const std::filesystem::path& path);
 
 }  // namespace sard::onnx

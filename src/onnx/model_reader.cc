@@ -146,21 +146,28 @@ Model parse_model(std::string_view bytes, Source& source, std::string_view subje
   return model;
 }
 
+Model read_unchanged_model(std::string_view bytes, Source& source, std::string_view subject) {
+  Model model;
+  source.read_unchanged([&] { model = parse_model(bytes, source, subject); });
+  return model;
+}
+
 }  // namespace
 
 Model read_model(const std::filesystem::path& path) {
   std::error_code ignored;
   SARD_REQUIRE(!std::filesystem::is_directory(path, ignored), ErrorCode::kFile,
                "'{}' is a folder; give the path of the .onnx file inside it", path.string());
-  InputFile file(path);
-  Source source = {&file, {folder_of(path), path}};
-  return parse_model(file.map(), source, fmt::format("the file '{}'", path.string()));
+  Source source = {nullptr, {folder_of(path), path}};
+  const MessageFile file(path, MessageKind::kModel);
+  source.file = &file;
+  return read_unchanged_model(file.bytes(), source, fmt::format("the file '{}'", path.string()));
 }
 
 Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,
                  const std::filesystem::path& origin) {
   Source source = {nullptr, {data_folder, origin}};
-  return parse_model(as_text(bytes), source, "the model's data");
+  return read_unchanged_model(as_text(bytes), source, "the model's data");
 }
 
 }  // namespace sard::onnx

@@ -70,10 +70,8 @@ Tensor read_raw_data(const TensorHeader& header, DType type, const Shape& shape,
   Tensor tensor(type, shape);
   if (file != nullptr) {
     file->read(header.range.offset, bytes, tensor.bytes());
-  } else if (source.file != nullptr) {
-    source.file->copy(*header.raw, tensor.bytes());
   } else {
-    std::memcpy(tensor.bytes(), header.raw->data(), bytes);
+    source.copy(*header.raw, tensor.bytes());
   }
   if (bits < 8) unpack_bits_in_place(tensor.data<uint8_t>(), tensor.size(), bits);
   if (type == DType::kBool) {
@@ -92,7 +90,7 @@ Tensor read_string_data(std::string_view bytes, const Shape& shape) {
   return tensor;
 }
 
-Tensor read_float_data(std::string_view bytes, DType type, const Shape& shape) {
+Tensor read_float_data(std::string_view bytes, DType type, const Shape& shape, Source& source) {
   const bool single = type == DType::kFloat32 || type == DType::kComplex64;
   const uint32_t field = single ? TensorField::kFloatData : TensorField::kDoubleData;
   const pbf_wire_type encoding = single ? pbf_wire_type::fixed32 : pbf_wire_type::fixed64;
@@ -104,7 +102,9 @@ Tensor read_float_data(std::string_view bytes, DType type, const Shape& shape) {
   Tensor tensor(type, shape);
   char* out = tensor.data<char>();
   for (Message message(bytes); message.next(field);) {
-    out = std::ranges::copy(message.numbers(encoding), out).out;
+    const std::string_view numbers = message.numbers(encoding);
+    source.copy(numbers, out);
+    out += numbers.size();
   }
   return tensor;
 }
@@ -160,7 +160,7 @@ Tensor read_elements(std::string_view bytes, const TensorHeader& header, Source&
   }
   if (type == DType::kString) return read_string_data(bytes, shape);
   if ((DType::kFloat32 | DType::kFloat64 | kComplexTypes).contains(type)) {
-    return read_float_data(bytes, type, shape);
+    return read_float_data(bytes, type, shape, source);
   }
   return read_integer_data(bytes, type, shape);
 }
@@ -194,11 +194,37 @@ Tensor make_dense(const Tensor& values, const Tensor& indices, const Shape& shap
 
 }  // namespace
 
+void Source::copy(std::string_view part, void* to) const {
+  if (file != nullptr) return file->copy(part, to);
+  std::memcpy(to, part.data(), part.size());
+}
+
+void Source::discard(std::string_view message, std::string_view kept) const {
+  if (file == nullptr) return;
+  if (kept.empty()) return file->discard(message);
+  file->discard({message.begin(), kept.begin()});
+  file->discard({kept.end(), message.end()});
+}
+
+void Source::read_unchanged(FunctionRef<void()> parse) const {
+  const auto require_unchanged = [&] {
+    if (file != nullptr) file->file().require_unchanged();
+    external.require_unchanged(file != nullptr ? &file->file() : nullptr);
+  };
+  try {
+    parse();
+  } catch (const Error&) {
+    require_unchanged();
+    throw;
+  }
+  require_unchanged();
+}
+
 NamedTensor read_tensor(std::string_view bytes, Source& source) {
   const TensorHeader header = read_tensor_header(bytes);
   try {
     NamedTensor result = {header.name, read_elements(bytes, header, source)};
-    source.release(bytes);
+    source.discard(bytes, header.name);
     return result;
   } catch (Error& error) {
     error.add_context(header.name.empty() ? "unnamed tensor"

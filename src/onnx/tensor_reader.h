@@ -4,21 +4,25 @@
 #include <string_view>
 
 #include "base/charges.h"
+#include "base/function_ref.h"
 #include "onnx/external_data.h"
-#include "onnx/input_file.h"
+#include "onnx/message_file.h"
 #include "tensor/tensor.h"
 
 namespace sard::onnx {
 
 // Where the messages that are being read come from.
 struct Source {
-  const InputFile* file = nullptr;  // whose mapping they lie in; null for the caller's bytes
+  const MessageFile* file = nullptr;  // in whose bytes they lie; null for the caller's bytes
   ExternalData external;
   MemoryCharge charge;  // for what takes far more room in memory than in a file
 
-  void release(std::string_view part) const {
-    if (file != nullptr) file->release(part);
-  }
+  // The only way to a tensor's raw or float elements, which may still be on disk.
+  void copy(std::string_view part, void* to) const;
+  // Frees a message that has been read, except for `kept`, which is empty or lies in it.
+  void discard(std::string_view message, std::string_view kept = {}) const;
+  // Runs `parse`. If a file changes before it ends, throws kFile, whatever `parse` made of it.
+  void read_unchanged(FunctionRef<void()> parse) const;
 };
 
 struct NamedTensor {

@@ -132,13 +132,16 @@ std::string_view message_name(const Type& type) {
 }  // namespace
 
 Value read_value(const std::filesystem::path& path, const Type& type) {
-  InputFile file(path);
-  Source source = {&file, {folder_of(path), path}};
+  Source source = {nullptr, {folder_of(path), path}};
+  const MessageFile file(path, type.is_tensor() ? MessageKind::kTensor : MessageKind::kOpaque);
+  source.file = &file;
   Value value;
   try {
-    const ParseResult result =
-        parse_protobuf([&] { value = parse_value(file.map(), type, source); });
-    SARD_REQUIRE(result == ParseResult::kParsed, "it is truncated, or holds something else");
+    source.read_unchanged([&] {
+      const ParseResult result =
+          parse_protobuf([&] { value = parse_value(file.bytes(), type, source); });
+      SARD_REQUIRE(result == ParseResult::kParsed, "it is truncated, or holds something else");
+    });
   } catch (Error& error) {
     if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidArgument);
     error.add_context(fmt::format("cannot read '{}' as a {}", path.string(), message_name(type)));

@@ -26,6 +26,8 @@ class Message {
   uint32_t field() const { return reader_.tag(); }
   bool holds_bytes() const { return has(protozero::pbf_wire_type::length_delimited); }
   void skip() { reader_.skip(); }
+  // What has not been taken yet.
+  std::string_view rest() const { return {reader_.data().data(), reader_.data().size()}; }
 
   // A string or a nested message.
   std::string_view bytes() {
@@ -55,7 +57,6 @@ class Message {
   void require(protozero::pbf_wire_type type) const {
     if (!has(type)) throw protozero::unknown_pbf_wire_type_exception{};
   }
-  std::string_view rest() const { return {reader_.data().data(), reader_.data().size()}; }
   // Whether another entry with this one's number and encoding comes next. If so, moves to it.
   bool next_entry();
 

@@ -14,11 +14,12 @@ constexpr size_t kPlanBytesPerOperand = 512;
 
 class FrameRunner final : public SubgraphRunner {
  public:
-  FrameRunner(const Program& program, std::span<Value* const> captures, Threads threads)
-      : program_(program), captures_(captures), threads_(threads) {}
+  FrameRunner(const Program& program, std::span<Value* const> captures, Threads threads,
+              Frame& root)
+      : program_(program), captures_(captures), threads_(threads), root_(root) {}
 
   void run(std::span<const Value* const> inputs, std::span<Value> results) override {
-    if (!frame_) frame_ = std::make_unique<Frame>(program_, threads_);
+    if (!frame_) frame_ = std::make_unique<Frame>(program_, threads_, &root_);
     size_t index = 0;
     for (const Value* input : inputs) frame_->set_input(index++, *input);
     for (const Value* capture : captures_) frame_->set_input(index++, *capture);
@@ -29,13 +30,15 @@ class FrameRunner final : public SubgraphRunner {
   const Program& program_;
   std::span<Value* const> captures_;
   Threads threads_;
+  Frame& root_;
   std::unique_ptr<Frame> frame_;  // made on first use: a branch may never be taken
 };
 
 }  // namespace
 
-Frame::Frame(const Program& program, Threads threads)
+Frame::Frame(const Program& program, Threads threads, Frame* root)
     : program_(program),
+      root_(root != nullptr ? *root : *this),
       changed_at_(program.slots.size()),
       blocks_(program.slots.size()),
       steps_(program.steps.size()),
@@ -65,7 +68,7 @@ Frame::Frame(const Program& program, Threads threads)
     for (size_t subgraph = 0; subgraph < step.subprograms.size(); ++subgraph) {
       const auto captures = inputs.subspan(first_capture, step.capture_counts[subgraph]);
       call.subgraphs.push_back(
-          std::make_unique<FrameRunner>(*step.subprograms[subgraph], captures, threads));
+          std::make_unique<FrameRunner>(*step.subprograms[subgraph], captures, threads, root_));
       first_capture += captures.size();
     }
   }
@@ -82,6 +85,7 @@ void Frame::set_input(size_t index, const Value& value) {
   SARD_REQUIRE(!type.is_tensor() || (is_tensor && value.tensor().type() == type.element),
                "input {} must be {}, but is {}", index, type, to_string(value));
   values_[slot] = value;
+  note_run_bytes(value.tensor().byte_size());
 }
 
 void Frame::run(std::span<Value> results, StepObserver* observer) {
@@ -92,6 +96,7 @@ void Frame::run(std::span<Value> results, StepObserver* observer) {
     SegmentState& state = segments_[index];
     if (needs_plan(segment, state)) plan(segment, state);
     if (state.bound_to != arena_.data()) bind(segment, state);
+    note_run_bytes(state.arena_bytes);
     execute(state, observer, limits);
   }
   for (size_t index = 0; index < results.size(); ++index) {

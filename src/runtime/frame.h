@@ -27,7 +27,8 @@ class StepObserver {
 // Serves one run at a time. After a run that throws, it must be discarded.
 class Frame {
  public:
-  Frame(const Program& program, Threads threads);
+  // A subgraph's frame has the main graph's as its `root`.
+  Frame(const Program& program, Threads threads, Frame* root = nullptr);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
@@ -38,6 +39,10 @@ class Frame {
   // The results own their data, but may share it with constants, inputs and each other.
   // The thread's RunLimits are checked before each step.
   void run(std::span<Value> results, StepObserver* observer = nullptr);
+
+  // How large the runs since the last call were: the bytes of their largest arena or input, those
+  // of subgraphs included. All that a frame keeps grows with one of these.
+  int64_t take_run_bytes() { return std::exchange(run_bytes_, 0); }
 
  private:
   using Time = uint64_t;  // orders changes and preparations; 0 is "never"
@@ -60,6 +65,7 @@ class Frame {
 
   struct SegmentState {
     Time planned_at = 0;
+    int64_t arena_bytes = 0;
     const std::byte* bound_to = nullptr;
     std::vector<Tensor> guarded;  // as each guard last saw it
     std::vector<Action> actions;
@@ -75,9 +81,12 @@ class Frame {
   void perform(const Action& action, StepObserver* observer);
   void poison_operands(size_t index, bool poisoned) const;
   void release(std::span<const SlotId> slots);
+  void note_run_bytes(int64_t bytes) { root_.run_bytes_ = std::max(root_.run_bytes_, bytes); }
   void explain(Error& error, size_t step) const;
 
   const Program& program_;
+  Frame& root_;
+  int64_t run_bytes_ = 0;
   std::vector<Value> values_;
   std::vector<Time> changed_at_;  // when a slot's shape, or its cached or guarded elements, changed
   std::vector<ArenaPlanner::Block> blocks_;

@@ -74,6 +74,7 @@ void Frame::plan(const Segment& segment, SegmentState& state) {
     arena_ = new_arena(checked_add(planner_.peak(), spare));
   }
   state.planned_at = now_;
+  state.arena_bytes = planner_.peak();
   bind(segment, state);
 }
 

@@ -1,10 +1,11 @@
-// Keeps idle frames, so that a run finds its plan and arena ready.
+// Keeps idle frames, so that a run finds its plan and arena ready, and decides when they go.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <memory>
 
+#include "base/function_ref.h"
 #include "runtime/frame.h"
 
 namespace sard {
@@ -16,29 +17,24 @@ class FramePool {
       : program_(std::move(program)), threads_(threads) {}
   FramePool(const FramePool&) = delete;
   FramePool& operator=(const FramePool&) = delete;
-  ~FramePool() {
-    for (std::atomic<Frame*>& place : idle_) delete place.load();
-  }
+  ~FramePool();
 
-  std::unique_ptr<Frame> take() {
-    for (std::atomic<Frame*>& place : idle_) {
-      if (place.load(std::memory_order_relaxed) == nullptr) continue;
-      if (Frame* frame = place.exchange(nullptr)) return std::unique_ptr<Frame>(frame);
-    }
-    return std::make_unique<Frame>(*program_, threads_);
-  }
-
-  void give_back(std::unique_ptr<Frame> frame) {
-    for (std::atomic<Frame*>& place : idle_) {
-      frame.reset(place.exchange(frame.release()));
-      if (!frame) return;
-    }
-  }
+  // Calls `run` with a frame. If memory runs out while some is kept from earlier runs, frees that
+  // and calls `run` again. Without `keeps_memory`, only the frames of small runs are left after it.
+  void use(bool keeps_memory, FunctionRef<void(Frame&)> run);
 
  private:
+  struct Entry;
+
+  std::unique_ptr<Entry> take();
+  void put(std::unique_ptr<Entry> entry);
+  void give_back(std::unique_ptr<Entry> entry, bool keeps_memory);
+  bool discard_frames_above(int64_t run_bytes);
+
   std::unique_ptr<const Program> program_;
   Threads threads_;
-  std::array<std::atomic<Frame*>, 64> idle_{};
+  std::array<std::atomic<Entry*>, 64> idle_{};
+  std::atomic<int64_t> most_bytes_ = 0;  // No idle frame has served a larger run.
 };
 
 }  // namespace sard

@@ -35,6 +35,7 @@ struct Session::State {
 
   std::shared_ptr<MemoryBudget> budget;
   Threads threads;
+  bool keeps_memory = true;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Value> defaults;  // of the inputs; none where there is no default
@@ -61,6 +62,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
   state_->budget = std::make_shared<MemoryBudget>(options.memory_limit > 0 ? options.memory_limit
                                                                            : available_memory());
+  state_->keeps_memory = options.keeps_memory;
   const BudgetScope scope(state_->budget.get());
   const page_heap::Scope loading;
   try {
@@ -118,7 +120,7 @@ std::string Session::take_profile() const {
 }
 
 void Session::run(std::span<const Value* const> inputs, std::span<Value> results,
-                  std::span<const size_t> device_outputs) const {
+                  std::span<const size_t> device_outputs, bool keeps_memory) const {
   const SessionDevice& device = state_->device;
   if (!device_outputs.empty()) device.check_device_outputs(device_outputs, results.size());
   const std::vector<Port>& ports = state_->inputs;
@@ -130,21 +132,21 @@ void Session::run(std::span<const Value* const> inputs, std::span<Value> results
     }
   }
   const BudgetScope scope(state_->budget.get());
-  std::unique_ptr<Frame> frame = state_->frames->take();
-  for (size_t index = 0; index < ports.size(); ++index) {
-    const Value& input = inputs[index] != nullptr ? *inputs[index] : state_->defaults[index];
-    if (input.kind() == Value::Kind::kDeviceTensor) [[unlikely]] {
-      frame->set_input(index, device.admit(index, input));
-    } else {
-      frame->set_input(index, input);
+  state_->frames->use(keeps_memory && state_->keeps_memory, [&](Frame& frame) {
+    for (size_t index = 0; index < ports.size(); ++index) {
+      const Value& input = inputs[index] != nullptr ? *inputs[index] : state_->defaults[index];
+      if (input.kind() == Value::Kind::kDeviceTensor) [[unlikely]] {
+        frame.set_input(index, device.admit(index, input));
+      } else {
+        frame.set_input(index, input);
+      }
     }
-  }
-  if (device.has_regions())
-    frame->set_input(ports.size(), SessionDevice::wishes(device_outputs, results.size()));
-  frame->run(results, state_->profile.get());
-  for (Value& result : results) make_exclusive(result);
-  state_->frames->give_back(std::move(frame));
-  if (!device_outputs.empty()) device.deliver(device_outputs, results);
+    if (device.has_regions())
+      frame.set_input(ports.size(), SessionDevice::wishes(device_outputs, results.size()));
+    frame.run(results, state_->profile.get());
+    for (Value& result : results) make_exclusive(result);
+    if (!device_outputs.empty()) device.deliver(device_outputs, results);
+  });
 }
 
 }  // namespace sard

@@ -34,6 +34,7 @@ struct SessionOptions {
   std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
   FixedDims fixed_dims;
   bool profiles = false;
+  bool keeps_memory = true;  // of large runs, for later ones
   CustomOperators custom_operators;
 };
 
@@ -60,7 +61,7 @@ class Session {
   // calling thread's RunLimits. The outputs whose positions are in `device_outputs` stay on the
   // session's GPU, if it can hold their type.
   void run(std::span<const Value* const> inputs, std::span<Value> results,
-           std::span<const size_t> device_outputs = {}) const;
+           std::span<const size_t> device_outputs = {}, bool keeps_memory = true) const;
 
   // The nodes' times since the last call, as a Chrome trace. Throws unless the session profiles.
   std::string take_profile() const;

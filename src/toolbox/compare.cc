@@ -23,7 +23,7 @@ struct ComputedValue {
 
 // In the file's order, which is that of computing them.
 std::vector<ComputedValue> computed_values(const std::filesystem::path& path) {
-  Document document(path);
+  Document document(path, Document::Weights::kUnread);
   remove_dead_parts(document);
   std::vector<ComputedValue> values;
   for (const NodeDocument& node : document.graph.nodes) {

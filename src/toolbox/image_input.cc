@@ -65,6 +65,7 @@ Tensor decode_image(const std::filesystem::path& path, std::string format) {
   const onnx::InputFile file(path);
   Tensor stream(DType::kUint8, {file.size()});
   file.read(0, file.size(), stream.bytes());
+  file.require_unchanged();
   const Tensor image =
       apply_operator("ImageDecoder", {{"pixel_format", std::move(format)}}, {stream});
   SARD_REQUIRE(image.size() > 0, ErrorCode::kInvalidArgument,

@@ -41,10 +41,8 @@ fs::path model_of_case(const fs::path& folder) {
 
 Tolerance tolerance_of_case(const fs::path& folder, Tolerance given) {
   Json settings = Json::object();
-  if (exists(folder / "data.json")) {
-    onnx::InputFile file(folder / "data.json");
-    settings = Json::parse(file.map(), nullptr, false);
-  }
+  if (exists(folder / "data.json"))
+    settings = Json::parse(onnx::InputFile(folder / "data.json").read_all(), nullptr, false);
   const auto choose = [&](double wanted, const char* key, double fallback) {
     const auto found = settings.find(key);
     SARD_REQUIRE(settings.is_object() && (found == settings.end() || found->is_number()),
@@ -63,8 +61,8 @@ std::map<size_t, Value> read_values(const fs::path& folder, std::string_view kin
   for (int number = 0;; ++number) {
     const fs::path path = folder / fmt::format("{}_{}.pb", kind, number);
     if (!exists(path)) return values;
-    onnx::InputFile file(path);
-    auto port = std::ranges::find(ports, onnx::tensor_name(onnx::Proto(file.map())), &Port::name);
+    const onnx::MessageFile file(path, onnx::MessageKind::kTensor);
+    auto port = std::ranges::find(ports, onnx::tensor_name(onnx::Proto(file.bytes())), &Port::name);
     next = std::find_if(next, ports.end(), [](const Port& one) { return !one.default_value; });
     if (port == ports.end()) port = next;
     if (next != ports.end() && !port->default_value) ++next;

@@ -48,7 +48,7 @@ std::string tidy(const std::filesystem::path& input,
   Document document(input);
   const onnx::ModelFiles originals(document);
   if (output) originals.require_other(*output);
-  const std::string_view original = document.file->map();
+  const std::string_view original = document.file->bytes();
   Json report = {{"before", count_parts(document)}};
   Names notes;
   std::vector<Opset> removed;
@@ -101,12 +101,12 @@ std::string check(const std::filesystem::path& path, const SessionOptions& optio
   std::vector<Problem> problems;
   std::optional<Document> document;
   try {
-    document.emplace(path);
+    document.emplace(path, Document::Weights::kUnread);
     const Session session(path, options);
   } catch (const Error& error) {
     // These are faults of the call, and not of the model.
     if (error.code() == (document ? ErrorCode::kInvalidArgument : ErrorCode::kFile)) throw;
-    if (document) problems = survey(*document, options.custom_operators).problems;
+    if (document) problems = survey(document.emplace(path), options.custom_operators).problems;
     if (problems.empty()) problems.push_back({"structure", error.what()});
   }
   Json list = Json::array();

@@ -210,6 +210,7 @@ SardStatus sard_options_create(SardOptions**);
 void sard_options_release(SardOptions*);
 SardStatus sard_options_set_threads(SardOptions*, int);
 SardStatus sard_options_set_memory_limit(SardOptions*, int64_t);
+SardStatus sard_options_set_keep_memory(SardOptions*, int);
 SardStatus sard_options_set_optimization(SardOptions*, SardOptimization);
 SardStatus sard_options_set_precision(SardOptions*, SardPrecision);
 SardStatus sard_options_disable_pass(SardOptions*, const char*);
@@ -232,6 +233,7 @@ SardStatus sard_run_options_create(SardRunOptions**);
 void sard_run_options_release(SardRunOptions*);
 SardStatus sard_run_options_set_timeout(SardRunOptions*, double);
 SardStatus sard_run_options_set_terminate(SardRunOptions*, int);
+SardStatus sard_run_options_set_keep_memory(SardRunOptions*, int);
 SardStatus sard_run_options_set_stop_check(SardRunOptions*, SardStopCheck, void*);
 SardStatus sard_session_run(const SardSession*, const SardRunOptions*, const SardValue* const*,
                             size_t, SardValue**, size_t);

@@ -9,6 +9,7 @@ from opcheck import load, node
 from tablemodels import FLOAT, INT64, STRING, echo, echo_matrix, echo_one, passengers, with_inputs
 
 import sard
+from sard.batch_scorer import BatchScorer
 
 TABLE = {"id": [1, 2], "home.dest": ["Köln", None], "1st class": [1, 0], "Age": [20.5, None]}
 
@@ -152,3 +153,43 @@ def test_an_array_is_no_table():
 @pytest.mark.parametrize("column", [pd.array([1, None], "Int64"), pd.Categorical([1, None])])
 def test_integers_with_gaps_as_text(column):
     assert run(echo_one(STRING), pd.DataFrame({"x": column})) == {"out0": ["1", ""]}
+
+
+STORES = pa.array([3, 7, 3]).dictionary_encode()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"store": pd.Categorical([3, 7, 3]), "price": 1.0}),
+        pd.DataFrame({"store": pd.Categorical(list("aba")), "price": 1.0}),
+        pd.DataFrame({"store": pd.arrays.ArrowExtensionArray(STORES), "price": 1.0}),
+        pa.table({"store": STORES, "price": [1.0] * 3}),
+        pa.record_batch({"store": STORES, "price": [1.0] * 3}),
+        {"store": pd.Categorical([3, 7, 3]), "price": [1.0] * 3},
+    ],
+)
+def test_a_categorical_in_a_matrix_is_refused_with_both_remedies(table):
+    refusal = "column 'store': it is categorical.*Give the codes.*or give the values"
+    with pytest.raises(sard.InvalidArgument, match=refusal):
+        run(echo_matrix(2), table)
+    with pytest.raises(sard.InvalidArgument, match=refusal):
+        run(echo_matrix(1), table, columns=["store"])
+
+
+def test_a_worker_refuses_a_categorical_unless_it_is_only_kept():
+    table = pa.table({"store": STORES, "price": [1.0] * 3})
+    with pytest.raises(sard.InvalidArgument, match="column 'store': it is categorical"):
+        BatchScorer(load(echo_matrix(2)), None, None, None).score(table)
+    scored = BatchScorer(load(echo_matrix(1)), ["store"], None, None).score(table)
+    assert scored["store"].to_pylist() == [3, 7, 3]
+
+
+def test_a_worker_keeps_every_column_by_default():
+    table = pa.table({"out0[0]": [1.0], "input_out0[0]": [2.0]})
+    scored = BatchScorer(load(echo_matrix(2)), None, None, None).score(table)
+    assert scored.to_pylist() == [
+        {"input_input_out0[0]": 1, "input_out0[0]": 2, "out0[0]": 1, "out0[1]": 2}
+    ]
+    bare = BatchScorer(load(echo_matrix(2)), [], None, None).score(table)
+    assert bare.column_names == ["out0[0]", "out0[1]"]

@@ -154,6 +154,7 @@ def test_options_settle_what_is_ambiguous(score, content, arguments, first_score
         ("Report,,\na,b,c\n1,2.5,\n", []),
         (",a,b,c\n0,1,2.5,\n", []),
         ("0,1,2\n1,2.5,\n", []),
+        (",0,1,2\n0,1,2.5,\n", []),
         ("1,2.5,\n", []),
         ("1;2,5;\n", []),
         ("2019,2020,2021\n1,2.5,\n", ["--header", "1"]),
@@ -170,6 +171,7 @@ def test_a_matrix_takes_columns_in_order_or_as_listed(score, content, arguments)
     [
         (echo_matrix(), "id,a,b,c\n1,2,3,4\n", "line 1: the model takes 3 columns, but gets 4"),
         (echo_matrix(), "1,x,3\n1,2,3\n", "line 1: '1', 'x', '3' could be column names or data"),
+        (echo_matrix(), "0,1,2\n5,3,1\n", "line 1: '0', '1', '2' could be column names or data"),
         (echo_matrix(), "a,b\n1,2,3\n", "line 1: the model takes 3 columns, but gets 2"),
         (echo_one(STRING), "hello\nworld\n", "line 1: 'hello' could be column names or data"),
         (echo_one(FLOAT), "a,b\n1,2\n", "line 1: the model takes 1 columns, but gets 2"),

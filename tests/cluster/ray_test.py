@@ -60,3 +60,10 @@ def test_a_matrix_input_does_not_read_the_kept_columns():
     session = sard.InferenceSession(echo_matrix(2).SerializeToString())
     [row] = sard.ray.score(rows, session, keep=["name"]).take_all()
     np.testing.assert_equal(dict(row), {"name": "first", "out0[0]": 1.0, "out0[1]": np.nan})
+
+
+def test_by_default_each_result_stays_with_its_row():
+    rows = ray.data.from_items([{"a": float(row), "b": -1.0} for row in range(50)])
+    session = sard.InferenceSession(echo_matrix(2).SerializeToString())
+    scored = sard.ray.score(rows.random_shuffle(seed=0), session, batch_size=7).take_all()
+    assert sorted(tuple(row.values()) for row in scored) == [(a, -1, a, -1) for a in range(50)]

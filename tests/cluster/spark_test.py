@@ -65,13 +65,21 @@ def test_kept_columns_stay_as_they_are(spark, rows_per_run):
     ],
 )
 def test_types_that_spark_lacks_are_widened(spark, element, spark_type):
-    scored = sard.spark.score(spark.range(200, 202), load(echo_one(getattr(TensorProto, element))))
+    session = load(echo_one(getattr(TensorProto, element)))
+    scored = sard.spark.score(spark.range(200, 202), session, keep=[])
     assert scored.dtypes == [("out0", spark_type)]
     assert [int(value) for (value,) in scored.collect()] == [200, 201]
 
 
+def test_by_default_each_result_stays_with_its_row(spark):
+    frame = spark.range(50).selectExpr("float(id) as OUT0").repartition(4)
+    scored = sard.spark.score(frame, load(echo_one(TensorProto.FLOAT)))
+    assert scored.columns == ["input_OUT0", "out0"]
+    assert sorted(scored.collect()) == [(row, row) for row in range(50)]
+
+
 def test_an_empty_frame_has_the_columns(spark, pipeline, parquet_folder):
-    scored = sard.spark.score(spark.read.parquet(parquet_folder).limit(0), load(pipeline))
+    scored = sard.spark.score(spark.read.parquet(parquet_folder).limit(0), load(pipeline), keep=[])
     assert scored.columns == ["output_label", "output_probability_goes", "output_probability_stays"]
     assert scored.count() == 0
 

@@ -4,6 +4,7 @@ import copy
 import multiprocessing
 import os
 import pickle
+import pydoc
 import tracemalloc
 
 import numpy as np
@@ -111,3 +112,75 @@ def test_no_copy_of_a_file_is_kept(tmp_path):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 100_000
+
+
+class Written:
+    """Pickles as an object of the named class, with this state or these arguments."""
+
+    def __init__(self, class_name, state=None, arguments=None):
+        self.cls, self.state, self.arguments = pydoc.locate(class_name), state, arguments
+
+    def __reduce__(self):
+        if self.arguments is not None:
+            return self.cls, self.arguments
+        return blank, (self.cls,), self.state
+
+
+def blank(cls):
+    return cls.__new__(cls)
+
+
+def test_a_pickle_of_release_0_1_0_opens():
+    operator = {
+        "domain": "mine",
+        "name": "Twice",
+        "function": twice,
+        "output_types": (),
+        "pure": False,
+        "replaces_builtin": False,
+    }
+    fields = {
+        "intra_op_num_threads": 2,
+        "memory_limit": 2**30,
+        "graph_optimization_level": Written("sard.options.GraphOptimizationLevel", arguments=(99,)),
+        "precision": "fp32",
+        "disabled_passes": ["fold_constants"],
+        "external_data_folder": "",
+        "optimized_model_filepath": "",
+        "extra_outputs": ["sum"],
+        "enable_profiling": False,
+        "profile_file_prefix": "sard_profile",
+        "inter_op_num_threads": 0,
+        "execution_mode": Written("sard.ort_tuning.ExecutionMode", arguments=(0,)),
+        "execution_order": Written("sard.ort_tuning.ExecutionOrder", arguments=(0,)),
+        "enable_cpu_mem_arena": True,
+        "enable_mem_pattern": True,
+        "enable_mem_reuse": True,
+        "use_deterministic_compute": False,
+        "use_per_session_threads": True,
+        "log_severity_level": -1,
+        "log_verbosity_level": 0,
+        "logid": "",
+        "_custom_ops": (Written("sard.custom_ops.PythonOp", operator),),
+        "_fixed_dims": {"batch": 2},
+        "_denoted_dims": {},
+        "_config_entries": {"session.intra_op.allow_spinning": "0"},
+    }
+    x, w = np.float32([1, 2]), np.float32([10, 20])
+    nodes = [node("Add", ["x", "w"], ["sum"]), node("Twice", ["sum"], ["y"], domain="mine")]
+    model = make_model(nodes, {"x": x}, ["y"], {"w": w}, opset={"": 21, "mine": 1})
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "w.bin")
+    model.graph.initializer[0].ClearField("raw_data")
+    content = (model.SerializeToString(), {"w.bin": w.tobytes()})
+    recipe = {
+        "origin": Written("sard.origin.Origin", arguments=content),
+        "options": Written("sard.options.SessionOptions", (None, fields)),
+        "providers": {"CPUExecutionProvider": {}},
+    }
+    port = Written("sard.session.NodeArg", {"name": "x", "type": "tensor(float)", "shape": [2]})
+    state = {"_recipe": Written("sard.session._Recipe", recipe), "_input_args": [port]}
+
+    session = again(Written("sard.session.InferenceSession", state))
+    assert_same(session.run(None, {"x": x}), [2 * (x + w), x + w])
+    assert session.get_inputs() == [sard.NodeArg("x", "tensor(float)", [2])]
+    assert session.get_session_options().memory_limit == 2**30

@@ -300,3 +300,31 @@ def test_names_reach_no_terminal_unescaped():
         load(model)
     assert r"'\x07'" in str(caught.value)
     assert r"'\x1b[2J\u009b\x00!'" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"memory_limit": 16 * MEGABYTE},
+        {"sess_options": sard.SessionOptions(memory_limit=2**40), "memory_limit": 16 * MEGABYTE},
+        {"session_options": sard.SessionOptions(memory_limit=16 * MEGABYTE)},
+    ],
+)
+def test_a_limit_among_the_sessions_keywords_holds(keywords):
+    session = sard.InferenceSession(parse(FILLED).SerializeToString(), **keywords)
+    with out_of_memory():
+        session.run(None, {"shape": ints(5 * MEGABYTE)})
+    assert session.get_session_options().memory_limit == 16 * MEGABYTE
+    assert keywords.get("sess_options") is not session.get_session_options()
+
+
+def test_a_limit_in_a_place_where_it_cannot_hold_is_refused():
+    model = parse(FILLED).SerializeToString()
+    with pytest.raises(TypeError, match=r"RunOptions\(timeout"):
+        sard.InferenceSession(model, timeout=1)
+    with pytest.raises(TypeError, match="memory_limit .* field of SessionOptions"):
+        sard.InferenceSession(model, providers=[("CPUExecutionProvider", {"memory_limit": 1})])
+    with pytest.raises(AttributeError, match="memory_limit"):
+        sard.RunOptions().memory_limit = 1
+    with pytest.warns(UserWarning, match="no keyword memory_limt; did you mean memory_limit"):
+        sard.InferenceSession(model, memory_limt=1)

@@ -27,9 +27,10 @@ double sum_of(int64_t count, const Term& term) {
 // What a row of `count` elements is multiplied by.
 template <class Element>
 double row_factor(Norm norm, int64_t count, const Element& element) {
-  double divisor = -HUGE_VAL;
+  double divisor = 0;
   if (norm == Norm::kMax) {
-    for (int64_t at = 0; at < count; ++at) divisor = std::max(divisor, element(at));
+    // The largest magnitude, as in scikit-learn, from which such nodes are exported.
+    for (int64_t at = 0; at < count; ++at) divisor = std::max(divisor, std::abs(element(at)));
   } else if (norm == Norm::kL1) {
     divisor = sum_of(count, [&](int64_t at) { return std::abs(element(at)); });
   } else {

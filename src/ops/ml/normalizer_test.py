@@ -12,7 +12,7 @@ from opcheck import (
 
 
 @pytest.mark.parametrize("dtype", FEATURE_TYPES)
-@pytest.mark.parametrize(("norm", "divisor"), [("MAX", 3), ("L1", 7), ("L2", 5)])
+@pytest.mark.parametrize(("norm", "divisor"), [("MAX", 4), ("L1", 7), ("L2", 5)])
 def test_norms_leave_rows_of_zeros(dtype, norm, divisor):
     x = np.array([[0, 0, -4, 0, 3], [0, 0, 0, 0, 0]], dtype)
     check_ml("Normalizer", [x], floats(x / divisor), {"norm": norm})

@@ -7,6 +7,17 @@
 namespace sard::vulkan {
 namespace {
 
+// A region's buffers belong to the frame that runs it, and are kept and freed with that.
+class RegionContext : public RunContext {
+ public:
+  explicit RegionContext(const RunContext& context) : RunContext(context) {}
+
+  RegionFrame& frame(const RegionProgram& program, Device& device, Counters& counters) {
+    if (!call_.state) call_.state = std::make_shared<RegionFrame>(program, device, counters);
+    return state<RegionFrame>();
+  }
+};
+
 class Region final : public Operator {
  public:
   Region(RegionProgram program, Device& device, Counters& counters)
@@ -25,13 +36,11 @@ class Region final : public Operator {
     const auto inputs = std::span(operands).first(program_.inputs.size());
     const auto results = std::span(operands).last(program_.outputs.size());
 
-    std::unique_ptr<RegionFrame> frame = take_frame();
-    if (!frame->run(inputs, destinations(context.input(inputs.size())), results))
+    RegionFrame& frame = RegionContext(context).frame(program_, device_, counters_);
+    if (!frame.run(inputs, destinations(context.input(inputs.size())), results))
       run_on_cpu(inputs, results, context.threads());
     for (size_t index = 0; index < results.size(); ++index)
       context.set_output(index, *results[index]);
-    const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(frame));
   }
 
  private:
@@ -44,14 +53,6 @@ class Region final : public Operator {
                               : output.destination == Destination::kDevice);
     }
     return on_device;
-  }
-
-  std::unique_ptr<RegionFrame> take_frame() const {
-    const std::lock_guard lock(mutex_);
-    if (idle_.empty()) return std::make_unique<RegionFrame>(program_, device_, counters_);
-    std::unique_ptr<RegionFrame> frame = std::move(idle_.back());
-    idle_.pop_back();
-    return frame;
   }
 
   // Every reader of a region's results also takes them on the host.
@@ -78,8 +79,6 @@ class Region final : public Operator {
   RegionProgram program_;
   Device& device_;
   Counters& counters_;
-  mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<RegionFrame>> idle_;
 };
 
 constexpr OperatorDef kRegionDefinition = {.name = "VulkanRegion",
