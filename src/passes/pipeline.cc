@@ -35,6 +35,7 @@
 #include "passes/merge_transposes.h"
 #include "passes/move_bytes.h"
 #include "passes/recode_products.h"
+#include "passes/resolve_atan2.h"
 #include "passes/resolve_cast_like.h"
 #include "passes/resolve_optionals.h"
 #include "passes/rewrite.h"
@@ -156,6 +157,7 @@ void resolve(Model& model, PassContext& context) {
   inline_functions(model, context.registry);
   Graph& graph = model.graph;
   require_supported(graph, context.registry);
+  resolve_atan2(graph);
   for (size_t index = 0; index < model.inputs.size(); ++index) {
     const Port& port = model.inputs[index];
     SARD_REQUIRE(port.info.type.defined(), "input '{}' has no type", port.name);
