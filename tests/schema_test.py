@@ -16,7 +16,11 @@ OPTION = onnx.defs.OpSchema.FormalParameterOption
 # Sparse tensors are made dense as they are read.
 KINDS = {"sparse_tensor": "tensor", "sparse_tensors": "tensors", "type_proto": "type"}
 # ONNX Runtime's optimizers write these in the default domain.
-ORT_ROWS = {("", "LayerNormalization", 1), ("", "SimplifiedLayerNormalization", 1)}
+OPTIMIZED = ["LayerNormalization", "SimplifiedLayerNormalization"]
+# It also keeps these, which were experimental before opset 10.
+EXPERIMENTAL = """Affine Crop DynamicSlice ImageScaler MeanVarianceNormalization ParametricSoftplus
+    Scale ScaledTanh ThresholdedRelu""".split()
+ORT_ROWS = {("", name, 1) for name in OPTIMIZED + EXPERIMENTAL}
 
 SCHEMAS, ROWS = defaultdict(list), defaultdict(list)
 for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: s.since_version):
@@ -141,6 +145,14 @@ def test_onnx_runtimes_operators_have_its_parameters_and_attributes():
             found.append(f"{row.name} lacks parameters")
         found += [f"{row.name} {gap}" for gap in attribute_gaps(schema, row)]
     assert not found, "\n".join(found)
+
+
+def test_a_standard_operator_has_its_namesake_in_com_microsoft():
+    theirs = {s.name for s in get_all_operator_schema() if s.domain == "com.microsoft"}
+    missing = [
+        name for name in theirs if ("", name) in SCHEMAS and ("com.microsoft", name) not in ROWS
+    ]
+    assert missing == []
 
 
 def test_gaps_are_seen():

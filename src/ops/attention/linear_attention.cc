@@ -28,10 +28,15 @@ class LinearAttention final : public Operator {
       : query_heads_(node.attributes.get_int("q_num_heads")),
         key_heads_(node.attributes.get_int("kv_num_heads")),
         state_heads_(node.attributes.get_int("v_num_heads", 0)),
-        scale_(node.attributes.get_float("scale", 0.0F)) {
-    SARD_REQUIRE(query_heads_ > 0 && key_heads_ > 0 && query_heads_ % key_heads_ == 0,
-                 "q_num_heads must be a positive multiple of kv_num_heads, but they are {} and {}",
-                 query_heads_, key_heads_);
+        scale_(node.attributes.get_float("scale", 0.0F)),
+        shares_heads_(node.definition.domain == kMicrosoftDomain) {
+    SARD_REQUIRE(
+        query_heads_ > 0 && key_heads_ > 0 &&
+            (query_heads_ % key_heads_ == 0 || (shares_heads_ && key_heads_ % query_heads_ == 0)),
+        "q_num_heads must be a positive multiple {}of kv_num_heads, but they are {} and {}",
+        shares_heads_ ? "or divisor " : "", query_heads_, key_heads_);
+    SARD_REQUIRE(node.attributes.get_int("state_window", 0) == 0, ErrorCode::kUnsupported,
+                 "a window of states is not supported; export without state_window");
     SARD_REQUIRE(
         state_heads_ == 0 ||
             (state_heads_ > 0 && query_heads_ == key_heads_ && state_heads_ % key_heads_ == 0),
@@ -65,9 +70,14 @@ class LinearAttention final : public Operator {
                    all);
       return all / heads;
     };
-    const Dim depth =
-        unify(head_width(kQuery, "query", query_heads_), head_width(kKey, "key", key_heads_),
-              "the head widths of query and key");
+    Dim depth = head_width(kQuery, "query", query_heads_);
+    if (!shares_heads_) {
+      depth = unify(depth, head_width(kKey, "key", key_heads_), "the head widths of query and key");
+    } else if (const Dim keys = width(kKey, "key"); keys.known() && depth.known()) {
+      SARD_REQUIRE(keys.value() > 0 && keys.value() % depth.value() == 0 &&
+                       state_heads_ % (keys.value() / depth.value()) == 0,
+                   "key must have heads of width {}, whose number divides kv_num_heads", depth);
+    }
     const Dim columns = head_width(kValue, "value", state_heads_);
     for (const auto& [input, name, other] :
          {std::tuple(kDecay, "decay", depth * state_heads_), {kRate, "beta", 1}}) {
@@ -166,10 +176,11 @@ class LinearAttention final : public Operator {
   kernels::StateUpdate describe_update(const Operands& operands, int64_t token, int64_t head,
                                        const float* value) const {
     static constexpr float kNoDecay = 1;
-    const int64_t depth = operands[kKey].dim(2) / key_heads_;
+    const int64_t depth = operands[kQuery].dim(2) / query_heads_;
+    const int64_t key_heads = operands[kKey].dim(2) / depth;
     const int64_t index = token * state_heads_ + head;
     kernels::StateUpdate update = {
-        .key = operands[kKey].data<float>() + index / (state_heads_ / key_heads_) * depth,
+        .key = operands[kKey].data<float>() + index / (state_heads_ / key_heads) * depth,
         .value = value,
         .decay = &kNoDecay};
     if (const Tensor& decay = operands[kDecay]; decay.size() > 0) {
@@ -187,10 +198,14 @@ class LinearAttention final : public Operator {
   int64_t state_heads_;
   int64_t output_heads_;
   float scale_;  // 0 for the default
+  // In com.microsoft, kv_num_heads counts the states, and several may share a query or a key.
+  bool shares_heads_;
 };
 
-constexpr OperatorDef row(int since, std::string_view signature, std::string_view attributes) {
+constexpr OperatorDef row(int since, std::string_view signature, std::string_view attributes,
+                          std::string_view domain = "") {
   return {.name = "LinearAttention",
+          .domain = domain,
           .since = since,
           .signature = signature,
           .types = {{{"T", kHalfTypes | DType::kFloat32}, {"S", kHalfTypes | DType::kFloat32}}},
@@ -206,6 +221,10 @@ SARD_OPERATORS(
         "query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T -> output:T, present_state:S, "
         "states?:S",
         "chunk_size:int, kv_num_heads:int, q_num_heads:int, scale:float, update_rule:string, "
-        "v_num_heads:int"))
+        "v_num_heads:int"),
+    row(1, "query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T -> output:T, present_state:S",
+        "chunk_size:int, kv_num_heads:int, q_num_heads:int, scale:float, state_window:int, "
+        "update_rule:string",
+        kMicrosoftDomain))
 
 }  // namespace sard::ops::linear_attention_op

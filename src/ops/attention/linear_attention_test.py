@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from contribcheck import check_contrib, check_contrib_fails
 from mathcheck import tolerance, types_of
 from opcheck import check_op, check_op_fails, run_reference, sample
 
@@ -59,3 +60,19 @@ def test_errors():
         check_op_fails(
             OP, [*inputs[:index], sample(*shape), *inputs[index + 1 :]], message, attributes
         )
+
+
+@pytest.mark.parametrize("rule", ["linear", "gated", "delta", "gated_delta"])
+@pytest.mark.parametrize("heads", [(2, 2, 2), (6, 2, 2), (2, 2, 6), (2, 6, 6), (4, 2, 4)])
+def test_com_microsoft_counts_the_states_and_shares_queries_and_keys(rule, heads):
+    inputs, _ = make_case(rule, heads, wide=heads[0] == 2)
+    attributes = {"update_rule": rule, "q_num_heads": heads[0], "kv_num_heads": heads[2]}
+    check_contrib(OP, inputs, outputs=2, **attributes)
+
+
+def test_com_microsoft_errors():
+    inputs, _ = make_case("gated_delta", (2, 4, 6))
+    heads = {"q_num_heads": 2, "kv_num_heads": 6}
+    check_contrib_fails(OP, inputs, "divides kv_num_heads", **heads)
+    check_contrib_fails(OP, inputs, "multiple or divisor", q_num_heads=4, kv_num_heads=6)
+    check_contrib_fails(OP, inputs, "state_window", state_window=2, **heads)
