@@ -89,3 +89,7 @@ def test_a_wrong_index_gets_the_error_of_the_cpu(index):
     with pytest.raises(sard.RunFailed, match=f"Gather.*index {index} is out of range"):
         session.run(None, {**feeds, "in1": ints(1, index)})
     assert_same(session.run(None, feeds), run_cpu(model, feeds))
+
+
+def test_a_reflection_reaches_what_is_cropped():
+    check_gpu_op("Pad", [sample(5, 6, 2), ints(4, -2, 0, -3, 5, 0)], {"mode": "reflect"}, fed=1)

@@ -114,8 +114,12 @@ class Resize final : public ResizingOperator {
     for (int64_t index = 0; index < given.size(); ++index) sizes.push_back(given[index]);
     const Tensor& scales =
         context.has_input(scales_input_) ? context.input(scales_input_) : scales_;
-    return resolve(to_dims(context.input(kData).shape()), scales, sizes,
-                   crops() ? &context.input(kRegion) : nullptr);
+    ResizedAxes axes = resolve(to_dims(context.input(kData).shape()), scales, sizes,
+                               crops() ? &context.input(kRegion) : nullptr);
+    if (is_copied(axes)) {
+      for (ResizedAxis& axis : axes) axis.scale = {};
+    }
+    return axes;
   }
 
   void prepare(PrepareContext& context) const override {
@@ -134,6 +138,14 @@ class Resize final : public ResizingOperator {
 
  private:
   bool crops() const { return options_.coordinates == CoordinateMap::kCropAndResize; }
+
+  // Given images, and scales too near 1 to change any length, PyTorch and ONNX Runtime both copy
+  // the input, where the standard's formula would stretch it.
+  bool is_copied(const ResizedAxes& axes) const {
+    const auto keeps_length = [](const ResizedAxis& axis) { return axis.output == axis.input; };
+    return !crops() && options_.interpolation != Interpolation::kCubic && axes.rank() > 2 &&
+           axes[0].unchanged() && axes[1].unchanged() && std::ranges::all_of(axes, keeps_length);
+  }
 
   Shape listed_axes(int rank) const {
     return axes_.empty() ? all_axes(rank) : distinct_axes(axes_, rank);

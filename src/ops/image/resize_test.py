@@ -202,3 +202,10 @@ def test_wrong_targets():
     crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
     check_op_fails("Resize", [x, None, None, ints(2, 2)], "roi", crop)
     check_op_fails("Resize", [x, numbered(2), None, ints(2, 2)], "roi must have", crop)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_scales_that_change_no_length_copy_the_input(mode):
+    x = sample(1, 2, 9, 10)
+    attributes = {"mode": mode, "nearest_mode": "floor"}
+    check_op("Resize", [x, None, np.float32([1, 1, 1.05, 1.05])], x, attributes)

@@ -28,6 +28,12 @@ def test_negative_pads_crop_first():
     check_op("Pad", [x, ints(-2, -2)], np.float32([]))
 
 
+def test_a_reflection_reaches_what_is_cropped():
+    x = numbered(5, 6, 2)
+    expected = np.pad(x, [(4, 0), (0, 5), (0, 0)], "reflect")[:-3, 2:]
+    check_op("Pad", [x, ints(4, -2, 0, -3, 5, 0)], expected, {"mode": "reflect"})
+
+
 def test_scalar_and_empty():
     check_op("Pad", [numbered(), ints()], numbered())
     check_op("Pad", [numbered(0, 2), ints(1, 0, 0, 0)], np.zeros((1, 2), np.float32))

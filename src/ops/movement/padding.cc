@@ -33,7 +33,13 @@ void Padding::plan(const Shape& input, const Shape& output, const Shape& before,
       return;
     }
     from_offset_ += cropped * from_strides[axis];
-    Axis entry = {added, kept, output[axis] - added - kept, from_strides[axis], to_strides[axis]};
+    Axis entry = {added,
+                  kept,
+                  output[axis] - added - kept,
+                  from_strides[axis],
+                  to_strides[axis],
+                  cropped,
+                  input[axis] - cropped - kept};
     const bool untouched = kept == input[axis] && kept == output[axis];
     if (untouched && previous_untouched) {
       entry.kept *= axes_.back().kept;
@@ -76,7 +82,30 @@ void Padding::fill_block(int index, const T* from, T* to, const T& value, Thread
       }
     });
   }
+  if (mode_ == PadMode::kReflect && axis.cropped_before + axis.cropped_after > 0)
+    return reflect_input(index, from, to, value);
   fill_borders(axis, to, value);
+}
+
+// The reflection may reach slabs that are cropped, and so are not in the output.
+template <class T>
+void Padding::reflect_input(int index, const T* from, T* to, const T& value) const {
+  const Axis& axis = axes_[index];
+  const int64_t length = axis.cropped_before + axis.kept + axis.cropped_after;
+  const auto reflect = [&](int64_t first, int64_t last) {
+    for (int64_t position = first; position < last; ++position) {
+      const int64_t source = repeated_position(mode_, axis.cropped_before + position, length);
+      const T* slab = from + (source - axis.cropped_before) * axis.from_stride;
+      T* target = to + (axis.before + position) * axis.to_stride;
+      if (index + 1 == axes_.rank()) {
+        std::copy_n(slab, axis.to_stride, target);
+      } else {
+        fill_block(index + 1, slab, target, value, Threads());
+      }
+    }
+  };
+  reflect(-axis.before, 0);
+  reflect(axis.kept, axis.kept + axis.after);
 }
 
 // The borders repeat slabs of the output, whose inner axes are padded by now.

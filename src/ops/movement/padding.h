@@ -13,8 +13,8 @@ int64_t repeated_position(PadMode mode, int64_t position, int64_t length);
 
 class Padding {
  public:
-  // `before` is what each axis gains at its start; a negative amount crops. Cropping comes first.
-  // The output must not be empty.
+  // `before` is what each axis gains at its start; a negative amount crops. As in PyTorch, kWrap
+  // repeats what is kept, and kReflect the whole input. The output must not be empty.
   void plan(const Shape& input, const Shape& output, const Shape& before, PadMode mode);
 
   // `value` points to the element that kConstant pads with; null stands for zero.
@@ -28,10 +28,14 @@ class Padding {
     int64_t after;
     int64_t from_stride;
     int64_t to_stride;
+    int64_t cropped_before = 0;
+    int64_t cropped_after = 0;
   };
 
   template <class T>
   void fill_block(int index, const T* from, T* to, const T& value, Threads threads) const;
+  template <class T>
+  void reflect_input(int index, const T* from, T* to, const T& value) const;
   template <class T>
   void fill_borders(const Axis& axis, T* to, const T& value) const;
 

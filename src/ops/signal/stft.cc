@@ -8,7 +8,11 @@ class Stft final : public Operator {
   explicit Stft(const NodeInfo& node) : onesided_(node.attributes.get_flag("onesided", true)) {}
 
   void infer(ShapeContext& context) const override {
-    const Dims signal = context.shape(0, 3, "signal");
+    // PyTorch's exporters leave out the last axis of a real signal.
+    Dims signal = context.shape(0);
+    SARD_REQUIRE(signal.rank() == 2 || signal.rank() == 3,
+                 "signal must have 2 or 3 axes, but has shape {}", signal);
+    if (signal.rank() == 2) signal.push_back(1);
     require_real_or_complex(signal);
     SARD_REQUIRE(!onesided_ || signal[2].may_be(1), "a one-sided transform takes a real signal");
     context.set_shape(0, {signal[0], Dim(), Dim(), 2});
@@ -49,7 +53,7 @@ class Stft final : public Operator {
     Tensor& output = context.output(0);
     const T* window = context.has_input(2) ? context.input(2).data<T>() : nullptr;
     const int64_t step = to_integer(context.input(1), "frame_step");
-    const int64_t parts = signal.dim(2);
+    const int64_t parts = signal.rank() == 3 ? signal.dim(2) : 1;
     const int64_t frames = output.dim(1);
     const int64_t bins = output.dim(2);
     const auto load = [&](int64_t line, Complex* data) {

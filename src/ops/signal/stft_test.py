@@ -26,6 +26,13 @@ def test_frame_length_without_a_window():
     )
 
 
+@pytest.mark.parametrize("onesided", [0, 1])
+def test_a_real_signal_may_lack_its_last_axis(onesided):
+    x, window = sample(3, 40), sample(10)
+    y = np.float32(transform(x[..., None], window, 4, 6 if onesided else 10))
+    check_op("STFT", [x, np.int64(4), window, np.int64(10)], y, {"onesided": onesided})
+
+
 def test_empty_and_errors():
     x, one = sample(1, 8, 1), np.int64(1)
     check_op("STFT", [sample(0, 8, 1), one, sample(4)], sample(0, 5, 3, 2))
@@ -33,3 +40,4 @@ def test_empty_and_errors():
     check_op_fails("STFT", [x, one, sample(9)], "longer than the signal")
     check_op_fails("STFT", [x, one, sample(4), np.int64(5)], "window's length")
     check_op_fails("STFT", [sample(1, 8, 2), one, sample(4)], "real signal")
+    check_op_fails("STFT", [sample(8), one, sample(4)], "2 or 3 axes")

@@ -32,7 +32,8 @@ class AffineGrid final : public Operator {
  private:
   double coordinate(int64_t index, int64_t size) const {
     if (!align_corners_) return static_cast<double>(2 * index + 1) / static_cast<double>(size) - 1;
-    return size == 1 ? -1 : static_cast<double>(2 * index) / static_cast<double>(size - 1) - 1;
+    // A lone pixel lies in the middle, as in PyTorch.
+    return size == 1 ? 0 : static_cast<double>(2 * index) / static_cast<double>(size - 1) - 1;
   }
 
   template <int kAxes, class T>

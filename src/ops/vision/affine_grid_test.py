@@ -8,9 +8,7 @@ from opcheck import check_op, check_op_fails, ints, sample
 @pytest.mark.parametrize("sizes", [(3, 5), (2, 1, 4), (0, 2)])
 @pytest.mark.parametrize("align", [0, 1])
 def test_maps_the_regular_grid(dtype, sizes, align):
-    axes = [
-        np.linspace(-1, 1, n) if align else (2 * np.arange(n) + 1) / max(n, 1) - 1 for n in sizes
-    ]
+    axes = [(2 * np.arange(n) + 1 - n) / max(n - align, 1) for n in sizes]
     points = np.stack([*np.meshgrid(*axes, indexing="ij")[::-1], np.ones(sizes)], -1)
     theta = sample(2, len(sizes), len(sizes) + 1, dtype=dtype)
     y = in_doubles(lambda theta: np.einsum("...j,nij->n...i", points, theta), theta)

@@ -36,13 +36,13 @@ struct Axis {
     const auto length = static_cast<G>(size);
     const double x =
         align_corners ? (normalized + 1) / 2 * (length - 1) : ((normalized + 1) * length - 1) / 2;
-    return x >= 0 && x <= length - 1 ? x : outer_position(x, std::abs(normalized) <= 1);
+    return x >= 0 && x <= length - 1 ? x : outer_position(x);
   }
 
-  [[gnu::noinline]] double outer_position(double x, bool within_edge) const {
+  // Brings a point within the range of integers. The padding applies to each of its taps, later.
+  [[gnu::noinline]] double outer_position(double x) const {
     const auto length = static_cast<double>(size);
-    if (padding == Padding::kBorder && !within_edge) return x > 0 ? length - 1 : 0;
-    // Brings it within the range of integers. Two periods keep the parity that ties round to.
+    // Two periods keep the parity that ties round to.
     if (padding == Padding::kReflection) {
       return std::isfinite(x) ? std::fmod(x, 2 * static_cast<double>(period())) : 0;
     }

@@ -14,12 +14,25 @@ def test_matches_the_oracles(mode, padding, align):
     attributes = {"mode": mode, "padding_mode": padding, "align_corners": align}
     for sizes in ((5,), (3, 4), (2, 3, 2)):
         inputs = [sample(1, 2, *sizes), sample(1, *[2] * len(sizes), len(sizes))]
+        if (mode, padding) == ("cubic", "border"):
+            inputs[1] /= 2  # Further out, the reference departs from PyTorch.
         check_op("GridSample", inputs, run_reference, attributes, opset=20)
     inputs = [
         sample(2, 5, 7, 9),
         sample(2, 37, 31, 2) * np.float32(0.49 if mode == "cubic" else 1.5),
     ]
     check_op("GridSample", inputs, run_ort, attributes, opset=20)
+
+
+@pytest.mark.parametrize("align", [0, 1])
+def test_cubic_border_padding_repeats_the_edge_pixels(align):
+    x, grid = sample(1, 2, 5, 6), sample(1, 9, 9, 2)
+    margin = 8
+    padded = np.pad(x, [(0, 0), (0, 0), (margin, margin), (margin, margin)], "edge")
+    spans = np.float32([6, 5]) - align
+    attributes = {"mode": "cubic", "align_corners": align}
+    expected = run_op("GridSample", [padded, grid * spans / (spans + 2 * margin)], attributes)
+    check_op("GridSample", [x, grid], expected, attributes | {"padding_mode": "border"})
 
 
 def test_opset_16_has_other_names():

@@ -69,7 +69,7 @@ class Pad final : public Kernel {
                                                       : Tensor::zeros(encoder.output().type(), {}));
   }
 
-  // A negative amount crops, which comes first.
+  // A negative amount crops, as in ops::Padding.
   Tensor starts(int64_t input, int64_t output, int64_t before) const {
     const int64_t added = std::max<int64_t>(before, 0);
     const int64_t cropped = checked_sub(added, before);
@@ -81,6 +81,8 @@ class Pad final : public Kernel {
         start = cropped + position;
       } else if (attributes_.mode == ops::PadMode::kConstant) {
         start = -1;
+      } else if (attributes_.mode == ops::PadMode::kReflect) {
+        start = ops::repeated_position(attributes_.mode, cropped + position, input);
       } else {
         start = cropped + ops::repeated_position(attributes_.mode, position, kept);
       }
