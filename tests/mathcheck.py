@@ -96,3 +96,18 @@ def shape_within(generator, shape):
     """A shape that broadcasts to the given one."""
     kept = shape[generator.integers(len(shape) + 1) :] if generator.random() < 0.4 else shape
     return tuple(size if generator.random() < 0.6 else 1 for size in kept)
+
+
+EXACT_EXPONENTS = [*range(-9, 17), 20, 100, -100, 0.5, -0.5, 1.5, -1.5, 4.5, 0.25, 0.75, 1.125]
+
+
+def exact_powers(exponent):
+    """Bases whose powers are float32 numbers exactly, and those powers."""
+    count, degree = float(exponent).as_integer_ratio()
+    roots = np.concatenate([np.arange(1, 300) / 4, 2.0 ** np.arange(-30, 30)])
+    if degree == 1:
+        roots = np.concatenate([roots, -roots])
+    with np.errstate(all="ignore"):
+        pairs = np.stack([roots**degree, roots**count])
+        exact = (pairs.astype(np.float32) == pairs) & (abs(np.log2(abs(pairs))) < 120)
+    return pairs[:, exact.all(0)].astype(np.float32)

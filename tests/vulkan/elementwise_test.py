@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from gpucheck import check_gpu, check_gpu_op, counts, load_gpu, ops_on, run_cpu
+from mathcheck import EXACT_EXPONENTS, exact_powers
 from modeltext import floats, parse
 from onnx import helper
 from opcheck import LEVELS, assert_same, node_model, sample
@@ -53,6 +54,20 @@ def test_one_infinity():
 def test_every_pair_of_floats(op):
     values = np.concatenate([floats(0, 0.5, 1, 2, 3, 6, 7.25, -0.5, -1, -2, -3, -5), SPECIAL])
     check_gpu_op(op, [values[:, None], values], rtol=1e-5, atol=0)
+
+
+def test_a_power_that_is_a_float_is_exact():
+    cases = [(*exact_powers(exponent), exponent) for exponent in EXACT_EXPONENTS]
+    bases = np.concatenate([x for x, _, _ in cases])
+    exponents = np.concatenate([np.full_like(x, exponent) for x, _, exponent in cases])
+    check_gpu_op("Pow", [bases, exponents], rtol=0, atol=0)
+    check_gpu_op("Pow", [np.float32(10), np.arange(11)], rtol=0, atol=0)
+
+
+def test_whole_roots_and_means_are_exact():
+    whole = np.arange(4096, dtype=np.float32)
+    check_gpu_op("Sqrt", [whole * whole], rtol=0, atol=0)
+    check_gpu_op("Mean", [whole] * 7, rtol=0, atol=0)
 
 
 def test_whole_quotients_are_exact():

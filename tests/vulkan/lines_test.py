@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from gpucheck import check_gpu_op
-from opcheck import ints, sample
+from gpucheck import check_gpu, check_gpu_op
+from opcheck import ints, node_model, sample
 
 # One for each way in which threads share lines.
 LINES = [((37, 5), 1), ((3, 100), 1), ((2, 700), 1), ((2, 33, 19), 1)]
@@ -20,6 +20,16 @@ def test_reductions_over_separate_axes(name):
 def test_each_sharing_of_lines(shape, axis):
     check_gpu_op("ReduceSum", [sample(*shape), ints(axis)])
     check_gpu_op("Softmax", [sample(*shape) * 9], {"axis": axis}, atol=1e-9)
+
+
+@pytest.mark.parametrize("length", [7, 41, 49])
+def test_the_mean_of_equal_integers_is_exact(length):
+    x = np.arange(200, dtype=np.float32).repeat(length).reshape(1, 200, length)
+    check_gpu_op("ReduceMean", [x, ints(2)], rtol=0, atol=0)
+    check_gpu_op("LayerNormalization", [x, sample(length)], rtol=0, atol=0)
+    model, feeds = node_model("AveragePool", [x], {"kernel_shape": [length]}, 1, 21, "")
+    session = check_gpu(model, feeds)
+    np.testing.assert_array_equal(session.run(None, feeds)[0], x[..., :1])
 
 
 def test_all_axes_and_none():

@@ -1,3 +1,5 @@
+#include <array>
+#include <cmath>
 #include <utility>
 
 #include "ops/common/binary_operator.h"
@@ -46,6 +48,41 @@ kernels::BlockLoop choose_loop(DType base, DType exponent) {
   });
 }
 
+// x^(eighths / 8), as a product of x and its square roots.
+void multiply_out(int eighths, const float* x, float* z, int64_t count) {
+  constexpr int64_t kTile = 1024;
+  alignas(kBufferAlignment) std::array<float, kTile> root;
+  alignas(kBufferAlignment) std::array<float, kTile> power;
+  for (int64_t first = 0; first < count; first += kTile) {
+    const int64_t size = std::min(kTile, count - first);
+    std::fill_n(power.data(), size, 1.0F);
+    const float* factor = x + first;
+    for (int left = eighths, share = 8; left > 0; share /= 2) {
+      if (share < 8) {
+        kernels::apply_unary(kernels::Unary::kSqrt, factor, root.data(), size);
+        factor = root.data();
+      }
+      for (; left >= share; left -= share)
+        kernels::apply_binary(kernels::Binary::kMultiply, power.data(), factor, power.data(), size);
+    }
+    // The roots of -0 and of -infinity differ from their fractional powers.
+    for (int64_t at = 0; eighths % 8 != 0 && at < size; ++at) {
+      if (std::signbit(x[first + at])) power[at] = std::pow(x[first + at], eighths / 8.0F);
+    }
+    std::copy_n(power.data(), size, z + first);
+  }
+}
+
+// With a small exponent, the kernel goes through a logarithm, and would miss a power that is a
+// float exactly, such as 3^5 or 9^1.5. Other than for powers of two, that takes a multiple of 1/8.
+void raise_all(float exponent, const float* x, float* z, int64_t count) {
+  const float eighths = exponent * 8;
+  if (exponent > 0 && exponent <= 8 && eighths == std::floor(eighths) &&
+      !kernels::power_function(exponent))
+    return multiply_out(static_cast<int>(eighths), x, z, count);
+  kernels::apply_power(exponent, x, z, count);
+}
+
 class Pow final : public BinaryOperator {
  public:
   explicit Pow(const NodeInfo& node)
@@ -70,8 +107,7 @@ class Pow final : public BinaryOperator {
       if (const auto narrow = static_cast<float>(exponent); narrow == exponent) {
         return context.threads().for_range(
             z.size(), kStreamingGrain, [&](int64_t first, int64_t last) {
-              kernels::apply_power(narrow, x.data<float>() + first, z.data<float>() + first,
-                                   last - first);
+              raise_all(narrow, x.data<float>() + first, z.data<float>() + first, last - first);
             });
       }
     }

@@ -1,6 +1,14 @@
 import numpy as np
 import pytest
-from mathcheck import extremes, in_doubles, is_float, tolerance, types_of
+from mathcheck import (
+    EXACT_EXPONENTS,
+    exact_powers,
+    extremes,
+    in_doubles,
+    is_float,
+    tolerance,
+    types_of,
+)
 from opcheck import assert_same, check_op, check_op_fails, ints, run_op, sample
 
 
@@ -37,3 +45,17 @@ def test_zero_has_no_negative_integer_power():
 def test_opset_1_broadcasts_at_an_axis():
     x, y = np.abs(sample(2, 3)), sample(2)
     check_op("Pow", [x, y], x ** y[:, None], {"broadcast": 1, "axis": 0}, opset=1)
+
+
+@pytest.mark.parametrize("exponent", EXACT_EXPONENTS)
+def test_a_power_that_is_a_float_is_exact(exponent):
+    x, y = exact_powers(exponent)
+    check_op("Pow", [x, np.float32(exponent)], y, rtol=0, atol=0)
+    check_op("Pow", [x, np.full_like(x, exponent)], y, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("exponent", [1, 4, 7, 0.125, 0.75, 1.5, 7.875])
+def test_powers_that_are_multiplied_out(exponent):
+    x = np.concatenate([extremes(np.dtype(np.float32)), sample(2500) * 50])
+    y = np.float32(exponent)
+    check_op("Pow", [x, y], in_doubles(np.power, x, y), rtol=1e-6, atol=1e-36)

@@ -41,8 +41,9 @@ class GlobalPool final : public Operator {
     if (fold_ == Fold::kMaximum) return;
     dispatch<float, double>(x.type(), [&]<class T>() {
       const T* plane = x.data<T>();
+      const auto divisor = static_cast<T>(std::max<int64_t>(pixels, 1));
       for (T& result : y.elements<T>()) {
-        result = power_ == 0 ? result / static_cast<T>(pixels) : norm(plane, pixels);
+        result = power_ == 0 ? result / divisor : norm(plane, pixels);
         plane += pixels;
       }
     });

@@ -12,3 +12,7 @@ def test_follows_numpy(shape, dtype):
     check_op("GlobalMaxPool", [x], x.max(**over))
     check_op("GlobalLpPool", [x], np.sqrt((x * x).sum(**over)))
     check_op("GlobalLpPool", [x], np.abs(x).sum(**over), {"p": 1.0}, opset=1)
+
+
+def test_the_mean_of_no_pixels_is_zero():
+    check_op("GlobalAveragePool", [sample(1, 2, 0, 3)], np.zeros((1, 2, 1, 1), np.float32))

@@ -16,7 +16,8 @@ enum class Finish { kNothing, kAverage, kSqrt, kLog };
 
 template <class T>
 void finish_values(Finish finish, std::span<T> values, int64_t folded) {
-  if (finish == Finish::kAverage && (std::is_floating_point_v<T> || folded > 0)) {
+  // The mean of nothing is 0, which PyTorch's export of EmbeddingBag relies on.
+  if (finish == Finish::kAverage && folded > 0) {
     for (T& value : values) value /= static_cast<T>(folded);
   }
   if constexpr (std::is_floating_point_v<T>) {

@@ -12,7 +12,7 @@ def limits(dtype):
 
 def mean(x, axis, keepdims):
     count = int(np.prod([x.shape[index] for index in axis]))
-    return x.sum(axis, keepdims=keepdims) / (count if is_float(x.dtype) else max(count, 1))
+    return x.sum(axis, keepdims=keepdims) / max(count, 1)
 
 
 FUNCTIONS = {
@@ -83,6 +83,11 @@ def test_work_that_is_split(op, axes):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_large_exponents_do_not_overflow(dtype):
     check_op("ReduceLogSumExp", [np.array([1e4, 1e4], dtype)], np.array([1e4 + np.log(2)], dtype))
+
+
+@pytest.mark.parametrize("dtype", types_of("ReduceMean"))
+def test_the_mean_of_nothing_is_zero(dtype):
+    check_op("ReduceMean", [sample(0, 3, dtype=dtype), ints(0)], np.zeros((1, 3), dtype))
 
 
 def test_axis_out_of_range():

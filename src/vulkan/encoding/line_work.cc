@@ -30,7 +30,7 @@ void encode_reduction(Encoder& encoder, const ops::Lines& lines, const Reduction
   for (const Part part : encoder.parts(lines.outer, {input_words, output_words})) {
     Launch launch = launch_for("reduce", lines, part.count);
     launch.constants.insert(launch.constants.end(), {reduction.fold, reduction.write});
-    launch.parameters.emplace_back(reduction.factor);
+    launch.parameters.emplace_back(reduction.divisor);
     launch.bindings = {part.of(output, output_words), part.of(input, input_words)};
     encoder.launch(launch);
   }

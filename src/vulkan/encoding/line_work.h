@@ -9,7 +9,7 @@ namespace sard::vulkan {
 struct Reduction {
   uint32_t fold;
   uint32_t write = codes::kWriteScaled;
-  float factor = 1;
+  float divisor = 1;
 };
 
 void encode_reduction(Encoder& encoder, const ops::Lines& lines, const Reduction& reduction,

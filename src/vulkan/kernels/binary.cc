@@ -23,7 +23,8 @@ class Binary final : public Kernel {
       result = expression.apply({code_}, result, other);
     }
     if (form_ == Form::kAveraged)
-      result = expression.apply({kAffine, 1 / static_cast<float>(encoder.input_count())}, result);
+      result =
+          expression.apply({kDivideByAlpha, static_cast<float>(encoder.input_count())}, result);
     if (encoder.output().type() == DType::kInt8) result = expression.apply({kWrapToInt8}, result);
     if (encoder.output().type() == DType::kUint8) result = expression.apply({kWrapToUint8}, result);
     expression.write(result);

@@ -1,5 +1,5 @@
 // The Reduce family, the global pools, ArgMax and ArgMin.
-#include <cmath>
+#include <algorithm>
 
 #include "ops/reduce/reduce_attributes.h"
 #include "vulkan/encoding/kernel.h"
@@ -45,7 +45,7 @@ class Reduce final : public Kernel {
       from = to;
     }
     const int64_t folded = input.size() / encoder.output().size();
-    if (averages_) last.factor = folded > 0 ? 1 / static_cast<float>(folded) : NAN;
+    if (averages_) last.divisor = static_cast<float>(std::max<int64_t>(folded, 1));
     encode_reduction(encoder, passes.back(), last, from, encoder.target());
   }
 

@@ -53,6 +53,7 @@ const uint kMinimum = 48;
 const uint kMaximum = 49;
 const uint kRectify = 50;
 const uint kPower = 51;
+const uint kDivideByAlpha = 52;
 
 // Functions that take or give something else. Integers and bools have 64 bits.
 const uint kFirstMixed = 64;

@@ -4,7 +4,13 @@
 const float kPi = 3.14159265;
 const float kLogOfTwo = 0.69314718;
 
-float square_root(float x) { return x < 0 ? NAN : sqrt(x); }
+// A device's own root of a square may miss the whole number. One step of Newton's method finds it.
+float square_root(float x) {
+  if (x < 0) return NAN;
+  precise float root = sqrt(x);
+  precise float better = fma(fma(-root, root, x), 0.5 / root, root);
+  return is_finite(better) && root != 0 ? better : root;
+}
 
 // A device may divide with an error of 2.5 units in the last place, which Floor would magnify.
 float divide(float a, float b) {
@@ -35,15 +41,42 @@ float expm1(float x) {
 
 float softplus(float x) { return is_nan(x) ? x : max(x, 0) + log1p(exp(-abs(x))); }
 
+// Of a positive, finite base. Where the power is a float exactly, as 10^4 and 9^1.5 are, the
+// exponential of a logarithm would miss it. The base is then a power of two, or else the exponent is
+// a small multiple of 1/8, since 3^16 has more bits than a float.
+float positive_power(float x, float y) {
+  int scale;
+  if (frexp(x, scale) == 0.5) {
+    const float twos = (scale - 1) * y;
+    if (floor(twos) == twos && twos >= -126 && twos <= 127) return ldexp(1.0, int(twos));
+  }
+  float base = x;
+  float count = abs(y);
+  [[unroll]] for (int roots = 0; roots < 3; ++roots) {
+    if (floor(count) == count) break;
+    base = square_root(base);
+    count *= 2;
+  }
+  if (floor(count) != count || count >= 32) return exp(y * logarithm(x));
+  precise float result = 1;
+  [[unroll]] for (uint bit = 0; bit < 5; ++bit) {
+    if ((uint(count) >> bit & 1) != 0) result *= base;
+    base *= base;
+  }
+  return y < 0 ? divide(1, result) : result;
+}
+
 float power(float x, float y) {
   if (y == 0 || x == 1) return 1;
   if (is_nan(x) || is_nan(y)) return NAN;
   if (y == 1) return x;
   if (y == 2) return x * x;
-  if (y == 3) return x * x * x;
   const bool whole = floor(y) == y;
   if (x < 0 && !whole && is_finite(x)) return NAN;
-  const float magnitude = x == -1 ? 1 : exp(y * logarithm(abs(x)));
+  const float magnitude = x == -1                  ? 1
+                          : x != 0 && is_finite(x) ? positive_power(abs(x), y)
+                          : (x == 0) == (y > 0)    ? 0
+                                                   : INFINITY;
   return whole && is_finite(y) && 2 * floor(y / 2) != y ? with_sign_of(magnitude, x) : magnitude;
 }
 

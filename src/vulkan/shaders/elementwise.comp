@@ -80,6 +80,7 @@ float on_floats(uint function, float a, float b, float alpha, float beta, float 
     case kThreshold: return a > alpha && !is_nan(a) ? a : 0;
     case kShrink: return is_nan(a) ? 0 : a < -beta ? a + alpha : a > beta ? a - alpha : 0;
     case kAffine: return alpha * a + beta;
+    case kDivideByAlpha: return divide(a, alpha);
     case kRoundToHalf: return round_to_half(a);
     case kAdd: return a + b;
     case kSubtract: return a - b;

@@ -10,7 +10,7 @@ layout(push_constant) uniform Parameters {
   uint lines;
   uint line_length;
   uint inner;
-  float number;  // a reduction's factor, or a normalization's epsilon
+  float number;  // a reduction's divisor, or a normalization's epsilon
   // A normalization's scale and bias change every `plane` elements, and repeat every `groups` lines.
   uint plane;
   uint groups;

@@ -30,7 +30,7 @@ void standardize() {
   float mean = 0;
   if (kKind == kCentered) {
     FOR_OWN_PLACES(at) mean += element(at);
-    mean = sum_across_lanes(mean) / line_length;
+    mean = divide(sum_across_lanes(mean), line_length);
   }
   float squares = 0;
   FOR_OWN_PLACES(at) squares += (element(at) - mean) * (element(at) - mean);

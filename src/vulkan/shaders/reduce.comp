@@ -55,7 +55,7 @@ void main() {
   }
   const float folded = fold_line();
   if (!writes) return;
-  y[line] = floatBitsToUint(kWrite == kWriteRoot        ? sqrt(folded)
+  y[line] = floatBitsToUint(kWrite == kWriteRoot        ? square_root(folded)
                             : kWrite == kWriteLogarithm ? logarithm(folded)
-                                                        : folded * number);
+                                                        : divide(folded, number));
 }

@@ -3,6 +3,7 @@
 // thread has one pixel, and one channel or four.
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "elementary.glsl"
 #include "epilogue.glsl"
 
 layout(local_size_x = kGroupThreads) in;
@@ -64,6 +65,8 @@ void main() {
       }
     }
   }
-  if (kKind == kWindowAverage || kKind == kWindowPaddedAverage) result /= max(taps, 1u);
+  if (kKind == kWindowAverage || kKind == kWindowPaddedAverage) {
+    [[unroll]] for (uint n = 0; n < 4; ++n) result[n] = divide(result[n], max(taps, 1u));
+  }
   finish(result, 1, at, channel, alpha, beta);
 }
