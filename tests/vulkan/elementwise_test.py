@@ -56,6 +56,12 @@ def test_every_pair_of_floats(op):
     check_gpu_op(op, [values[:, None], values], rtol=1e-5, atol=0)
 
 
+@pytest.mark.parametrize("op", ["Sin", "Cos", "Tan"])
+def test_large_angles(op):
+    angles = np.ldexp(sample(40, 1), np.arange(12, 127))
+    check_gpu_op(op, [angles], rtol=2e-6, atol=1e-9)
+
+
 def test_a_power_that_is_a_float_is_exact():
     cases = [(*exact_powers(exponent), exponent) for exponent in EXACT_EXPONENTS]
     bases = np.concatenate([x for x, _, _ in cases])

@@ -80,17 +80,47 @@ float power(float x, float y) {
   return whole && is_finite(y) && 2 * floor(y / 2) != y ? with_sign_of(magnitude, x) : magnitude;
 }
 
-// The sine and the cosine. A quarter turn comes off in three parts, whose multiples are exact.
-vec2 circular(float x) {
-  if (!is_finite(x)) return vec2(NAN);
+// The bits of 2 / pi, after a word for its whole part.
+const uint kTwoOverPi[] = {0,           0xa2f9836eu, 0x4e441529u, 0xfc2757d1u,
+                           0xf534ddc0u, 0xdb629599u, 0x3c439041u};
+
+// Payne and Hanek's reduction: only 64 bits of 2 / pi bear on a large angle's place in the circle.
+float reduce_large_angle(float x, out int quarter) {
+  const uint first_bit = (magnitude_bits(x) >> 23) - 120;
+  const uint word = first_bit / 32;
+  const uint shift = first_bit % 32;
+  const uvec2 window = uvec2(kTwoOverPi[word], kTwoOverPi[word + 1]) << shift |
+                       uvec2(kTwoOverPi[word + 1], kTwoOverPi[word + 2]) >> 1 >> (31 - shift);
+  const uint mantissa = floatBitsToUint(x) & 0x7fffffu | 0x800000u;
+  uint high;
+  uint low;
+  umulExtended(mantissa, window.y, high, low);
+  high += mantissa * window.x;  // two bits of quarter turns, and then their fraction
+  quarter = int((high + (1u << 29)) >> 30);
+  const float rest = ldexp(float(int(high << 2 | low >> 30)) + ldexp(float(low << 2), -32), -32);
+  if (x < 0) quarter = -quarter & 3;
+  return (x < 0 ? -rest : rest) * (kPi / 2);
+}
+
+// What is left of the angle without its nearest number of quarter turns, and that number modulo 4.
+float reduce_angle(float x, out int quarter) {
+  if (abs(x) >= 8192) return reduce_large_angle(x, quarter);
   const float turns = roundEven(x * (2 / kPi));
+  quarter = int(turns) & 3;
+  // A quarter turn comes off in three parts, whose multiples are exact.
   precise float rest =
       x - turns * 1.5703125 - turns * 4.837512969970703e-4 - turns * 7.549789954891882e-8;
-  const float r = clamp(rest, -1, 1);
+  return rest;
+}
+
+// The sine and the cosine.
+vec2 circular(float x) {
+  if (!is_finite(x)) return vec2(NAN);
+  int quarter;
+  const float r = reduce_angle(x, quarter);
   const float s = r * r;
   const float sine = r * (1 + s * (-1.0 / 6 + s * (1.0 / 120 + s * (-1.0 / 5040 + s / 362880))));
   const float cosine = 1 + s * (-0.5 + s * (1.0 / 24 + s * (-1.0 / 720 + s / 40320)));
-  const int quarter = int(turns - 4 * floor(turns / 4));
   const vec2 turned = (quarter & 1) != 0 ? vec2(cosine, -sine) : vec2(sine, cosine);
   return quarter >= 2 ? -turned : turned;
 }
