@@ -48,7 +48,8 @@ HWY_INLINE void quantize_to(const ByteQuantization& quantization, const float* i
         const FloatVector value = clamp(
             hn::Sub(hn::Add(quotient, rounder), hn::Sub(rounder, point)), splat(-128), splat(255));
         const auto codes = hn::DemoteTo(
-            bytes, hn::ConvertTo(kWholeNumbers, hn::IfThenElseZero(hn::Eq(value, value), value)));
+            bytes,
+            hn::ConvertTo(kWholeNumbers, hn::IfThenElse(hn::Eq(value, value), value, splat(-128))));
         if (available == kLanes) return hn::StoreU(codes, bytes, output + index);
         Byte lanes[kLanes];
         hn::StoreU(codes, bytes, lanes);
@@ -85,7 +86,8 @@ HWY_INLINE int64_t quantize_rows(const ByteCoding& coding, const float* input, u
                                  int64_t count) {
   const CodeWriter writer(coding);
   const FloatVector scale = splat(coding.scale);
-  const FloatVector level_of_nan = splat(static_cast<float>(-coding.zero_point));
+  const FloatVector level_of_nan =
+      splat(static_cast<float>(-coding.zero_point - sign_offset(coding)));
   const float reciprocal = 1 / coding.scale;
   const bool multiplies = std::isnormal(reciprocal);
   int64_t done = 0;

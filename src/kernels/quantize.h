@@ -26,7 +26,8 @@ struct ByteQuantization {
   bool is_signed = false;
 };
 
-// round(x / scale) + zero_point, with ties to even and saturation. NaN becomes 0.
+// round(x / scale) + zero_point, with ties to even and saturation. NaN becomes the lowest code,
+// so that signed and unsigned codes of the same levels agree.
 void quantize(const ByteQuantization& quantization, const float* input, uint8_t* output,
               int64_t count);
 

@@ -19,7 +19,7 @@ void check_bytes(const std::vector<float>& x, bool shared, bool is_signed) {
     const float point = points[shared ? 0 : index];
     const float low = is_signed ? -128 : 0;
     const float code = std::isnan(x[index])
-                           ? 0
+                           ? low
                            : std::clamp(std::nearbyint(x[index] / scale) + point, low, low + 255);
     codes[index] = static_cast<uint8_t>(static_cast<int>(code));
     restored[index] = (code - point) * scale;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "kernels/activation.h"
 #include "kernels/elementwise.h"
@@ -103,7 +104,12 @@ class QuantizeLinear final : public ScalingOperator {
     } else if (shifts_) {
       kernels::apply_binary(kernels::Binary::kAdd, values, run.zero_points, values, count);
     }
-    if (integers) kernels::activate(saturation(to_), values, values, count);
+    if (integers) {
+      const kernels::Activation limits = saturation(to_);
+      std::replace_if(
+          values, values + count, [](float x) { return std::isnan(x); }, limits.alpha);
+      kernels::activate(limits, values, values, count);
+    }
     convert_elements(DType::kFloat32, values, to_, output, count, options_);
   }
 

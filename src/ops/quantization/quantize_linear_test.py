@@ -44,10 +44,10 @@ def test_integers_are_divided_exactly():
     check_op("QuantizeLinear", [x, np.int32(2**16), np.int16(0)], np.int16([2**13 + 1]))
 
 
-@pytest.mark.parametrize("target", ["int8", "uint16", "int4"])
-def test_nan_becomes_zero(target):
+@pytest.mark.parametrize(("target", "lowest"), [("int8", -128), ("uint16", 0), ("int4", -8)])
+def test_nan_becomes_the_lowest_code(target, lowest):
     inputs = [np.float32([np.nan]), np.float32(1), np.array(3, dtype_of(target))]
-    check_op("QuantizeLinear", inputs, np.zeros(1, dtype_of(target)))
+    check_op("QuantizeLinear", inputs, np.full(1, lowest, dtype_of(target)))
 
 
 def test_refusals():
