@@ -21,7 +21,7 @@ HWY_INLINE FloatVector gelu_from_tail(FloatVector x, Coefficients... coefficient
   inverse_tail = hn::Mul(inverse_tail, inverse_tail);
   inverse_tail = hn::Mul(inverse_tail, inverse_tail);
   inverse_tail = hn::Mul(inverse_tail, inverse_tail);
-  return hn::Sub(at_least(x, splat(0)), hn::Div(magnitude, inverse_tail));
+  return positive_part_less(x, hn::Div(magnitude, inverse_tail));
 }
 
 void activate_block(const Activation& activation, const float* input, float* output, int64_t rows,

@@ -39,11 +39,8 @@ TEST(Activation, SmoothOnes) {
   check_map("tanh", kernel({Kind::kTanh}), [](double x) { return std::tanh(x); }, {5e-7, 1e-44});
 }
 
-// At -infinity, these give the limit.
-double gelu(double x) { return std::max(x, -50.0) / 2 * std::erfc(-x / std::sqrt(2.0)); }
-double gelu_tanh(double x) {
-  return std::max(x, -50.0) * sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
-}
+double gelu(double x) { return x / 2 * std::erfc(-x / std::sqrt(2.0)); }
+double gelu_tanh(double x) { return x * sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x)); }
 
 TEST(Activation, Gelu) {
   // The second bound is for the small results of negative numbers.

@@ -10,10 +10,15 @@
 #include "kernels/gelu_pieces.h"
 #include "kernels/unroll.h"
 
-#if HWY_TARGET == HWY_AVX3
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
+// max(x, 0) - gap, except that minus infinity gives NaN, as it does in GELU's formula.
+HWY_INLINE FloatVector positive_part_less(FloatVector x, FloatVector gap) {
+  return hn::MulSub(x, hn::IfThenElseZero(hn::Gt(x, splat(0)), splat(1)), gap);
+}
+
+#if HWY_TARGET == HWY_AVX3
 class PiecewiseGelu {
  public:
   HWY_INLINE explicit PiecewiseGelu(const GeluPieces& pieces) {
@@ -31,7 +36,7 @@ class PiecewiseGelu {
     const FloatVector last = splat((GeluPieces::kCount - 1) * GeluPieces::kWidth);
     // Adding this rounds to a piece's centre, and leaves the piece's number in the low bits.
     const FloatVector rounder = splat(0x1p23F * GeluPieces::kWidth);
-    FloatVector positive[kVectors];
+    FloatVector inputs[kVectors];
     FloatVector pieces[kVectors];
     FloatVector distances[kVectors];
     FloatVector gaps[kVectors];
@@ -39,7 +44,7 @@ class PiecewiseGelu {
     for (int vector = 0; vector < kVectors; ++vector) {
       const FloatVector x = load_up_to(input + vector * kLanes, available);
       const FloatVector magnitude = {_mm512_range_ps(x.raw, last.raw, kLesserMagnitude)};
-      positive[vector] = at_least(x, splat(0));
+      inputs[vector] = x;
       pieces[vector] = hn::Add(magnitude, rounder);
       distances[vector] = hn::Sub(magnitude, hn::Sub(pieces[vector], rounder));
     }
@@ -55,7 +60,8 @@ class PiecewiseGelu {
     }
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector)
-      store_up_to(hn::Sub(positive[vector], gaps[vector]), output + vector * kLanes, available);
+      store_up_to(positive_part_less(inputs[vector], gaps[vector]), output + vector * kLanes,
+                  available);
   }
 
  private:
@@ -64,9 +70,9 @@ class PiecewiseGelu {
   FloatVector low_[kTerms];  // the coefficients of the first 16 pieces
   FloatVector high_[kTerms];
 };
+#endif
 
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-#endif
 
 #endif
