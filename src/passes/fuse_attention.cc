@@ -45,13 +45,11 @@ Scores match_scaled_product(const Graph& graph, ValueId id) {
   return scores;
 }
 
-// Whether the node adds to its input `side`, or replaces some of it by a number so low that a score
-// added to that would not change it.
+// Whether the node adds to its input `side`, or replaces some of it.
 bool masks_input(const Graph& graph, const Node& node, size_t side, int rank) {
   const auto fits = [&](ValueId id) { return rank_of(graph, id).value_or(rank + 1) <= rank; };
   if (node.is("Add")) return broadcasts_like_numpy(node) && fits(node.input(1 - side));
-  return node.is("Where") && side > 0 && fits(node.input(0)) &&
-         float_scalar(graph, node.input(3 - side), rank).value_or(0) <= -1e35F;
+  return node.is("Where") && side > 0 && fits(node.input(0)) && fits(node.input(3 - side));
 }
 
 Scores match_scores(const Graph& graph, ValueId id, int rank, int most_maskings = 3) {
@@ -86,6 +84,25 @@ ValueId emit_mask(Graph& graph, const std::vector<Use>& maskings) {
     mask = emit(graph, std::move(copy));
   }
   return mask;
+}
+
+// Where the scores pass all the maskings without being replaced; absent if none replaces any.
+ValueId emit_selection(Graph& graph, const std::vector<Use>& maskings) {
+  ValueId selection = kAbsent;
+  for (const Use use : maskings) {
+    if (!graph.node(use.node).is("Where")) continue;
+    const auto apply = [&](std::string op_type, std::vector<ValueId> inputs) {
+      const Node& where = graph.node(use.node);
+      return emit(graph, {.op_type = std::move(op_type),
+                          .opset = where.opset,
+                          .name = where.name,
+                          .inputs = std::move(inputs)});
+    };
+    const ValueId condition = graph.node(use.node).input(0);
+    const ValueId kept = use.input == 1 ? condition : apply("Not", {condition});
+    selection = selection == kAbsent ? kept : apply("And", {selection, kept});
+  }
+  return selection;
 }
 
 // The output of Where(IsNaN(weights), 0, weights), if nothing else reads the weights.
@@ -145,7 +162,8 @@ bool fuse_at_softmax(Graph& graph, const Node& softmax) {
   replace_producer(
       graph, output.value,
       fused_node("Attention", softmax,
-                 {query.value, key.value, value.value, emit_mask(graph, scores.maskings)},
+                 {query.value, key.value, value.value, emit_mask(graph, scores.maskings),
+                  emit_selection(graph, scores.maskings)},
                  {{"query_perm", query.perm},
                   {"key_perm", key.perm},
                   {"value_perm", value.perm},

@@ -50,19 +50,23 @@ def test_a_fully_masked_row(guarded):
     assert g.check(g.MatMul(weights, v)) == {"sard.Attention": 1}
 
 
-@pytest.mark.parametrize("fill", [-np.inf, np.finfo(np.float32).min, -9.0])
-@pytest.mark.parametrize("form", ["alone", "then a sum", "after a sum"])
-def test_scores_that_are_overwritten(form, fill):
+@pytest.mark.parametrize("fill", [-np.inf, np.finfo(np.float32).min, -65504, -1e4, -9.0])
+@pytest.mark.parametrize("form", ["alone", "then a sum", "after a sum", "twice"])
+@pytest.mark.parametrize("queries", [2, 20])
+def test_scores_that_are_overwritten(queries, form, fill):
     g = Builder(static=False)
-    q, k, v, bias = inputs(g, (2, 5, 8), (2, 8, 7), (2, 7, 6), (2, 1, 7))
-    seen = g.input(np.tril(np.ones((5, 7), bool), -1))
+    q, k, v, bias = inputs(g, (2, queries, 8), (2, 8, 7), (2, 7, 6), (2, 1, 7))
+    g.feeds[k][0, :, 6] = np.nan
+    seen = g.input(np.tril(np.ones((queries, 7), bool), -1))
     scores = g.Div(g.MatMul(q, k), 3.0)
     if form == "after a sum":
         scores = g.Where(g.Not(seen), np.float32(fill), g.Add(scores, bias))
     else:
         scores = g.Where(seen, scores, np.float32(fill))
+    if form == "twice":
+        scores = g.Where(g.input(np.arange(7) == 2), np.float32(fill), scores)
     weights = g.Softmax(g.Add(bias, scores) if form == "then a sum" else scores)
-    assert g.check(g.MatMul(weights, v))["sard.Attention"] == (fill < -9)
+    assert g.check(g.MatMul(weights, v))["sard.Attention"] == 1
 
 
 def test_a_mask_that_takes_its_shape_from_the_scores():

@@ -91,10 +91,10 @@ bool group_heads(Graph& graph, PassContext& /*context*/) {
         node.attributes.get_ints("value_perm")[1] != 1) {
       continue;
     }
-    Node grouped = fused_node(
-        "GroupedAttention", node,
-        {node.input(0), key->source, value->source, node.input(3), key->shape, value->shape},
-        node.attributes);
+    Node grouped = fused_node("GroupedAttention", node,
+                              {node.input(0), key->source, value->source, node.input(3),
+                               node.input(4), key->shape, value->shape},
+                              node.attributes);
     grouped.attributes.set("group", key->group);
     replace_producer(graph, node.output(0), std::move(grouped));
     changed = true;

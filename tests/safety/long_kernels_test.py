@@ -28,9 +28,9 @@ def apart_boxes(count):
 
 
 def nan_behind_a_long_mask():
-    """Each query reads only the last key, but must search the mask for why its result is NaN."""
+    """Each query's result is NaN, so it is done again, over all the keys that are hidden."""
     keys = LONG // 4
-    mask = (np.arange(keys) == keys - 1)[None]
+    mask = np.where(np.arange(keys) == keys - 1, 0, -1e9).astype(np.float32)[None]
     return [ones(1, 1, 2**14, 1), ones(1, 1, keys, 1), np.nan * ones(1, 1, keys, 1), mask]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fusioncheck import Builder
 from gpucheck import check_gpu, check_gpu_op, counts, load_gpu, ops_on, run_cpu
 from opcheck import LEVELS, ints, make_model, node, sample
 
@@ -191,6 +192,19 @@ def attention(queries, keys, depth, value_depth, guarded=False, group=1):
 )
 def test_attention(sizes, op):
     assert ops_on(check_gpu(*attention(*sizes)), "vulkan") == [op]
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -1e4])
+@pytest.mark.parametrize("guarded", [False, True])
+def test_attention_whose_mask_selects(fill, guarded):
+    g = Builder()
+    q, k, v = sample(2, 20, 8), sample(2, 8, 70), sample(2, 70, 5)
+    k[0, :, 69], v[1, 68, 2] = np.nan, np.inf
+    hidden = g.input(np.triu(np.ones((20, 70), bool)))
+    weights = g.Softmax(g.Where(hidden, fill, g.MatMul(g.input(q), g.input(k))))
+    y = g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights) if guarded else weights, g.input(v))
+    model = make_model(g.nodes, g.feeds, [y], g.weights)
+    assert "Attention" in ops_on(check_gpu(model, g.feeds), "vulkan")
 
 
 def test_the_average_of_only_padding_is_the_cpus():

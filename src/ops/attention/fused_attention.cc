@@ -1,11 +1,15 @@
 // The fused operator Attention: MatMul(Softmax(MatMul(Q, K) * scale + mask), V) in three or four
 // dimensions, where the inputs are read, and the result is written, through a transposition.
+// Where `selection` is false, a score is zeroed before the mask is added. The mask is at least as
+// large as the selection along each axis.
 //
 // GroupedAttention first repeats each head of K and V `group` times. Where K_shape or V_shape is
 // given, that input is then expanded to it.
+#include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/strided_attention.h"
 #include "ops/common/matrix_product.h"
+#include "tensor/permuted.h"
 
 namespace sard::ops::fused_attention_op {
 
@@ -18,12 +22,14 @@ class FusedAttention final : public StridedAttention {
         output_perm_(node.attributes.get_ints("output_perm")),
         scale_(node.attributes.get_float("scale")),
         group_(node.attributes.get_int("group", 1)),
-        zeroes_nan_rows_(node.attributes.get_flag("zeroes_nan_rows")) {}
+        masking_(node.attributes.get_flag("zeroes_nan_rows") ? kernels::Masking::kAddsAndZeroesNan
+                                                             : kernels::Masking::kAdds) {}
 
   void infer(ShapeContext& context) const override {
     const auto input = [&](size_t index) {
       std::optional<Dims> expanded;
-      if (index > 0 && context.has_input(kMask + index)) expanded = context.dims(kMask + index);
+      if (index > 0 && context.has_input(kSelection + index))
+        expanded = context.dims(kSelection + index);
       return permuted(
           repeated(index, context.shape(index, output_perm_.rank(), "each input"), expanded),
           perms_[index]);
@@ -35,10 +41,10 @@ class FusedAttention final : public StridedAttention {
 
   void prepare(PrepareContext& context) const override {
     const auto shape_of = [&](size_t index) {
-      const bool expands = index > 0 && context.has_input(kMask + index);
-      return permuted(
-          expands ? Shape(to_integers(context.input(kMask + index))) : context.input(index).shape(),
-          perms_[index]);
+      const bool expands = index > 0 && context.has_input(kSelection + index);
+      return permuted(expands ? Shape(to_integers(context.input(kSelection + index)))
+                              : context.input(index).shape(),
+                      perms_[index]);
     };
     const auto strides_of = [&](size_t index) {
       return to_head_strides(
@@ -63,22 +69,26 @@ class FusedAttention final : public StridedAttention {
         .value = strides_of(2),
         .output = to_head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
         .scale = scale_,
-        .zeroes_nan_rows = zeroes_nan_rows_};
+        .masking = masking_};
     std::swap(shape.key.row, shape.key.column);
     if (context.has_input(kMask))
       shape.mask = to_head_strides(broadcast_strides(context.input(kMask).shape()));
-    state.scratch = context.reserve<float>(attention_scratch_size(shape, context.threads()));
+    if (context.has_input(kSelection))
+      shape.selection = to_head_strides(broadcast_strides(context.input(kSelection).shape()));
+    state.scratch = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
   }
 
   void run(RunContext& context) const override {
     const State& state = context.state<State>();
-    const auto floats = [&](size_t index) {
-      return context.has_input(index) ? context.input(index).data<float>() : nullptr;
-    };
-    kernels::attention(
-        state.shape,
-        {floats(0), floats(1), floats(2), floats(kMask), context.output(0).data<float>()},
-        context.scratch(state.scratch), context.threads());
+    const Tensor* selection = context.optional_input(kSelection);
+    attend(state.shape,
+           {.query = context.input(0),
+            .key = context.input(1),
+            .value = context.input(2),
+            .output = context.output(0),
+            .mask = context.optional_input(kMask),
+            .selection = selection != nullptr ? selection->data<uint8_t>() : nullptr},
+           context.scratch(state.scratch), context.threads());
   }
 
   const kernels::AttentionShape& prepared_shape(const Call& call) const override {
@@ -86,13 +96,12 @@ class FusedAttention final : public StridedAttention {
   }
 
   double multiply_adds(const Call& call) const override {
-    const kernels::AttentionShape& shape = prepared_shape(call);
-    return static_cast<double>(shape.batches * shape.heads * shape.queries) *
-           static_cast<double>(shape.keys) * static_cast<double>(shape.depth + shape.value_depth);
+    return prepared_shape(call).multiply_adds();
   }
 
  private:
   static constexpr size_t kMask = 3;
+  static constexpr size_t kSelection = 4;
 
   struct State {
     kernels::AttentionShape shape;
@@ -115,22 +124,22 @@ class FusedAttention final : public StridedAttention {
   Shape output_perm_;
   float scale_;
   int64_t group_;
-  bool zeroes_nan_rows_;
+  kernels::Masking masking_;
 };
 
 SARD_OPERATORS({.name = "Attention",
                 .domain = "sard",
-                .signature = "Q:float, K:float, V:float, mask?:float -> Y:float",
+                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool -> Y:float",
                 .attributes = "query_perm:ints, key_perm:ints, value_perm:ints, output_perm:ints, "
                               "scale:float, zeroes_nan_rows:int",
                 .create = make<FusedAttention>},
                {.name = "GroupedAttention",
                 .domain = "sard",
-                .signature = "Q:float, K:float, V:float, mask?:float, K_shape?:int64, "
-                             "V_shape?:int64 -> Y:float",
+                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool, "
+                             "K_shape?:int64, V_shape?:int64 -> Y:float",
                 .attributes = "query_perm:ints, key_perm:ints, value_perm:ints, output_perm:ints, "
                               "scale:float, zeroes_nan_rows:int, group:int",
-                .shape_inputs = inputs_at(4, 5),
+                .shape_inputs = inputs_at(5, 6),
                 .create = make<FusedAttention>})
 
 }  // namespace sard::ops::fused_attention_op

@@ -3,6 +3,7 @@
 #include "kernels/rotary.h"
 #include "ops/attention/heads.h"
 #include "registry/operator.h"
+#include "tensor/permuted.h"
 
 namespace sard::ops::fused_rotary_op {
 

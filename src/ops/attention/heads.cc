@@ -2,18 +2,16 @@
 
 #include <cmath>
 
-#include "kernels/softmax.h"
-#include "ops/common/linear_map.h"
+#include "registry/operator.h"
 
 namespace sard::ops {
-namespace {
 
-int64_t head_offset(const kernels::AttentionShape& shape, const kernels::HeadStrides& strides,
-                    int64_t head, int64_t group = 1) {
-  return head / shape.heads * strides.batch + head % shape.heads / group * strides.head;
+Dims split_hidden(const Dims& shape, int64_t heads, std::string_view what) {
+  SARD_REQUIRE(shape.rank() == 3, "{} must have rank 3, but has shape {}", what, shape);
+  SARD_REQUIRE(!shape[2].known() || shape[2].value() % heads == 0,
+               "the hidden size of {}, {}, does not divide into {} heads", what, shape[2], heads);
+  return {shape[0], heads, shape[1], shape[2] / heads};
 }
-
-}  // namespace
 
 Dims attended_dims(const Dims& query, const Dims& key, const Dims& value) {
   const Dim batch = unify(query[0], unify(key[0], value[0], "the batch sizes of K and V"),
@@ -25,6 +23,13 @@ Dims attended_dims(const Dims& query, const Dims& key, const Dims& value) {
                    (shared.value() > 0 && query[1].value() % shared.value() == 0),
                "Q's {} heads must be a multiple of K's {}", query[1], shared);
   return {batch, query[1], query[2], value[3]};
+}
+
+void require_attention_bias(const Dims& bias, const Dims& scores) {
+  require_broadcastable(bias.slice(0, 3), scores.slice(0, 3), "attention_bias");
+  const Dim spare = bias[3] - scores[3];
+  SARD_REQUIRE(!spare.known() || spare.value() >= 0, "attention_bias has {} columns for {} keys",
+               bias[3], scores[3]);
 }
 
 kernels::HeadStrides head_strides(const Shape& shape, bool heads_last) {
@@ -39,20 +44,28 @@ kernels::HeadStrides to_head_strides(const Shape& strides) {
   return {all[0], all[1], all[2], all[3]};
 }
 
-kernels::AttentionShape describe_attention(const Shape& query, const Shape& key,
-                                           const Shape& value) {
-  return {.batches = query[0],
-          .heads = query[1],
-          .group = query[1] / key[1],
-          .queries = query[2],
-          .keys = key[2],
-          .depth = query[3],
-          .value_depth = value[3],
-          .query = head_strides(query),
-          .key = head_strides(key),
-          .value = head_strides(value),
-          .output = head_strides({query[0], query[1], query[2], value[3]}),
-          .scale = 1 / std::sqrt(static_cast<float>(std::max<int64_t>(query[3], 1)))};
+kernels::AttentionShape describe_attention(const Shape& query, const Shape& key, const Shape& value,
+                                           std::optional<float> scale) {
+  return {
+      .batches = query[0],
+      .heads = query[1],
+      .group = query[1] / key[1],
+      .queries = query[2],
+      .keys = key[2],
+      .depth = query[3],
+      .value_depth = value[3],
+      .query = head_strides(query),
+      .key = head_strides(key),
+      .value = head_strides(value),
+      .output = head_strides({query[0], query[1], query[2], value[3]}),
+      .scale = scale ? *scale : 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query[3], 1)))};
+}
+
+std::optional<float> read_scale(const NodeInfo& node) {
+  if (!node.attributes.has("scale")) return std::nullopt;
+  const float scale = node.attributes.get_float("scale");
+  if (scale == 0 && node.definition.domain == kMicrosoftDomain) return std::nullopt;
+  return scale;
 }
 
 DType read_softmax_precision(const Attributes& attributes, DType fallback) {
@@ -61,51 +74,5 @@ DType read_softmax_precision(const Attributes& attributes, DType fallback) {
                precision);
   return precision;
 }
-
-template <class T>
-void score_head(const kernels::AttentionShape& shape, int64_t head, const T* query, const T* key,
-                T scale, T* scores) {
-  LinearMap<T>({key + head_offset(shape, shape.key, head, shape.group), 1, shape.key.row},
-               shape.depth, shape.keys)
-      .apply(query + head_offset(shape, shape.query, head), shape.query.row, shape.queries,
-             {scores, shape.keys});
-  for (T& score : std::span(scores, shape.queries * shape.keys)) score *= scale;
-}
-
-template <class T>
-void softmax_in_place(T* scores, int64_t rows, int64_t columns) {
-  if (columns == 0) return;
-  if constexpr (std::is_same_v<T, float>) {
-    kernels::softmax_rows(scores, scores, rows, columns);
-  } else {
-    for (int64_t row = 0; row < rows; ++row) {
-      const std::span<T> line(scores + row * columns, columns);
-      const T largest = std::ranges::max(line);
-      T sum = 0;
-      for (T& score : line) sum += score = std::exp(score - largest);
-      for (T& score : line) score /= sum;
-    }
-  }
-}
-
-template <class T>
-void weigh_values(const kernels::AttentionShape& shape, int64_t head, const T* scores,
-                  const T* value, T* output) {
-  LinearMap<T>({value + head_offset(shape, shape.value, head, shape.group), shape.value.row},
-               shape.keys, shape.value_depth)
-      .apply(scores, shape.keys, shape.queries,
-             {output + head_offset(shape, shape.output, head), shape.output.row});
-}
-
-template void score_head(const kernels::AttentionShape&, int64_t, const float*, const float*, float,
-                         float*);
-template void score_head(const kernels::AttentionShape&, int64_t, const double*, const double*,
-                         double, double*);
-template void softmax_in_place(float*, int64_t, int64_t);
-template void softmax_in_place(double*, int64_t, int64_t);
-template void weigh_values(const kernels::AttentionShape&, int64_t, const float*, const float*,
-                           float*);
-template void weigh_values(const kernels::AttentionShape&, int64_t, const double*, const double*,
-                           double*);
 
 }  // namespace sard::ops

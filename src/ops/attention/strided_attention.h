@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/attention.h"
+#include "kernels/attention/flash_attention.h"
 #include "registry/operator.h"
 
 namespace sard::ops {

@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "kernels/normalize.h"
+#include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
-#include "ops/contrib/attend.h"
+#include "ops/attention/kv_cache.h"
 #include "ops/contrib/formula.h"
 #include "ops/contrib/rotary_tables.h"
 
@@ -29,23 +30,22 @@ enum Input : uint8_t {
 };
 enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 
-struct Plan {
-  kernels::AttentionShape shape;  // of one sequence, with a full cache
-  int64_t fresh = 0;              // the keys that each sequence is given
-  int64_t longest = 0;
-  Scratch<float> queries;
-  std::array<Scratch<float>, 2> caches;  // unless they are outputs
-  Scratch<float> kernel;
-};
-
 // Where one sequence of the batch stands.
 struct Progress {
-  int64_t batch;
-  bool starts;    // the cache is begun anew, and the tokens may be followed by padding
-  int64_t past;   // keys that are kept
-  int64_t fresh;  // keys that are appended
-  int64_t keys;   // that are attended to
-  int64_t first_query;
+  bool starts;  // the cache is begun anew, and the tokens may be followed by padding
+  KvCache::Length cached;
+  kernels::KeySequence attended;
+};
+
+struct Plan {
+  kernels::AttentionShape shape;  // with the keys of the longest sequence
+  int64_t fresh = 0;              // the keys that each sequence is given
+  std::array<std::optional<KvCache>, 2> caches;
+  Scratch<float> queries;  // if they are rearranged
+  Scratch<float> zeros;    // the sinks of smooth_softmax
+  Scratch<Progress> progress;
+  Scratch<kernels::KeySequence> sequences;
+  Scratch<float> kernel;
 };
 
 class GroupQueryAttention final : public Operator {
@@ -53,16 +53,16 @@ class GroupQueryAttention final : public Operator {
   explicit GroupQueryAttention(const NodeInfo& node)
       : heads_(node.attributes.get_int("num_heads")),
         key_heads_(node.attributes.get_int("kv_num_heads")),
-        scale_(node.attributes.get_float("scale", 0.0F)),
+        scale_(read_scale(node)),
         is_packed_(!node.has_input(kKey)),
         is_causal_(node.attributes.get_flag("causal", true)),
         rotates_(node.attributes.get_flag("do_rotary")),
         interleaved_(node.attributes.get_flag("rotary_interleaved")),
         window_(node.attributes.get_int("local_window_size", -1)),
         cap_(node.attributes.get_float("softcap", 0.0F)),
-        softmax_{
-            .has_sink = node.attributes.get_int("smooth_softmax", 0) == 1 || node.has_input(kSinks),
-            .shows_weights = node.attributes.get_int("qk_output", 0) == 2} {
+        shown_stage_(node.attributes.get_int("qk_output", 0) == 2 ? ScoreStage::kProbabilities
+                                                                  : ScoreStage::kMasked),
+        is_smooth_(node.attributes.get_int("smooth_softmax", 0) == 1) {
     const float epsilon = node.attributes.get_float("qk_norm_epsilon", 1e-6F);
     epsilons_ = {node.attributes.get_float("q_norm_epsilon", epsilon),
                  node.attributes.get_float("k_norm_epsilon", epsilon)};
@@ -126,59 +126,70 @@ class GroupQueryAttention final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     Plan& plan = context.state<Plan>();
-    Shape query = to_shape(query_heads(to_dims(context.input(kQuery).shape())));
-    const int64_t batches = std::exchange(query[0], 1);
+    const Shape query = to_shape(query_heads(to_dims(context.input(kQuery).shape())));
     plan.fresh = context.input(is_packed_ ? kQuery : kKey).dim(1);
-    plan.longest = to_integer(context.input(kTotalLength), "total_sequence_length");
+    const int64_t longest = to_integer(context.input(kTotalLength), "total_sequence_length");
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
-    const Shape cache = {1, key_heads_, std::max(plan.longest, past), query[3]};
-    kernels::AttentionShape& shape = plan.shape = describe_attention(query, cache, cache);
+    const Shape cache = {query[0], key_heads_, std::max(longest, past), query[3]};
+    for (const size_t part : {0, 1})
+      plan.caches[part].emplace(context, kPastKey + part, kPresentKey + part, DType::kFloat32,
+                                cache);
+    kernels::AttentionShape& shape = plan.shape = describe_attention(query, cache, cache, scale_);
+    shape.keys = longest;
     shape.query = shape.output = head_strides(query, true);
-    shape.scale = attention_scale(scale_, shape.depth);
     shape.cap = cap_;
+    shape.window = {window_ > 0 ? window_ - 1 : -1, is_causal_ ? 0 : -1};
     if (context.has_input(kAttentionBias))
-      shape.mask = attention_bias_strides(context.input(kAttentionBias).shape());
-    plan.queries = context.reserve<float>(product(query));
-    for (const size_t part : {0, 1}) {
-      if (!context.has_output(kPresentKey + part))
-        plan.caches[part] = context.reserve<float>(checked_mul(batches, product(cache)));
-    }
-    plan.kernel = context.reserve<float>(kernels::attention_scratch_size(shape, context.threads()));
+      shape.mask = to_head_strides(broadcast_strides(context.input(kAttentionBias).shape()));
+    if (rearranges_queries(context)) plan.queries = context.reserve<float>(product(query));
+    plan.zeros = context.reserve<float>(is_smooth_ ? heads_ : 0);
+    plan.progress = context.reserve<Progress>(shape.batches);
+    plan.sequences = context.reserve<kernels::KeySequence>(shape.batches);
+    plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
   }
 
   void run(RunContext& context) const override {
     const Plan& plan = context.state<Plan>();
-    Tensor* scores = context.optional_output(kScores);
-    if (scores != nullptr) std::ranges::fill(scores->elements<float>(), 0.0F);
-    for (int64_t batch = 0; plan.shape.depth > 0 && batch < context.input(kQuery).dim(0); ++batch) {
-      const Progress progress = progress_of(context, batch);
-      kernels::AttentionShape shape = plan.shape;
-      shape.keys = progress.keys;
-      if (is_causal_) shape.causal_offset = progress.first_query;
-      if (window_ > 0 && window_ < plan.longest)
-        shape.window_offset = progress.first_query + 1 - window_;
-      SoftmaxOptions options = softmax_;
-      options.sinks = floats(context, kSinks);
-      options.shown_keys = plan.longest;
-      if (scores != nullptr)
-        options.shown = scores->data<float>() + batch * heads_ * shape.queries * plan.longest;
-      attend(shape,
-             {place_queries(context, progress), fill_cache(context, progress, 0),
-              fill_cache(context, progress, 1),
-              floats(context, kAttentionBias, batch * shape.mask.batch),
-              context.output(kY).data<float>() + batch * shape.output.batch},
-             options, context.scratch(plan.kernel), context.threads());
+    Progress* progress = context.scratch(plan.progress);
+    kernels::KeySequence* sequences = context.scratch(plan.sequences);
+    for (int64_t batch = 0; batch < plan.shape.batches; ++batch) {
+      progress[batch] = progress_of(context, batch);
+      sequences[batch] = progress[batch].attended;
     }
+    const auto appended = [&](size_t part) {
+      return plan.caches[part - 1]->append(
+          context, [&](int64_t batch) { return progress[batch].cached; },
+          [&](int64_t batch, int64_t head, int64_t token, void* row) {
+            place_head(context, part, batch, token, head, static_cast<float*>(row));
+          });
+    };
+    attend(plan.shape,
+           {.query = place_queries(context),
+            .key = appended(1),
+            .value = appended(2),
+            .output = context.output(kY),
+            .mask = context.optional_input(kAttentionBias),
+            .sinks = sinks(context),
+            .sequences = sequences,
+            .scores = {context.optional_output(kScores), shown_stage_, 0}},
+           context.scratch(plan.kernel), context.threads());
   }
 
   double multiply_adds(const Call& call) const override {
-    return 2.0 * static_cast<double>(call.output(kY).size()) *
-           static_cast<double>(static_cast<const Plan*>(call.state.get())->longest);
+    return static_cast<const Plan*>(call.state.get())->shape.multiply_adds();
   }
 
  private:
-  static const float* floats(const RunContext& context, size_t input, int64_t offset = 0) {
-    return context.has_input(input) ? context.input(input).data<float>() + offset : nullptr;
+  bool rearranges_queries(const CallView& context) const {
+    return is_packed_ || rotates_ || context.has_input(kQueryNorm);
+  }
+
+  const float* sinks(const RunContext& context) const {
+    if (context.has_input(kSinks)) return context.input(kSinks).data<float>();
+    if (!is_smooth_) return nullptr;
+    float* zeros = context.scratch(context.state<Plan>().zeros);
+    std::fill_n(zeros, heads_, 0.0F);
+    return zeros;
   }
 
   Dims query_heads(const Dims& input) const {
@@ -194,107 +205,83 @@ class GroupQueryAttention final : public Operator {
     const int64_t keys = int64_t{context.input(kLastKeys).data<int32_t>()[batch]} + 1;
     const int64_t fresh = lengths != nullptr ? lengths->data<int32_t>()[batch] : plan.fresh;
     const int64_t queries = lengths != nullptr ? fresh : plan.shape.queries;
-    const bool starts = lengths == nullptr && queries == plan.longest && fresh == queries;
+    const bool starts = lengths == nullptr && queries == plan.shape.keys && fresh == queries;
     const int64_t past = starts ? 0 : keys - fresh;
     const int64_t cached = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
     SARD_REQUIRE(fresh >= 0 && fresh <= plan.fresh, "query_seqlens has {} for a chunk of {}", fresh,
                  plan.fresh);
-    SARD_REQUIRE(keys > 0 && keys <= plan.longest && past >= 0 && past <= cached,
+    SARD_REQUIRE(keys > 0 && keys <= plan.shape.keys && past >= 0 && past <= cached,
                  "seqlens_k has {}, which does not fit {} cached and {} new tokens with a "
                  "total_sequence_length of {}",
-                 keys - 1, cached, fresh, plan.longest);
-    return {batch, starts, past, fresh, keys, starts ? 0 : keys - queries};
+                 keys - 1, cached, fresh, plan.shape.keys);
+    return {starts, {past, fresh}, {keys, starts ? 0 : keys - queries}};
   }
 
-  // One token's head of the queries (0), keys (1) or values (2), as it was given.
-  const float* given_head(const RunContext& context, size_t part, int64_t batch, int64_t token,
-                          int64_t head) const {
-    const Tensor& input = context.input(is_packed_ ? size_t{kQuery} : part);
-    if (is_packed_ && part > 0) head += heads_ + (part == 2 ? key_heads_ : 0);
-    return input.data<float>() + (batch * input.dim(1) + token) * input.dim(2) +
-           head * context.state<Plan>().shape.depth;
-  }
-
-  // Copies that head, and normalizes and turns it if it is a query or key.
-  void place_head(const RunContext& context, const Progress& progress, size_t part, int64_t token,
+  // Copies one token's head of the queries (0), keys (1) or values (2), and normalizes and turns it
+  // if it is a query or key.
+  void place_head(const RunContext& context, size_t part, int64_t batch, int64_t token,
                   int64_t head, float* to) const {
     const int64_t depth = context.state<Plan>().shape.depth;
-    const float* from = given_head(context, part, progress.batch, token, head);
+    const Tensor& input = context.input(is_packed_ ? size_t{kQuery} : part);
+    if (is_packed_ && part > 0) head += heads_ + (part == 2 ? key_heads_ : 0);
+    const float* from =
+        input.data<float>() + (batch * input.dim(1) + token) * input.dim(2) + head * depth;
     if (part < 2 && context.has_input(kQueryNorm + part)) {
-      kernels::rms_normalize_rows({epsilons_[part], floats(context, kQueryNorm + part)}, from, to,
-                                  1, depth);
+      kernels::rms_normalize_rows({epsilons_[part], context.input(kQueryNorm + part).data<float>()},
+                                  from, to, 1, depth);
       from = to;
     }
     if (part < 2 && rotates_) {
       const Tensor& cosines = context.input(kCosines);
       const RotaryTables tables = {cosines, context.input(kSines), cosines.dim(1), interleaved_};
-      tables.rotate(from, to, depth, position_of(context, progress, part, token));
+      tables.rotate(from, to, depth, position_of(context, part, batch, token));
     } else if (from != to) {
       std::copy_n(from, depth, to);
     }
   }
 
-  static int64_t position_of(const RunContext& context, const Progress& progress, size_t part,
-                             int64_t token) {
+  static int64_t position_of(const RunContext& context, size_t part, int64_t batch, int64_t token) {
+    const Progress& progress = context.scratch(context.state<Plan>().progress)[batch];
     // Padding takes a position that is sure to be in the tables.
-    if (context.has_input(kQueryLengths) && token >= progress.fresh) return 0;
+    if (context.has_input(kQueryLengths) && token >= progress.cached.fresh) return 0;
     const Tensor* listed = context.optional_input(kPositions);
-    if (listed == nullptr) return (part == 0 ? progress.first_query : progress.past) + token;
+    if (listed == nullptr)
+      return (part == 0 ? progress.attended.position : progress.cached.past) + token;
     if (progress.starts) return checked_add(*listed->data<int64_t>(), token);
     SARD_REQUIRE(token < listed->dim(1), "position_ids has no position for key {}", token);
-    return listed->data<int64_t>()[progress.batch * listed->dim(1) + token];
+    return listed->data<int64_t>()[batch * listed->dim(1) + token];
   }
 
-  const float* place_queries(const RunContext& context, const Progress& progress) const {
-    if (!is_packed_ && !rotates_ && !context.has_input(kQueryNorm))
-      return given_head(context, 0, progress.batch, 0, 0);
+  Tensor place_queries(const RunContext& context) const {
+    if (!rearranges_queries(context)) return context.input(kQuery);
     const Plan& plan = context.state<Plan>();
+    const kernels::AttentionShape& shape = plan.shape;
     float* queries = context.scratch(plan.queries);
-    context.threads().for_range(plan.shape.queries * heads_, rows_per_task(plan.shape.depth),
-                                [&](int64_t at, int64_t end) {
-                                  for (; at < end; ++at)
-                                    place_head(context, progress, 0, at / heads_, at % heads_,
-                                               queries + at * plan.shape.depth);
-                                });
-    return queries;
-  }
-
-  // `which` is 0 for the keys and 1 for the values.
-  const float* fill_cache(const RunContext& context, const Progress& progress, size_t which) const {
-    const Plan& plan = context.state<Plan>();
-    const int64_t depth = plan.shape.depth;
-    const int64_t head_size = plan.shape.key.head;
-    float* cache = context.has_output(kPresentKey + which)
-                       ? context.output(kPresentKey + which).data<float>()
-                       : context.scratch(plan.caches[which]);
-    cache += progress.batch * plan.shape.key.batch;
-    context.threads().for_range(
-        key_heads_, rows_per_task(head_size), [&](int64_t head, int64_t end) {
-          for (; head < end; ++head) {
-            float* to = cache + head * head_size;
-            if (progress.past > 0) {
-              const Tensor& past = context.input(kPastKey + which);
-              const int64_t row = (progress.batch * key_heads_ + head) * past.dim(2);
-              to = std::copy_n(past.data<float>() + row * depth, progress.past * depth, to);
-            }
-            for (int64_t token = 0; token < progress.fresh; ++token, to += depth)
-              place_head(context, progress, 1 + which, token, head, to);
-            std::fill(to, cache + (head + 1) * head_size, 0.0F);
-          }
-        });
-    return cache;
+    const auto place = [&](int64_t row, int64_t end) {
+      for (; row < end; ++row) {
+        for (int64_t head = 0; head < heads_; ++head) {
+          place_head(context, 0, row / shape.queries, row % shape.queries, head,
+                     queries + row * shape.query.row + head * shape.depth);
+        }
+      }
+    };
+    if (shape.depth > 0)
+      context.threads().for_range(shape.batches * shape.queries, rows_per_task(shape.query.row),
+                                  place);
+    return Tensor::borrow(DType::kFloat32, context.output(kY).shape(), queries);
   }
 
   int64_t heads_;
   int64_t key_heads_;
-  float scale_;
+  std::optional<float> scale_;
   bool is_packed_;
   bool is_causal_;
   bool rotates_;
   bool interleaved_;
   int64_t window_;  // the keys that a query sees, its own among them; -1 for all
   float cap_;
-  SoftmaxOptions softmax_;
+  ScoreStage shown_stage_;
+  bool is_smooth_;
   std::array<float, 2> epsilons_;
 };
 

@@ -74,6 +74,13 @@ def test_scores(stage):
     check_contrib(OP, inputs_for("token"), outputs=4, qk_output=stage, **HEADS)
 
 
+def test_padding_whose_window_holds_no_key_gives_zeros():
+    inputs = inputs_for("long prompt", last=int32(11))
+    attributes = {"local_window_size": 8, **HEADS}
+    [y] = run_op(OP, inputs, attributes, opset=1, domain="com.microsoft")
+    assert y[:, :19].all() and not y[:, 19:].any()
+
+
 def test_without_caches():
     inputs = inputs_for("prompt", past_key=None, past_value=None)
     check_contrib(OP, inputs, ort_results(OP, inputs, 3, **HEADS)[0], **HEADS)

@@ -2,8 +2,9 @@
 #include <limits>
 
 #include "kernels/elementwise.h"
+#include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
-#include "ops/contrib/attend.h"
+#include "ops/attention/kv_cache.h"
 #include "ops/contrib/formula.h"
 
 namespace sard::ops::multi_head_attention_op {
@@ -29,13 +30,12 @@ struct Projection {
   int64_t offset = 0;
   kernels::HeadStrides strides;
   std::optional<int64_t> bias_offset;
-  bool is_copied = false;  // behind the past, and with the bias
-  Scratch<float> copy;
+  // If they are copied, behind any past and with the bias.
+  std::optional<KvCache> cache;
 };
 
 struct Plan {
   std::array<Projection, 3> projections;
-  int64_t past = 0;
   kernels::AttentionShape shape;
   Shape mask_shape;
   Scratch<float> mask;
@@ -46,7 +46,7 @@ class MultiHeadAttention final : public Operator {
  public:
   explicit MultiHeadAttention(const NodeInfo& node)
       : heads_(node.attributes.get_int("num_heads")),
-        scale_(node.attributes.get_float("scale", 0.0F)),
+        scale_(read_scale(node)),
         masked_score_(node.attributes.get_float("mask_filter_value", -10000.0F)),
         is_causal_(node.attributes.get_flag("unidirectional")),
         sources_{kQuery, node.has_input(kKey) ? kKey : kQuery, kValue} {
@@ -72,17 +72,7 @@ class MultiHeadAttention final : public Operator {
       unify(context.shape(kBias, 1, "bias")[0], (query[3] + key[3] + value[3]) * heads_,
             "the length of bias and the sum of the hidden sizes");
     }
-    const Dim past = context.has_input(kPastKey) ? context.shape(kPastKey, 4, "past_key")[2] : 0;
-    const Dim keys = past + key[2];
-    for (const size_t part : {0, 1}) {
-      const Dim depth = parts[1 + part][3];
-      context.set_shape(kPresentKey + part, {y[0], heads_, keys, depth});
-      if (!context.has_input(kPastKey)) continue;
-      const Dims expected = {y[0], heads_, past, depth};
-      const std::string_view name = part == 0 ? "past_key" : "past_value";
-      SARD_REQUIRE(may_be_equal(context.shape(kPastKey + part, 4, name), expected),
-                   "{} must have shape {}", name, expected);
-    }
+    const Dim keys = infer_growing_caches(context, kPastKey, kPresentKey, y[0], key, value);
     const Dims scores = {y[0], heads_, y[2], keys};
     context.set_shape(kScores, scores);
     if (context.has_input(kAttentionBias))
@@ -92,7 +82,7 @@ class MultiHeadAttention final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     Plan& plan = context.state<Plan>();
-    plan.past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
+    const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
     std::array<Shape, 3> joined;
     std::array<kernels::HeadStrides, 3> strides;
     int64_t bias_offset = 0;
@@ -102,43 +92,44 @@ class MultiHeadAttention final : public Operator {
       if (context.has_input(kBias) && context.input(projection.input).rank() != 4)
         projection.bias_offset = bias_offset;
       bias_offset += heads_ * projection.shape[3];
-      const bool is_output = part > 0 && context.has_output(part);
+      // The queries' copy has neither a past nor a present.
+      const size_t present = part > 0 ? kPresentKey + part - 1 : SIZE_MAX;
       joined[part] = projection.shape;
-      joined[part][2] += part > 0 ? plan.past : 0;
-      projection.is_copied = projection.bias_offset || is_output || (part > 0 && plan.past > 0);
-      strides[part] = projection.is_copied ? head_strides(joined[part]) : projection.strides;
-      if (projection.is_copied && !is_output)
-        projection.copy = context.reserve<float>(product(joined[part]));
+      joined[part][2] += part > 0 ? past : 0;
+      if (projection.bias_offset || context.has_output(present) || (part > 0 && past > 0))
+        projection.cache.emplace(context, kPastKey + part - 1, present, DType::kFloat32,
+                                 joined[part]);
+      strides[part] = projection.cache ? head_strides(joined[part]) : projection.strides;
     }
     kernels::AttentionShape& shape = plan.shape =
-        describe_attention(joined[0], joined[1], joined[2]);
+        describe_attention(joined[0], joined[1], joined[2], scale_);
     shape.query = strides[0];
     shape.key = strides[1];
     shape.value = strides[2];
     shape.output = head_strides({shape.batches, heads_, shape.queries, shape.value_depth}, true);
-    shape.scale = attention_scale(scale_, shape.depth);
-    if (is_causal_ && shape.queries > 1) shape.causal_offset = plan.past;
+    shape.position = past;
+    if (is_causal_ && shape.queries > 1) shape.window.after = 0;
     plan_mask(context, plan);
-    plan.kernel = context.reserve<float>(kernels::attention_scratch_size(shape, context.threads()));
+    plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
   }
 
   void run(RunContext& context) const override {
     const Plan& plan = context.state<Plan>();
-    const kernels::AttentionData data = {gather(context, 0), gather(context, 1), gather(context, 2),
-                                         fill_mask(context), context.output(kY).data<float>()};
-    SoftmaxOptions options;
-    if (Tensor* scores = context.optional_output(kScores)) {
-      std::ranges::fill(scores->elements<float>(), std::numeric_limits<float>::lowest());
-      options = {.shown = scores->data<float>(), .shown_keys = plan.shape.keys};
-    }
-    if (context.output(kY).size() == 0 && options.shown == nullptr) return;
-    attend(plan.shape, data, options, context.scratch(plan.kernel), context.threads());
+    const Tensor joined_mask = context.has_input(kMask) ? join_masks(context) : Tensor();
+    attend(
+        plan.shape,
+        {.query = gather(context, 0),
+         .key = gather(context, 1),
+         .value = gather(context, 2),
+         .output = context.output(kY),
+         .mask = context.has_input(kMask) ? &joined_mask : context.optional_input(kAttentionBias),
+         .scores = {context.optional_output(kScores), ScoreStage::kMasked,
+                    std::numeric_limits<float>::lowest()}},
+        context.scratch(plan.kernel), context.threads());
   }
 
   double multiply_adds(const Call& call) const override {
-    const kernels::AttentionShape& shape = static_cast<const Plan*>(call.state.get())->shape;
-    return static_cast<double>(shape.batches * heads_ * shape.queries) *
-           static_cast<double>(shape.keys * (shape.depth + shape.value_depth));
+    return static_cast<const Plan*>(call.state.get())->shape.multiply_adds();
   }
 
  private:
@@ -191,64 +182,53 @@ class MultiHeadAttention final : public Operator {
       plan.mask_shape[3] = plan.shape.keys;
       plan.mask = context.reserve<float>(product(plan.mask_shape));
     }
-    plan.shape.mask = attention_bias_strides(plan.mask_shape);
+    plan.shape.mask = to_head_strides(broadcast_strides(plan.mask_shape));
   }
 
-  static const float* gather(RunContext& context, size_t part) {
+  static Tensor gather(RunContext& context, size_t part) {
     const Plan& plan = context.state<Plan>();
     const Projection& projection = plan.projections[part];
-    const float* source = context.input(projection.input).data<float>() + projection.offset;
-    if (!projection.is_copied) return source;
-    float* joined = part > 0 && context.has_output(part) ? context.output(part).data<float>()
-                                                         : context.scratch(projection.copy);
-    const Shape& shape = projection.shape;
-    const int64_t depth = shape[3];
-    const int64_t past = part > 0 ? plan.past * depth : 0;
-    const int64_t head_size = past + shape[2] * depth;
-    const auto join = [&](int64_t index) {
-      float* to = joined + index * head_size;
-      if (past > 0)
-        std::copy_n(context.input(kPastKey + part - 1).data<float>() + index * past, past, to);
-      const int64_t head = index % shape[1];
+    const Tensor& input = context.input(projection.input);
+    if (!projection.cache) {
+      const int64_t offset = std::min(projection.offset, input.size());
+      return input.part(offset, {input.size() - offset});
+    }
+    const KvCache::Length length = {part > 0 ? plan.shape.position : 0, projection.shape[2]};
+    const int64_t depth = projection.shape[3];
+    const auto write = [&](int64_t batch, int64_t head, int64_t token, void* row) {
       const float* from =
-          source + index / shape[1] * projection.strides.batch + head * projection.strides.head;
-      for (float* row = to + past; row < to + head_size;
-           row += depth, from += projection.strides.row) {
-        if (projection.bias_offset) {
-          const float* bias = context.input(kBias).data<float>() + *projection.bias_offset;
-          kernels::apply_binary(kernels::Binary::kAdd, from, bias + head * depth, row, depth);
-        } else {
-          std::copy_n(from, depth, row);
-        }
+          input.data<float>() + projection.offset + projection.strides.offset(batch, head, token);
+      if (projection.bias_offset) {
+        const float* bias = context.input(kBias).data<float>() + *projection.bias_offset;
+        kernels::apply_binary(kernels::Binary::kAdd, from, bias + head * depth,
+                              static_cast<float*>(row), depth);
+      } else {
+        std::copy_n(from, depth, static_cast<float*>(row));
       }
     };
-    context.threads().for_range(head_size > 0 ? shape[0] * shape[1] : 0, rows_per_task(head_size),
-                                [&](int64_t first, int64_t last) {
-                                  for (int64_t index = first; index < last; ++index) join(index);
-                                });
-    return joined;
+    return projection.cache->append(
+        context, [&](int64_t) { return length; }, write);
   }
 
-  // What is added to the scores: the attention bias and the mask together. May be null.
-  const float* fill_mask(RunContext& context) const {
+  // What is added to the scores: the mask and any attention bias together.
+  Tensor join_masks(RunContext& context) const {
     const Plan& plan = context.state<Plan>();
     const Tensor* bias = context.optional_input(kAttentionBias);
-    if (!context.has_input(kMask)) return bias != nullptr ? bias->data<float>() : nullptr;
     const Shape& shape = plan.mask_shape;
-    const kernels::HeadStrides steps =
-        bias != nullptr ? attention_bias_strides(bias->shape()) : kernels::HeadStrides();
+    const kernels::HeadStrides steps = bias != nullptr
+                                           ? to_head_strides(broadcast_strides(bias->shape()))
+                                           : kernels::HeadStrides();
     for (int64_t index = 0; shape[3] > 0 && index < product(shape, 0, 3); ++index) {
       const int64_t batch = index / shape[2] / shape[1];
       const int64_t query = index % shape[2];
       float* row = context.scratch(plan.mask) + index * shape[3];
       mask_row(context.input(kMask), plan.shape, batch, query, row);
       if (bias == nullptr) continue;
-      const int64_t offset =
-          batch * steps.batch + index / shape[2] % shape[1] * steps.head + query * steps.row;
+      const int64_t offset = steps.offset(batch, index / shape[2] % shape[1], query);
       kernels::apply_binary(kernels::Binary::kAdd, row, bias->data<float>() + offset, row,
                             shape[3]);
     }
-    return context.scratch(plan.mask);
+    return Tensor::borrow(DType::kFloat32, shape, context.scratch(plan.mask));
   }
 
   void mask_row(const Tensor& mask, const kernels::AttentionShape& shape, int64_t batch,
@@ -268,7 +248,7 @@ class MultiHeadAttention final : public Operator {
   }
 
   int64_t heads_;
-  float scale_;
+  std::optional<float> scale_;
   float masked_score_;
   bool is_causal_;
   std::array<size_t, 3> sources_;  // the inputs that hold the queries, keys and values

@@ -1,5 +1,5 @@
 // RotaryEmbedding of com.microsoft, whose positions may be a single start.
-#include "ops/contrib/attend.h"
+#include "ops/attention/heads.h"
 #include "ops/contrib/formula.h"
 #include "ops/contrib/rotary_tables.h"
 

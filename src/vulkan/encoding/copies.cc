@@ -1,5 +1,7 @@
 #include "vulkan/encoding/copies.h"
 
+#include "tensor/permuted.h"
+
 namespace sard::vulkan {
 namespace {
 
@@ -95,12 +97,6 @@ Span expanded(Encoder& encoder, Span from, const Shape& shape, const Shape& full
   const Span to = encoder.temporary(product(full));
   encode_copy(encoder, from, to, into_contiguous(full, broadcast_strides(shape, full.rank())));
   return to;
-}
-
-Shape permuted(const Shape& axes, const Shape& order) {
-  Shape result;
-  for (const int64_t axis : order) result.push_back(axes[axis]);
-  return result;
 }
 
 }  // namespace sard::vulkan

@@ -23,6 +23,4 @@ void encode_transpose(Encoder& encoder, Span from, Span to, const Shape& shape, 
 // Floats, broadcast to a larger shape in temporary memory.
 Span expanded(Encoder& encoder, Span from, const Shape& shape, const Shape& full);
 
-Shape permuted(const Shape& axes, const Shape& order);
-
 }  // namespace sard::vulkan

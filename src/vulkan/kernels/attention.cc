@@ -35,9 +35,10 @@ class Attention final : public Kernel {
     const bool vector_keys =
         shape.key.column == 1 &&
         (shape.key.batch | shape.key.head | shape.key.row | shape.depth) % 4 == 0;
-    const std::array spans = {encoder.target(), encoder.source(0), encoder.source(1),
-                              encoder.source(2), encoder.source(3)};
-    const std::array strides = {shape.output, shape.query, shape.key, shape.value, shape.mask};
+    const std::array spans = {encoder.target(),  encoder.source(0), encoder.source(1),
+                              encoder.source(2), encoder.source(3), encoder.source(4)};
+    const std::array strides = {shape.output, shape.query, shape.key,
+                                shape.value,  shape.mask,  shape.selection};
 
     // The batch can be cut only if it is the outermost axis of every operand.
     std::array<int64_t, spans.size()> unit_words = {};
@@ -49,19 +50,21 @@ class Attention final : public Kernel {
     if (!can_cut) unit_words = {};
 
     for (const Part part : encoder.parts(shape.batches, unit_words)) {
-      Launch launch = {.shader = "attention",
-                       .constants = {rows, shape.depth, shape.value_depth, vector_keys,
-                                     encoder.has_input(3), shape.zeroes_nan_rows},
-                       .groups = part.count * shape.heads * ceil_div(shape.queries, rows),
-                       .loop_trips = ceil_div(shape.keys, 64) * (shape.depth / 4 + 128)};
+      Launch launch = {
+          .shader = "attention",
+          .constants = {rows, shape.depth, shape.value_depth, vector_keys, encoder.has_input(3),
+                        encoder.has_input(4), shape.masking == kernels::Masking::kAddsAndZeroesNan},
+          .groups = part.count * shape.heads * ceil_div(shape.queries, rows),
+          .loop_trips = ceil_div(shape.keys, 64) * (shape.depth / 4 + 128)};
       for (size_t n = 0; n < spans.size(); ++n) {
         const HeadStrides& steps = strides[n];
         launch.parameters.insert(launch.parameters.end(),
                                  {steps.batch, steps.head, steps.row, steps.column});
         launch.bindings.push_back(part.of(spans[n], unit_words[n]));
       }
-      launch.parameters.insert(launch.parameters.end(), {part.count, shape.heads, shape.queries,
-                                                         shape.keys, shape.group, shape.scale});
+      launch.parameters.insert(launch.parameters.end(),
+                               {part.count, shape.heads, shape.queries, shape.keys, shape.group,
+                                static_cast<float>(shape.scale)});
       encoder.launch(launch);
     }
   }
@@ -73,15 +76,18 @@ class Attention final : public Kernel {
 };
 
 std::vector<KernelDef> definitions() {
+  constexpr TypeSet kTypes = TypeSet(DType::kFloat32) | DType::kBool;
   return {{.name = "Attention",
            .domain = "sard",
            .attributes = "query_perm key_perm value_perm output_perm scale zeroes_nan_rows",
-           .inputs = 4,
+           .inputs = 5,
+           .types = kTypes,
            .create = make<Attention>},
           {.name = "GroupedAttention",
            .domain = "sard",
            .attributes = "query_perm key_perm value_perm output_perm scale zeroes_nan_rows group",
-           .inputs = 6,
+           .inputs = 7,
+           .types = kTypes,
            .create = make<Attention>}};
 }
 

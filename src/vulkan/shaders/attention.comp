@@ -13,7 +13,8 @@ layout(constant_id = 1) const uint kDepth = 4;
 layout(constant_id = 2) const uint kValueDepth = 4;  // at most 256
 layout(constant_id = 3) const bool kVectorKeys = false;
 layout(constant_id = 4) const bool kHasMask = false;
-layout(constant_id = 5) const bool kZeroesNanRows = false;
+layout(constant_id = 5) const bool kHasSelection = false;  // Where it is 0, so is the score.
+layout(constant_id = 6) const bool kZeroesNanRows = false;
 
 const uint kDepthVectors = (kDepth + 3) / 4;
 const uint kOwnColumns = (kValueDepth + kThreads - 1) / kThreads;
@@ -25,6 +26,7 @@ layout(push_constant) uniform Parameters {
   uvec4 k_strides;
   uvec4 v_strides;
   uvec4 mask_strides;
+  uvec4 selection_strides;
   uint batches;
   uint heads;
   uint queries;
@@ -39,6 +41,7 @@ layout(binding = 2) readonly buffer Keys { float k[]; };
 layout(binding = 2) readonly buffer KeyVectors { vec4 k4[]; };
 layout(binding = 3) readonly buffer Values { float v[]; };
 layout(binding = 4) readonly buffer Mask { float mask[]; };
+layout(binding = 5) readonly buffer Selection { uint selection[]; };
 
 shared vec4 query_tile[kRows * kDepthVectors];
 shared float score_tile[kRows][kThreads + 1];  // The odd length spreads a column over the banks.
@@ -92,7 +95,8 @@ void score(uint first_key) {
   }
   [[unroll]] for (uint row = 0; row < kRows; ++row) {
     const float shift = kHasMask ? mask[offset(mask_strides, query_of(row), key)] : 0;
-    score_tile[row][thread] = key == first_key + thread ? scores[row] * scale + shift : -INFINITY;
+    const bool kept = !kHasSelection || selection[offset(selection_strides, query_of(row), key)] != 0;
+    score_tile[row][thread] = key == first_key + thread ? (kept ? scores[row] * scale : 0) + shift : -INFINITY;
   }
 }
 
@@ -116,6 +120,7 @@ void weigh(inout float peak, inout float total) {
 }
 
 float sums[16][4];
+bool has_flawed_value[4];  // in each of the thread's columns: NaN or infinity, which no weight silences
 
 void mix_values(uint first_key) {
   [[unroll]] for (uint row = 0; row < kRows; ++row) {
@@ -129,6 +134,7 @@ void mix_values(uint first_key) {
       [[unroll]] for (uint part = 0; part < 4; ++part) {
         const uint key = first_key + 4 * quad + part;
         values[own][part] = key < keys && column < kValueDepth ? v[key_offset(v_strides, key, column)] : 0;
+        if (kZeroesNanRows && !is_finite(values[own][part])) has_flawed_value[own] = true;
       }
     }
     [[unroll]] for (uint row = 0; row < kRows; ++row) {
@@ -148,6 +154,7 @@ void main() {
   if (batch >= batches) return;
   load_queries();
   [[unroll]] for (uint row = 0; row < kRows; ++row) sums[row] = float[4](0, 0, 0, 0);
+  has_flawed_value = bool[4](false, false, false, false);
   float peak = -3.40282347e38;  // finite, so that keys that are all masked out weigh zero
   float total = 0;
   barrier();
@@ -164,9 +171,9 @@ void main() {
   [[unroll]] for (uint row = 0; row < kRows; ++row) {
     const float sum = score_tile[row][0] + score_tile[row][1] + score_tile[row][2] + score_tile[row][3];
     const bool undefined = is_nan(sum) || sum == 0;
-    const float instead = kZeroesNanRows || keys == 0 ? 0 : NAN;
     [[unroll]] for (uint own = 0; own < kOwnColumns; ++own) {
       const uint column = own * kThreads + thread;
+      const float instead = (kZeroesNanRows && !has_flawed_value[own]) || keys == 0 ? 0 : NAN;
       if (first_query + row < queries && column < kValueDepth)
         y[offset(y_strides, first_query + row, column)] = undefined ? instead : sums[row][own] / sum;
     }

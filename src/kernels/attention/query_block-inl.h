@@ -1,16 +1,16 @@
-// Attention for a block of queries, each in a lane of its own. Keys and values are then only ever
-// broadcast, so they need no packing, and the softmax needs no sums across lanes.
+// Flash attention for a block of queries, each in a lane of its own. Keys and values are then only
+// ever broadcast, so they need no packing, and the softmax needs no sums across lanes.
 //
 // Keys and values must have adjacent columns, and values be readable up to a multiple of
 // kTallestTile.
-#if defined(SARD_KERNELS_ATTENTION_BLOCK_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef SARD_KERNELS_ATTENTION_BLOCK_INL_H
-#undef SARD_KERNELS_ATTENTION_BLOCK_INL_H
+#if defined(SARD_KERNELS_ATTENTION_QUERY_BLOCK_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARD_KERNELS_ATTENTION_QUERY_BLOCK_INL_H
+#undef SARD_KERNELS_ATTENTION_QUERY_BLOCK_INL_H
 #else
-#define SARD_KERNELS_ATTENTION_BLOCK_INL_H
+#define SARD_KERNELS_ATTENTION_QUERY_BLOCK_INL_H
 #endif
 
-#include "kernels/attention_head-inl.h"
+#include "kernels/attention/key_range-inl.h"
 #include "kernels/gemm_tile-inl.h"
 #include "kernels/transpose.h"
 
@@ -33,7 +33,7 @@ class QueryBlock {
  public:
   QueryBlock(const AttentionHead& head, int64_t first, int64_t count, float* scratch)
       : head_(head),
-        shape_(head.shape),
+        shape_(*head.shape),
         first_(first),
         count_(count),
         queries_(scratch),
@@ -41,43 +41,81 @@ class QueryBlock {
         scores_(sums_ + round_up(shape_.value_depth, kTallestTile) * kWidth),
         mask_(scores_ + kKeyBlock * kWidth) {}
 
-  void attend() {
-    KeyRange any = {shape_.keys, 0, false};
-    KeyRange every = {0, shape_.keys, false};
-    for (const KeyRange& range : std::span(head_.ranges + first_, count_)) {
-      any = {std::min(any.begin, range.begin), std::max(any.end, range.end),
-             any.is_masked || range.is_masked};
-      every = {std::max(every.begin, range.begin), std::min(every.end, range.end), false};
-    }
+  // `key_bound` bounds the elements of the keys that are skipped, and is finite only if their
+  // values are. Returns a bit for each query whose result is not finite, and cannot be trusted.
+  uint64_t attend(const KeyRange* ranges, float key_bound) {
     load_queries();
-    for (int vector = 0; vector < kVectors; ++vector) {
-      // Not minus infinity, so that a query whose first keys are all hidden does not get NaN.
-      largest_[vector] = splat(std::numeric_limits<float>::lowest());
-      totals_[vector] = splat(0);
+    if (sweep_keys(ranges).needs_proof && !skipped_keys_weigh_nothing(ranges, key_bound)) {
+      std::array<KeyRange, kWidth> whole;
+      for (int64_t lane = 0; lane < count_; ++lane) whole[lane] = head_.whole_range(first_ + lane);
+      sweep_keys(whole.data());
     }
-    const int64_t blocks = ceil_div(std::max<int64_t>(any.end - any.begin, 0), kKeyBlock);
-    if (blocks == 0) std::fill_n(sums_, shape_.value_depth * kWidth, 0.0F);
-    const int64_t step =
-        blocks > 0 ? round_up(ceil_div(any.end - any.begin, blocks), kTallestTile) : 0;
-    for (int64_t key = any.begin; key < any.end; key += step) {
-      const int64_t keys = std::min(step, any.end - key);
-      // A mask with a term for each score is added as the products are stored.
-      const bool adds_mask =
-          any.is_masked && shape_.mask.row != 0 && shape_.mask.column != 0 && !(shape_.cap > 0);
-      if (adds_mask) transpose_in(head_.data.mask + key, shape_.mask.row, keys, scores_);
-      score(key, keys, adds_mask);
-      if (shape_.cap > 0) cap_scores(scores_, keys * kWidth, shape_.cap);
-      if (any.is_masked && !adds_mask) add_mask(key, keys);
-      if (key < every.begin || key + keys > every.end) hide_keys(key, keys, every);
-      exponentiate(keys);
-      weigh_values(key, keys, key == any.begin);
-    }
-    store_results();
+    return store_results();
   }
 
  private:
   static constexpr int64_t kWidth = kVectors * kLanes;
   static constexpr int kRows = kVectorRegisters >= 32 || kVectors == 1 ? kTallestTile : 4;
+
+  // The online softmax over the keys that any query visits, whose range is returned.
+  HWY_NOINLINE KeyRange sweep_keys(const KeyRange* ranges) {
+    KeyRange any = {shape_.keys, 0, false, false};
+    KeySpan every = {0, shape_.keys};
+    for (const KeyRange& range : std::span(ranges, count_)) {
+      every = {std::max(every.begin, range.begin), std::min(every.end, range.end)};
+      if (range.begin == range.end) continue;
+      any = {std::min(any.begin, range.begin), std::max(any.end, range.end),
+             any.is_masked || range.is_masked, any.selects || range.selects,
+             any.needs_proof || range.needs_proof};
+    }
+    const FloatVector sink =
+        splat(head_.data.sinks != nullptr ? *head_.data.sinks : kMinusInfinity);
+    // Not minus infinity, so that a query whose first keys are all hidden does not get NaN.
+    const FloatVector start = at_least(sink, splat(std::numeric_limits<float>::lowest()));
+    std::fill_n(largest_, kVectors, start);
+    std::fill_n(totals_, kVectors, vector_exp_bounded(hn::Sub(sink, start)));
+    const int64_t blocks = ceil_div(std::max<int64_t>(any.end - any.begin, 0), kKeyBlock);
+    if (blocks == 0) std::fill_n(sums_, shape_.value_depth * kWidth, 0.0F);
+    const int64_t step =
+        blocks > 0 ? round_up(ceil_div(any.end - any.begin, blocks), kTallestTile) : 0;
+    // A mask with a term for each score is added as the products are stored.
+    const bool adds_mask = any.is_masked && shape_.mask.row != 0 && shape_.mask.column != 0 &&
+                           !(shape_.cap > 0) && !any.selects;
+    for (int64_t key = any.begin; key < any.end; key += step) {
+      const int64_t keys = std::min(step, any.end - key);
+      if (adds_mask) transpose_in(head_.data.mask + key, shape_.mask.row, keys, scores_);
+      score(key, keys, adds_mask);
+      if (shape_.cap > 0) cap_scores(scores_, keys * kWidth, shape_.cap);
+      for (int64_t lane = 0; any.selects && lane < count_; ++lane) {
+        if (ranges[lane].selects)
+          select_scores(head_, first_ + lane, key, keys, scores_ + lane, kWidth);
+      }
+      if (any.is_masked && !adds_mask) add_mask(key, keys);
+      if (key < every.begin || key + keys > every.end) hide_keys(ranges, key, keys, every);
+      exponentiate(keys);
+      weigh_values(key, keys, key == any.begin);
+    }
+    return any;
+  }
+
+  // No skipped score exceeds its mask by more than the query's summed magnitudes times `key_bound`.
+  bool skipped_keys_weigh_nothing(const KeyRange* ranges, float key_bound) const {
+    constexpr float kUnderflow = 128;  // exp(-128) is 0 in float
+    constexpr float kRoundingRoom = 1.01F;
+    HWY_ALIGN float bounds[kWidth];
+    HWY_ALIGN float largest[kWidth];
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      hn::Store(hn::Mul(magnitudes_[vector], splat(key_bound * kRoundingRoom)), kFloats,
+                bounds + vector * kLanes);
+      hn::Store(largest_[vector], kFloats, largest + vector * kLanes);
+    }
+    for (int64_t lane = 0; lane < count_; ++lane) {
+      const bool underflows = ranges[lane].ceiling + bounds[lane] < largest[lane] - kUnderflow;
+      if (ranges[lane].needs_proof && !underflows) return false;
+    }
+    return true;
+  }
 
   // Replaces each vector of the rows by function(x, row, vector).
   template <class Function>
@@ -101,34 +139,17 @@ class QueryBlock {
     int64_t step;
   };
 
-  // Writes kRows rows of c = a * b + c * kept, where `kept` may be null. Element (row, index) of a
-  // is element(row, index).
-  template <class Element>
-  static HWY_INLINE void multiply(const Element& element, const float* b, int64_t depth, float* c,
-                                  const FloatVector* kept, Prefetcher& prefetcher) {
+  // Writes kRows rows of c = a * b + c * kept, where `kept` may be null. The elements of a's rows
+  // lie `stride` apart.
+  static HWY_INLINE void multiply(const float* const (&a)[kRows], int64_t stride, const float* b,
+                                  int64_t depth, float* c, const FloatVector* kept,
+                                  Prefetcher& prefetcher) {
     FloatVector sums[kRows][kVectors];
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) {
       SARD_UNROLL
       for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = splat(0);
     }
-    const auto add = [&](int64_t index) HWY_ATTR {
-      FloatVector terms[kVectors];
-      SARD_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector, b += kLanes)
-        terms[vector] = hn::Load(kFloats, b);
-      SARD_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        if constexpr (kVectors == 1) {
-          sums[row][0] = hn::MulAdd(splat(element(row, index)), terms[0], sums[row][0]);
-          continue;
-        }
-        const FloatVector factor = broadcast(element(row, index));
-        SARD_UNROLL
-        for (int vector = 0; vector < kVectors; ++vector)
-          sums[row][vector] = accumulated(sums[row][vector], factor, terms[vector]);
-      }
-    };
     constexpr int kSteps = 4;
     int64_t index = 0;
     for (; index + kSteps <= depth; index += kSteps) {
@@ -137,9 +158,11 @@ class QueryBlock {
            ++line, prefetcher.next += prefetcher.step)
         __builtin_prefetch(prefetcher.next, 0, 2);
       SARD_UNROLL
-      for (int step = 0; step < kSteps; ++step) add(index + step);
+      for (int step = 0; step < kSteps; ++step, b += kWidth)
+        multiply_step<Last::kWhole>(a, (index + step) * stride, b, kPanelWidth, sums);
     }
-    for (; index < depth; ++index) add(index);
+    for (; index < depth; ++index, b += kWidth)
+      multiply_step<Last::kWhole>(a, index * stride, b, kPanelWidth, sums);
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) {
       SARD_UNROLL
@@ -160,9 +183,17 @@ class QueryBlock {
 
   void load_queries() {
     transpose_in(head_.data.query, shape_.query.row, shape_.depth, queries_);
-    update(queries_, shape_.depth,
-           [scale = splat(shape_.scale)](FloatVector x, int64_t, int)
-               HWY_ATTR { return hn::Mul(x, scale); });
+    FloatVector magnitudes[kVectors];
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) magnitudes[vector] = splat(0);
+    const FloatVector scale = splat(static_cast<float>(shape_.scale));
+    update(queries_, shape_.depth, [&](FloatVector x, int64_t, int vector) HWY_ATTR {
+      x = hn::Mul(x, scale);
+      magnitudes[vector] = hn::Add(magnitudes[vector], hn::Abs(x));
+      return x;
+    });
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) magnitudes_[vector] = magnitudes[vector];
   }
 
   HWY_NOINLINE HWY_FLATTEN void score(int64_t key, int64_t keys, bool adds) {
@@ -176,8 +207,8 @@ class QueryBlock {
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row)
         rows[row] = head_.data.key + (key + std::min(first + row, keys - 1)) * shape_.key.row;
-      multiply([&](int row, int64_t index) -> const float& { return rows[row][index]; }, queries_,
-               shape_.depth, scores_ + first * kWidth, adds ? ones : nullptr, values);
+      multiply(rows, 1, queries_, shape_.depth, scores_ + first * kWidth, adds ? ones : nullptr,
+               values);
     }
   }
 
@@ -198,13 +229,13 @@ class QueryBlock {
   }
 
   // All the queries see the keys in `every`.
-  void hide_keys(int64_t key, int64_t keys, const KeyRange& every) {
+  void hide_keys(const KeyRange* ranges, int64_t key, int64_t keys, const KeySpan& every) {
     HWY_ALIGN float begins[kWidth] = {};
     HWY_ALIGN float ends[kWidth] = {};
     const auto place = [&](int64_t index) { return std::clamp<int64_t>(index - key, 0, keys); };
     for (int64_t lane = 0; lane < count_; ++lane) {
-      begins[lane] = static_cast<float>(place(head_.ranges[first_ + lane].begin));
-      ends[lane] = static_cast<float>(place(head_.ranges[first_ + lane].end));
+      begins[lane] = static_cast<float>(place(ranges[lane].begin));
+      ends[lane] = static_cast<float>(place(ranges[lane].end));
     }
     const int64_t skipped = key >= every.begin ? place(every.end) : 0;
     update(scores_ + skipped * kWidth, keys - skipped,
@@ -248,21 +279,34 @@ class QueryBlock {
     Prefetcher next_keys(head_.data.key + (key + keys) * shape_.key.row, shape_.key.row,
                          shape_.depth);
     for (int64_t column = 0; column < shape_.value_depth; column += kRows) {
-      const float* value = head_.data.value + key * stride + column;
-      multiply([=](int row, int64_t index) -> const float& { return value[index * stride + row]; },
-               scores_, keys, sums_ + column * kWidth, is_first ? nullptr : kept_, next_keys);
+      const float* columns[kRows];
+      SARD_UNROLL
+      for (int row = 0; row < kRows; ++row)
+        columns[row] = head_.data.value + key * stride + column + row;
+      multiply(columns, stride, scores_, keys, sums_ + column * kWidth, is_first ? nullptr : kept_,
+               next_keys);
     }
   }
 
-  void store_results() {
+  uint64_t store_results() {
+    HWY_ALIGN float flaws[kWidth];  // NaN where a result is not finite, and else zero
     for (int vector = 0; vector < kVectors; ++vector) {
-      const Normalizer normalize(shape_, totals_[vector]);
+      const FloatVector factor = hn::Div(splat(1), totals_[vector]);
+      FloatVector flaw = splat(0);
       float* sum = sums_ + vector * kLanes;
-      for (int64_t column = shape_.value_depth; column > 0; --column, sum += kWidth)
-        hn::Store(normalize(hn::Load(kFloats, sum)), kFloats, sum);
+      for (int64_t column = shape_.value_depth; column > 0; --column, sum += kWidth) {
+        const FloatVector result = hn::Mul(hn::Load(kFloats, sum), factor);
+        flaw = hn::Or(flaw, hn::Sub(result, result));
+        hn::Store(result, kFloats, sum);
+      }
+      hn::Store(flaw, kFloats, flaws + vector * kLanes);
     }
     transpose_2d(sums_, kWidth, head_.data.output + first_ * shape_.output.row, shape_.output.row,
                  shape_.value_depth, count_, sizeof(float));
+    uint64_t flawed = 0;
+    for (int64_t lane = 0; lane < count_; ++lane)
+      flawed |= static_cast<uint64_t>(std::isnan(flaws[lane])) << lane;
+    return flawed;
   }
 
   const AttentionHead& head_;
@@ -273,6 +317,7 @@ class QueryBlock {
   float* sums_;
   float* scores_;
   float* mask_;
+  FloatVector magnitudes_[kVectors];  // of each scaled query's elements, summed
   FloatVector largest_[kVectors];
   FloatVector totals_[kVectors];  // of the weights
   FloatVector kept_[kVectors];    // what is left of the earlier keys' weights after the last block

@@ -1,4 +1,4 @@
-#include "kernels/attention.h"
+#include "kernels/attention/flash_attention.h"
 
 #include <cfloat>
 
@@ -26,10 +26,12 @@ struct AttentionCase {
              interleaved(keys, 2, depth),
              interleaved(keys, 2, value_depth),
              {queries * keys, 0, keys},
+             {},
              interleaved(queries, 4, value_depth),
              0.7F};
-    if (causal) shape.causal_offset = keys - queries;
-    shape.zeroes_nan_rows = causal;
+    shape.position = keys - queries;
+    if (causal) shape.window.after = 0;
+    shape.masking = causal ? Masking::kExcludes : Masking::kAdds;
     query = random_floats(2 * shape.query.batch, 1);
     key = random_floats(2 * shape.key.batch, 2);
     value = random_floats(2 * shape.value.batch, 3);
@@ -41,10 +43,12 @@ struct AttentionCase {
     const auto at = [&](const HeadStrides& strides, int64_t head_index, int64_t row_index) {
       return batch * strides.batch + head_index * strides.head + row_index * strides.row;
     };
-    const int64_t first = std::max<int64_t>(row + shape.window_offset.value_or(-row), 0);
-    const int64_t end = std::min(row + shape.causal_offset.value_or(shape.keys) + 1, shape.keys);
+    const int64_t own = shape.position + row;
+    const int64_t first =
+        shape.window.before < 0 ? 0 : std::max<int64_t>(own - shape.window.before, 0);
+    const int64_t end = shape.window.after < 0 ? shape.keys : own + 1;
     std::vector<double> scores;
-    double largest = -DBL_MAX;
+    double largest = sinks.empty() ? -DBL_MAX : sinks[head];
     for (int64_t index = first; index < end; ++index) {
       const float* left = &query[at(shape.query, head, row)];
       double score = shape.scale * std::inner_product(left, left + shape.depth,
@@ -54,7 +58,7 @@ struct AttentionCase {
       largest = std::max(largest, scores.back());
     }
     std::vector<double> sums(shape.value_depth);
-    double total = 0;
+    double total = sinks.empty() ? 0 : std::exp(sinks[head] - largest);
     for (int64_t index = first; index < end; ++index) {
       const double weight = std::exp(scores[index - first] - largest);
       total += weight;
@@ -63,7 +67,9 @@ struct AttentionCase {
     }
     for (int64_t column = 0; column < shape.value_depth; ++column) {
       output[at(shape.output, head, row) + column] =
-          total == 0 && shape.zeroes_nan_rows ? 0 : static_cast<float>(sums[column] / total);
+          total == 0 && shape.masking == Masking::kExcludes
+              ? 0
+              : static_cast<float>(sums[column] / total);
     }
   }
 
@@ -78,9 +84,11 @@ struct AttentionCase {
 
   std::vector<float> compute(Threads threads) const {
     std::vector<float> output(2 * shape.output.batch);
-    const Array<float> scratch(attention_scratch_size(shape, threads), NAN);
-    attention(shape, {query.data(), key.data(), value.data(), mask.data(), output.data()},
-              scratch.data(), threads);
+    const Array<float> scratch(flash_attention_scratch_size(shape, threads), NAN);
+    flash_attention(shape,
+                    {query.data(), key.data(), value.data(), output.data(), mask.data(), nullptr,
+                     sinks.empty() ? nullptr : sinks.data()},
+                    scratch.data(), threads);
     return output;
   }
 
@@ -94,10 +102,10 @@ struct AttentionCase {
   }
 
   AttentionShape shape;
-  std::vector<float> query, key, value, mask;
+  std::vector<float> query, key, value, mask, sinks;
 };
 
-TEST(Attention, MatchesReferenceAtAnyThreadCount) {
+TEST(FlashAttention, MatchesReferenceAtAnyThreadCount) {
   for (const auto& [queries, keys, depth] : {std::array<int64_t, 3>{1, 1, 1},
                                              {1, 37, 19},
                                              {2, 16, 32},
@@ -113,16 +121,18 @@ TEST(Attention, MatchesReferenceAtAnyThreadCount) {
   }
 }
 
-TEST(Attention, HasWindowsAndCaps) {
+TEST(FlashAttention, HasWindowsCapsAndSinks) {
   for (const int64_t queries : {2, 50}) {
     AttentionCase problem(queries, 130, 6, true);
-    problem.shape.window_offset = *problem.shape.causal_offset - 105;
+    problem.shape.window.before = 105;
     problem.shape.cap = 0.5F;
+    problem.check();
+    problem.sinks = {-1, 0, 4, 90};
     problem.check();
   }
 }
 
-TEST(Attention, BroadcastsMasks) {
+TEST(FlashAttention, BroadcastsMasks) {
   for (const HeadStrides strides : {HeadStrides{110, 0, 0}, {0, 21, 1, 0}, {0, 0, 0, 0}}) {
     for (const int64_t queries : {2, 21}) {
       AttentionCase problem(queries, 110, 6, true);
@@ -133,8 +143,8 @@ TEST(Attention, BroadcastsMasks) {
   }
 }
 
-TEST(Attention, SkipsWhatTheMaskHides) {
-  for (const float hidden : {-INFINITY, -FLT_MAX}) {
+TEST(FlashAttention, SkipsWhatTheMaskHides) {
+  for (const float hidden : {-INFINITY, -FLT_MAX, -1e30F}) {
     for (const auto& [queries, causal] : {std::pair(2, false), {40, false}, {40, true}}) {
       // Bands, one with a hole, and rows that see nothing. The first batch never sees its last key.
       AttentionCase problem(queries, 150, 6, causal);
@@ -145,10 +155,23 @@ TEST(Attention, SkipsWhatTheMaskHides) {
         problem.mask[at] = seen ? 0 : hidden;
       }
       problem.check();
-      const std::vector<float> clean = problem.compute(Threads(1));
+      // Only an operator's minus infinity makes a key no term.
       problem.value[149 * problem.shape.value.row] = NAN;
-      EXPECT_TRUE(all_close(problem.compute(Threads(1)), clean, 0));
+      EXPECT_EQ(std::isnan(problem.compute(Threads(1))[0]), !causal);
+      problem.shape.masking = Masking::kExcludes;
+      const int64_t last_row = (queries - 1) * problem.shape.output.row;
+      EXPECT_EQ(std::isnan(problem.compute(Threads(1))[last_row]), std::isfinite(hidden));
     }
+  }
+}
+
+TEST(FlashAttention, VisitsAHiddenKeyWhoseScoreOutweighsItsMask) {
+  for (const int64_t queries : {2, 40}) {
+    AttentionCase problem(queries, 150, 6, false);
+    for (int64_t at = 0; at < std::ssize(problem.mask); ++at)
+      problem.mask[at] = at % 150 < 100 ? 0 : -10000;
+    problem.key[149 * problem.shape.key.row] = 1e9F;
+    problem.check();
   }
 }
 

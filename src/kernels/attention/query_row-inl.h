@@ -1,0 +1,184 @@
+// Attention one query at a time: for a few queries, as in decoding, and for those whose result in a
+// block is not finite. It takes no shortcut, so NaN and infinity come out as the masking defines.
+//
+// Keys and values must have adjacent columns.
+#if defined(SARD_KERNELS_ATTENTION_QUERY_ROW_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARD_KERNELS_ATTENTION_QUERY_ROW_INL_H
+#undef SARD_KERNELS_ATTENTION_QUERY_ROW_INL_H
+#else
+#define SARD_KERNELS_ATTENTION_QUERY_ROW_INL_H
+#endif
+
+#include "kernels/attention/key_range-inl.h"
+#include "kernels/unroll.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE {
+
+// The dot products with kCount keys, each spread over kLanes / kCount neighbouring lanes.
+template <int kCount>
+HWY_INLINE FloatVector dot_products(const float* query, const float* key, int64_t stride,
+                                    int64_t depth) {
+  FloatVector sums[kCount];
+  SARD_UNROLL
+  for (int index = 0; index < kCount; ++index) sums[index] = splat(0);
+  const auto add = [&](int64_t column, int64_t available) HWY_ATTR {
+    const FloatVector factor = load_up_to(query + column, available);
+    const float* terms = key + column;
+    SARD_UNROLL
+    for (int index = 0; index < kCount; ++index, terms += stride)
+      sums[index] = hn::MulAdd(factor, load_up_to(terms, available), sums[index]);
+  };
+  int64_t column = 0;
+  for (; column + kLanes <= depth; column += kLanes) add(column, kLanes);
+  if (column < depth) add(column, depth - column);
+#if HWY_TARGET != HWY_SCALAR
+  // The array is a circular queue: two vectors leave it, and their neighbouring lanes' sums join
+  // it.
+  SARD_UNROLL
+  for (int index = 0; index + 1 < kCount; ++index) {
+    const FloatVector low = sums[2 * index % kCount];
+    const FloatVector high = sums[(2 * index + 1) % kCount];
+    sums[index] = hn::Add(hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low));
+  }
+#endif
+  return sums[kCount > 1 ? kCount - 2 : 0];
+}
+
+template <int kVectors>
+HWY_INLINE void add_weighted_columns(const float* weights, int64_t keys, const float* value,
+                                     int64_t stride, float* output, int64_t available) {
+  FloatVector sums[kVectors];
+  SARD_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) sums[vector] = splat(0);
+  for (int64_t key = 0; key < keys; ++key, value += stride) {
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      sums[vector] = hn::MulAdd(splat(weights[key]), load_up_to(value + vector * kLanes, available),
+                                sums[vector]);
+    }
+  }
+  SARD_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector, output += kLanes)
+    store_up_to(hn::Add(load_up_to(output, available), sums[vector]), output, available);
+}
+
+// One query of one head.
+class QueryRow {
+ public:
+  QueryRow() = default;
+  // `scores` has room for all the keys and a sink.
+  QueryRow(const AttentionHead& head, int64_t query, const KeyRange& range, float* scores)
+      : head_(head),
+        query_(query),
+        range_(range.needs_proof ? head.whole_range(query) : range),
+        scores_(scores),
+        output_(head.data.output + query * head.shape->output.row) {}
+
+  HWY_FLATTEN void score(int64_t begin, int64_t end) const {
+    const AttentionShape& shape = *head_.shape;
+    const float* query = head_.data.query + query_ * shape.query.row;
+    const int64_t stride = shape.key.row;
+    const auto scale = static_cast<float>(shape.scale);
+    int64_t key = std::max(begin, range_.begin);
+    for (end = std::min(end, range_.end); key + kLanes <= end; key += kLanes) {
+      const FloatVector products =
+          dot_products<kLanes>(query, head_.data.key + key * stride, stride, shape.depth);
+      hn::StoreU(hn::Mul(products, splat(scale)), kFloats, scores_ + key);
+    }
+    for (; key < end; ++key) {
+      scores_[key] = scale * sum_of_lanes(dot_products<1>(query, head_.data.key + key * stride, 0,
+                                                          shape.depth));
+    }
+  }
+
+  // Turns the scores into weights, and clears the output.
+  HWY_FLATTEN void softmax() const {
+    const AttentionShape& shape = *head_.shape;
+    std::fill_n(output_, shape.value_depth, 0.0F);
+    float* scores = scores_ + range_.begin;
+    int64_t keys = range_.end - range_.begin;
+    if (keys == 0) return;
+    if (shape.cap > 0) cap_scores(scores, keys, shape.cap);
+    if (range_.selects) select_scores(head_, query_, range_.begin, keys, scores, 1);
+    for (int64_t key = 0; range_.is_masked && key < keys; key += kLanes) {
+      const float* mask = mask_of(range_.begin + key);
+      const FloatVector terms =
+          shape.mask.column == 0 ? splat(*mask) : load_up_to(mask, keys - key);
+      FloatVector score = load_up_to(scores + key, keys - key);
+      if (excludes()) score = hn::IfThenZeroElse(hn::Eq(terms, splat(kMinusInfinity)), score);
+      store_up_to(hn::Add(score, terms), scores + key, keys - key);
+    }
+    if (head_.data.sinks != nullptr) scores[keys++] = *head_.data.sinks;
+    softmax_rows(scores, scores, 1, keys);
+    if (shape.masking == Masking::kAddsAndZeroesNan && std::isnan(*scores))
+      std::fill_n(scores, keys, 0.0F);
+  }
+
+  HWY_FLATTEN void weigh_values(int64_t begin, int64_t end) const {
+    begin = std::max(begin, range_.begin);
+    const int64_t keys = std::min(end, range_.end) - begin;
+    const int64_t stride = head_.shape->value.row;
+    int64_t column = 0;
+    const auto add = [&]<int kVectors>(int64_t available) HWY_ATTR {
+      add_weighted_columns<kVectors>(scores_ + begin, keys,
+                                     head_.data.value + begin * stride + column, stride,
+                                     output_ + column, available);
+      column += kVectors * kLanes;
+    };
+    for (int64_t rest = 0; keys > 0 && (rest = head_.shape->value_depth - column) > 0;) {
+      if (rest >= 8 * kLanes) {
+        add.template operator()<8>(kLanes);
+      } else if (rest >= 4 * kLanes) {
+        add.template operator()<4>(kLanes);
+      } else if (rest >= 2 * kLanes) {
+        add.template operator()<2>(kLanes);
+      } else {
+        add.template operator()<1>(rest);
+      }
+    }
+  }
+
+  // A weight of zero does not silence NaN or infinity, so excluded values must then stay unread.
+  void drop_excluded_values() const {
+    const int64_t depth = head_.shape->value_depth;
+    if (!excludes() || !range_.is_masked || std::isfinite(largest_magnitude(output_, 0, 1, depth)))
+      return;
+    std::fill_n(output_, depth, 0.0F);
+    for (int64_t key = range_.begin; key < range_.end; ++key) {
+      if (*mask_of(key) != kMinusInfinity) weigh_values(key, key + 1);
+    }
+  }
+
+ private:
+  bool excludes() const { return head_.shape->masking == Masking::kExcludes; }
+  const float* mask_of(int64_t key) const {
+    return head_.data.mask + query_ * head_.shape->mask.row + key * head_.shape->mask.column;
+  }
+
+  AttentionHead head_{};
+  int64_t query_ = 0;
+  KeyRange range_{};
+  float* scores_ = nullptr;
+  float* output_ = nullptr;
+};
+
+// The rows share their keys and values, and take turns at each run of them while it is in the
+// cache. A run is summed on its own, so its length must not depend on how many rows a thread has.
+HWY_NOINLINE inline void attend_rows(std::span<const QueryRow> rows, const AttentionHead& head) {
+  const int64_t run = head.shape->group * head.shape->queries == 1 ? 256 : 32;
+  const int64_t keys = head.sequence.keys;
+  for (int64_t key = 0; key < keys; key += run) {
+    for (const QueryRow& row : rows) row.score(key, key + run);
+  }
+  for (const QueryRow& row : rows) row.softmax();
+  for (int64_t key = 0; key < keys; key += run) {
+    for (const QueryRow& row : rows) row.weigh_values(key, key + run);
+  }
+  for (const QueryRow& row : rows) row.drop_excluded_values();
+}
+
+}  // namespace sard::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

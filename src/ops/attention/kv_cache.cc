@@ -1,0 +1,55 @@
+#include "ops/attention/kv_cache.h"
+
+namespace sard::ops {
+
+KvCache::KvCache(PrepareContext& context, size_t past_input, size_t present_output, DType type,
+                 const Shape& shape)
+    : past_input_(past_input), present_output_(present_output), type_(type), shape_(shape) {
+  if (!context.has_output(present_output))
+    memory_ = context.reserve<std::byte>(checked_mul(product(shape), element_size(type)));
+}
+
+Tensor KvCache::append(RunContext& context, FunctionRef<Length(int64_t batch)> length_of,
+                       TokenWriter write) const {
+  Tensor* present = context.optional_output(present_output_);
+  Tensor cache = Tensor::borrow(type_, shape_,
+                                present != nullptr ? present->bytes() : context.scratch(memory_));
+  if (cache.size() == 0) return cache;
+  const int64_t row_bytes = shape_[3] * element_size(type_);
+  const auto append_head = [&](int64_t index) {
+    const int64_t batch = index / shape_[1];
+    const Length length = length_of(batch);
+    std::byte* row = cache.bytes() + index * shape_[2] * row_bytes;
+    std::byte* const end = row + shape_[2] * row_bytes;
+    if (length.past > 0) {
+      const Tensor& past = context.input(past_input_);
+      row =
+          std::copy_n(past.bytes() + index * past.dim(2) * row_bytes, length.past * row_bytes, row);
+    }
+    for (int64_t token = 0; token < length.fresh; ++token, row += row_bytes)
+      write(batch, index % shape_[1], token, row);
+    std::fill(row, end, std::byte{0});
+  };
+  context.threads().for_range(shape_[0] * shape_[1], rows_per_task(shape_[2] * shape_[3]),
+                              [&](int64_t index, int64_t end) {
+                                for (; index < end; ++index) append_head(index);
+                              });
+  return cache;
+}
+
+Dim infer_growing_caches(ShapeContext& context, size_t past_input, size_t present_output,
+                         const Dim& batch, const Dims& key, const Dims& value) {
+  const bool has_past = context.has_input(past_input);
+  const Dim past = has_past ? context.shape(past_input, 4, "past_key")[2] : 0;
+  const Dim length = past + key[2];
+  for (const size_t part : {0, 1}) {
+    const std::string_view name = part == 0 ? "past_key" : "past_value";
+    const Dims expected = {batch, key[1], past, (part == 0 ? key : value)[3]};
+    SARD_REQUIRE(!has_past || may_be_equal(context.shape(past_input + part, 4, name), expected),
+                 "{} must have shape {}", name, expected);
+    context.set_shape(present_output + part, {batch, key[1], length, expected[3]});
+  }
+  return length;
+}
+
+}  // namespace sard::ops

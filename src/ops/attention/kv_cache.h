@@ -1,0 +1,41 @@
+// The keys, or the values, that an attention operator carries from `past` to `present`.
+#pragma once
+
+#include "base/function_ref.h"
+#include "registry/contexts.h"
+
+namespace sard::ops {
+
+// A view of [batch, heads, capacity, depth]. It lies in the present output, or in scratch memory if
+// the node has none.
+class KvCache {
+ public:
+  // One sequence's length, in tokens.
+  struct Length {
+    int64_t past;   // that are kept from the past input
+    int64_t fresh;  // that are appended
+  };
+  using TokenWriter = FunctionRef<void(int64_t batch, int64_t head, int64_t token, void* row)>;
+
+  KvCache(PrepareContext& context, size_t past_input, size_t present_output, DType type,
+          const Shape& shape);
+
+  // Keeps each sequence's past, has `write` give its fresh tokens, and zeroes the spare capacity.
+  // Returns the whole cache.
+  Tensor append(RunContext& context, FunctionRef<Length(int64_t batch)> length_of,
+                TokenWriter write) const;
+
+ private:
+  size_t past_input_;
+  size_t present_output_;
+  DType type_;
+  Shape shape_;
+  Scratch<std::byte> memory_;
+};
+
+// The shape rule of caches that grow by the fresh `key` and `value`, given as heads. The values'
+// past input and present output follow the keys'. Returns the new length.
+Dim infer_growing_caches(ShapeContext& context, size_t past_input, size_t present_output,
+                         const Dim& batch, const Dims& key, const Dims& value);
+
+}  // namespace sard::ops
