@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -73,77 +75,9 @@ struct AttentionLayout {
   int64_t worker;
 };
 
-AttentionHead head_of(const AttentionShape& shape, const AttentionData& data, int64_t batch,
-                      int64_t head) {
-  const auto at = [&](auto* base, const HeadStrides& strides, int64_t index) {
-    return base != nullptr ? base + strides.offset(batch, index) : nullptr;
-  };
-  return {&shape,
-          {at(data.query, shape.query, head), at(data.key, shape.key, head / shape.group),
-           at(data.value, shape.value, head / shape.group), at(data.output, shape.output, head),
-           at(data.mask, shape.mask, head), at(data.selection, shape.selection, head),
-           at(data.sinks, {.head = 1}, head)},
-          shape.sequence(data.sequences, batch)};
-}
-
-// The ranges of keys, found once for all the heads that share a mask.
-class KeyRanges {
- public:
-  KeyRanges(const AttentionShape& shape, const AttentionData& data, bool speculates, float* scratch,
-            Threads threads)
-      : ranges_(reinterpret_cast<KeyRange*>(scratch)),
-        queries_(shape.queries),
-        batches_(shape.mask.batch != 0 || data.sequences != nullptr ? shape.batches : 1),
-        heads_(shape.mask.head != 0 ? shape.heads : 1) {
-    const bool same_rows = shape.mask.row == 0 && shape.window.before < 0 && shape.window.after < 0;
-    threads.for_each(batches_ * heads_, [&](int64_t plane, int) HWY_ATTR {
-      const AttentionHead head = head_of(shape, data, plane / heads_, plane % heads_);
-      KeyRange* ranges = ranges_ + plane * queries_;
-      WorkMeter meter;
-      for (int64_t query = 0; query < queries_; ++query, meter.add(shape.keys))
-        ranges[query] = same_rows && query > 0 ? ranges[0] : head.trimmed_range(query, speculates);
-    });
-  }
-
-  std::span<const KeyRange> of(int64_t batch, int64_t head) const {
-    return {ranges_ + (batch % batches_ * heads_ + head % heads_) * queries_,
-            static_cast<size_t>(queries_)};
-  }
-
- private:
-  KeyRange* ranges_;
-  int64_t queries_;
-  int64_t batches_;
-  int64_t heads_;
-};
-
-// The largest magnitude in the keys that any query skips on speculation, or NaN unless all their
-// values are finite.
-float bound_skipped_keys(const AttentionHead& head, std::span<const KeyRange> ranges) {
-  const AttentionShape& shape = *head.shape;
-  KeySpan kept = {0, head.sequence.keys};
-  for (const KeyRange& range : ranges) {
-    if (range.needs_proof)
-      kept = {std::max(kept.begin, range.begin), std::min(kept.end, range.end)};
-  }
-  float bound = 0;
-  for (const auto [begin, end] :
-       {KeySpan{0, kept.begin}, {std::max(kept.begin, kept.end), head.sequence.keys}}) {
-    if (begin == end) continue;
-    const float key = largest_magnitude(head.data.key + begin * shape.key.row, shape.key.row,
-                                        end - begin, shape.depth);
-    const float value = largest_magnitude(head.data.value + begin * shape.value.row,
-                                          shape.value.row, end - begin, shape.value_depth);
-    if (!std::isfinite(key) || !std::isfinite(value)) return NAN;
-    bound = std::max(bound, key);
-  }
-  return bound;
-}
-
-// Copies the matrix into rows of `width` floats, with zeros up to a whole tile, and describes the
-// copy.
-void make_dense(const float*& data, HeadStrides& strides, int64_t rows, int64_t columns,
-                int64_t width, float* copy) {
+// Copies the matrix into rows of `width` floats, with zeros up to a whole tile.
+const float* dense_copy(const float* data, const HeadStrides& strides, int64_t rows,
+                        int64_t columns, int64_t width, float* copy) {
   if (width > columns && columns % kTallestTile != 0) std::fill_n(copy, rows * width, 0.0F);
   if (strides.column == 1) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -158,89 +92,127 @@ void make_dense(const float*& data, HeadStrides& strides, int64_t rows, int64_t 
         copy[row * width + column] = data[row * strides.row + column * strides.column];
     }
   }
-  data = copy;
-  strides = {.row = width};
+  return copy;
 }
 
-// Some queries of the heads that read one head of keys and values.
-class AttentionTask {
+class FlashAttention {
  public:
-  AttentionTask(const AttentionShape& shape, const AttentionLayout& layout,
-                const AttentionData& data, const KeyRanges& ranges, int64_t batch,
-                int64_t first_head, float* scratch)
-      : shape_(shape),
-        layout_(layout),
-        data_(data),
-        ranges_(ranges),
-        batch_(batch),
-        first_head_(first_head),
-        scratch_(scratch),
-        head_(head_of(shape_, data, batch, first_head)) {
-    const int64_t keys = head_.sequence.keys;
-    if (layout.copies_keys)
-      make_dense(head_.data.key, shape_.key, keys, shape.depth, shape.depth, scratch + layout.keys);
-    if (layout.copies_values) {
-      make_dense(head_.data.value, shape_.value, keys, shape.value_depth, layout.value_width,
-                 scratch + layout.values);
+  FlashAttention(const AttentionShape& shape, const AttentionData& data, float* scratch)
+      : shape_(shape), read_(shape), data_(data), layout_(shape), scratch_(scratch) {
+    if (layout_.copies_keys) read_.key = {.row = shape.depth};
+    if (layout_.copies_values) read_.value = {.row = layout_.value_width};
+  }
+
+  void run(Threads threads) const {
+    threads.for_each(mask_batches_ * mask_heads_, [&](int64_t plane, int) HWY_ATTR {
+      find_ranges(plane / mask_heads_, plane % mask_heads_);
+    });
+    // A unit is the heads that a task takes together. Each of its parts reads all its keys, so it
+    // is split only when there are too few.
+    const int64_t units = shape_.batches * shape_.heads / layout_.heads;
+    const int64_t wanted = threads.count() == 1 ? 1 : ceil_div(int64_t{2} * threads.count(), units);
+    const int64_t parts = std::min(layout_.blocks, wanted);
+    threads.for_each(units * parts, [&](int64_t task, int worker) HWY_ATTR {
+      const int64_t first_head = task / parts * layout_.heads;
+      float* scratch = scratch_ + layout_.ranges + worker * layout_.worker;
+      const AttentionHead head =
+          load_head(first_head / shape_.heads, first_head % shape_.heads, scratch);
+      if (layout_.by_rows) return attend_by_rows(head, task % parts, parts, scratch);
+      attend_by_blocks(head, task % parts, parts, scratch);
+    });
+  }
+
+ private:
+  AttentionHead head_of(int64_t batch, int64_t head, const float* key, const float* value) const {
+    const auto at = [&](auto* base, const HeadStrides& strides) {
+      return base != nullptr ? base + strides.offset(batch, head) : nullptr;
+    };
+    const int64_t plane =
+        (mask_batches_ > 1 ? batch : 0) * mask_heads_ + (mask_heads_ > 1 ? head : 0);
+    return {&read_,
+            {at(data_.query, shape_.query), key, value, at(data_.output, shape_.output),
+             at(data_.mask, shape_.mask), at(data_.selection, shape_.selection),
+             at(data_.sinks, {.head = 1})},
+            batch,
+            head,
+            shape_.sequence(data_.sequences, batch),
+            reinterpret_cast<KeyRange*>(scratch_) + plane * shape_.queries};
+  }
+
+  AttentionHead load_head(int64_t batch, int64_t index, float* scratch) const {
+    const float* key = data_.key + shape_.key.offset(batch, index / shape_.group);
+    const float* value = data_.value + shape_.value.offset(batch, index / shape_.group);
+    const int64_t keys = shape_.sequence(data_.sequences, batch).keys;
+    if (layout_.copies_keys)
+      key = dense_copy(key, shape_.key, keys, shape_.depth, shape_.depth, scratch + layout_.keys);
+    if (layout_.copies_values) {
+      value = dense_copy(value, shape_.value, keys, shape_.value_depth, layout_.value_width,
+                         scratch + layout_.values);
     }
+    return head_of(batch, index, key, value);
+  }
+
+  void find_ranges(int64_t batch, int64_t index) const {
+    const AttentionHead head = head_of(batch, index, nullptr, nullptr);
+    const bool same_rows =
+        shape_.mask.row == 0 && shape_.window.before < 0 && shape_.window.after < 0;
+    // For a few queries, proving that keys weigh nothing costs as much as visiting them.
+    const bool speculates = !layout_.by_rows;
+    WorkMeter meter;
+    for (int64_t query = 0; query < shape_.queries; ++query, meter.add(shape_.keys))
+      head.ranges[query] =
+          same_rows && query > 0 ? *head.ranges : head.trimmed_range(query, speculates);
   }
 
   // Both take every `step`th row or block, which evens out the work under a causal mask.
-  void attend_by_rows(int64_t first, int64_t step) {
-    std::array<QueryRow, kRowsTogether> rows;
+  void attend_by_rows(const AttentionHead& first_head, int64_t first, int64_t step,
+                      float* scratch) const {
+    alignas(QueryRow) std::byte room[kRowsTogether * sizeof(QueryRow)];  // too large to clear
+    auto* rows = reinterpret_cast<QueryRow*>(room);
     int64_t count = 0;
-    for (int64_t row = first; row < layout_.blocks; row += step) {
-      const int64_t index = first_head_ + row / shape_.queries;
-      const int64_t query = row % shape_.queries;
-      AttentionHead head = head_of(shape_, data_, batch_, index);
-      head.data.key = head_.data.key;
-      head.data.value = head_.data.value;
-      rows[count] = {head, query, ranges_.of(batch_, index)[query],
-                     scratch_ + count * (shape_.keys + 1)};
-      count_work();
+    WorkMeter meter;
+    for (int64_t row = first; row < layout_.blocks; row += step, meter.add(query_work_)) {
+      const AttentionHead head = head_of(first_head.batch, first_head.index + row / shape_.queries,
+                                         first_head.data.key, first_head.data.value);
+      std::construct_at(rows + count, head, row % shape_.queries,
+                        scratch + count * (shape_.keys + 1));
       if (++count == kRowsTogether || row + step >= layout_.blocks)
-        attend_rows(std::span(rows).first(std::exchange(count, 0)), head_);
+        attend_rows(std::span(rows, std::exchange(count, 0)), head);
     }
   }
 
-  void attend_by_blocks(int64_t first_block, int64_t step) {
-    const std::span<const KeyRange> ranges = ranges_.of(batch_, first_head_);
-    const float key_bound = data_.mask != nullptr ? bound_skipped_keys(head_, ranges) : 0;
+  void attend_by_blocks(const AttentionHead& head, int64_t part, int64_t step,
+                        float* scratch) const {
+    std::optional<float> bound;
     const int64_t narrow = layout_.vectors / layout_.blocks;
     const int64_t wider = layout_.vectors % layout_.blocks;
-    for (int64_t block = first_block; block < layout_.blocks; block += step) {
+    WorkMeter meter;
+    // Under a causal mask the last block visits every key, so the bound then finds them in cache.
+    for (int64_t block = layout_.blocks - 1 - part; block >= 0;
+         block -= step, meter.add(query_work_)) {
       const int64_t first = (block * narrow + std::min(block, wider)) * kLanes;
       const int64_t vectors = narrow + (block < wider ? 1 : 0);
       const int64_t count = std::min(vectors * kLanes, shape_.queries - first);
-      const auto attend = [&]<int kVectors>() HWY_ATTR {
-        return QueryBlock<kVectors>(head_, first, count, scratch_)
-            .attend(&ranges[first], key_bound);
-      };
-      count_work();
-      uint64_t flawed = vectors == 1   ? attend.template operator()<1>()
-                        : vectors == 2 ? attend.template operator()<2>()
-                                       : attend.template operator()<kMaxQueryVectors>();
-      for (; flawed != 0; flawed &= flawed - 1) {
-        const int64_t query = first + std::countr_zero(flawed);
-        const QueryRow row(head_, query, ranges[query], scratch_);
-        count_work();
-        attend_rows({&row, 1}, head_);
+      uint64_t flawed =
+          vectors == 1   ? QueryBlock<1>(head, first, count, scratch).attend(bound)
+          : vectors == 2 ? QueryBlock<2>(head, first, count, scratch).attend(bound)
+                         : QueryBlock<kMaxQueryVectors>(head, first, count, scratch).attend(bound);
+      for (; flawed != 0; flawed &= flawed - 1, meter.add(query_work_)) {
+        const QueryRow row(head, first + std::countr_zero(flawed), scratch);
+        attend_rows({&row, 1}, head);
       }
     }
   }
 
- private:
-  void count_work() { meter_.add(shape_.keys * (shape_.depth + shape_.value_depth)); }
-
-  AttentionShape shape_;  // with the strides of any copies
-  const AttentionLayout& layout_;
+  const AttentionShape& shape_;
+  AttentionShape read_;  // with the strides of any copies
   const AttentionData& data_;
-  const KeyRanges& ranges_;
-  int64_t batch_;
-  int64_t first_head_;
+  AttentionLayout layout_;
   float* scratch_;
-  AttentionHead head_;  // the first
-  WorkMeter meter_;
+  int64_t query_work_ = shape_.keys * (shape_.depth + shape_.value_depth);
+  // The ranges of keys are found once for all the heads that share a mask.
+  int64_t mask_batches_ = shape_.mask.batch != 0 || data_.sequences != nullptr ? shape_.batches : 1;
+  int64_t mask_heads_ = shape_.mask.head != 0 ? shape_.heads : 1;
 };
 
 }  // namespace
@@ -253,24 +225,8 @@ int64_t flash_attention_scratch_size(const AttentionShape& shape, Threads thread
 void flash_attention(const AttentionShape& shape, const AttentionData& data, float* scratch,
                      Threads threads) {
   if (shape.batches == 0 || shape.heads == 0 || shape.queries == 0) return;
-  const AttentionLayout layout(shape);
-  const int64_t units = shape.batches * shape.heads / layout.heads;
-  const double work = static_cast<double>(shape.batches * shape.heads * shape.queries) *
-                      static_cast<double>(shape.keys * shape.depth);
-  if (work < kStreamingGrain) threads = Threads();
-  // For a few queries, proving that keys weigh nothing costs as much as visiting them.
-  const KeyRanges ranges(shape, data, !layout.by_rows, scratch, threads);
-  // Each part of a unit reads all its keys, so units are split only when there are too few.
-  const int64_t parts =
-      threads.count() == 1 ? 1
-                           : std::min(layout.blocks, ceil_div(int64_t{2} * threads.count(), units));
-  threads.for_each(units * parts, [&](int64_t task, int worker) HWY_ATTR {
-    const int64_t first_head = task / parts * layout.heads;
-    AttentionTask own(shape, layout, data, ranges, first_head / shape.heads,
-                      first_head % shape.heads, scratch + layout.ranges + worker * layout.worker);
-    if (layout.by_rows) return own.attend_by_rows(task % parts, parts);
-    own.attend_by_blocks(task % parts, parts);
-  });
+  FlashAttention(shape, data, scratch)
+      .run(shape.multiply_adds() < 2 * kStreamingGrain ? Threads() : threads);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -25,11 +25,29 @@ struct KeyRange {
   float ceiling = kMinusInfinity;  // the largest mask of those keys
 };
 
+// Of a matrix; NaN if it holds one, since NaN's bits are above infinity's.
+HWY_INLINE float largest_magnitude(const float* data, int64_t stride, int64_t rows,
+                                   int64_t columns) {
+  const hn::RebindToSigned<FloatTag> ints;
+  const auto larger = [=](FloatVector a, FloatVector b) HWY_ATTR {
+    return hn::BitCast(kFloats, hn::Max(hn::BitCast(ints, a), hn::BitCast(ints, b)));
+  };
+  const auto magnitude = [](FloatVector x) HWY_ATTR { return hn::Abs(x); };
+  if (stride == columns) columns *= std::exchange(rows, 1);
+  FloatVector largest = splat(0);
+  for (; rows > 0; --rows, data += stride)
+    largest = larger(largest, fold_floats(data, columns, splat(0), magnitude, larger));
+  return hn::GetLane(hn::BitCast(kFloats, hn::MaxOfLanes(ints, hn::BitCast(ints, largest))));
+}
+
 // One head's share of an attention.
 struct AttentionHead {
   const AttentionShape* shape;
   AttentionData data;  // at the head's first rows
+  int64_t batch;
+  int64_t index;
   KeySequence sequence;
+  KeyRange* ranges;  // for each query
 
   KeyRange whole_range(int64_t query) const {
     const auto [begin, end] = shape->window.span(sequence, query);
@@ -51,11 +69,8 @@ struct AttentionHead {
                         (!excludes || range.ceiling > kMinusInfinity);
     // Keys that are all hidden alike share the weight.
     if (range.begin == range.end) return range.needs_proof ? whole : range;
-    range.is_masked = false;
-    for (int64_t key = range.begin; key < range.end && !range.is_masked; key += kLanes) {
-      range.is_masked =
-          !hn::AllTrue(kFloats, hn::Eq(load_up_to(mask + key, range.end - key), splat(0)));
-    }
+    range.is_masked = mask[range.begin] != 0 ||
+                      largest_magnitude(mask + range.begin, 0, 1, range.end - range.begin) != 0;
     if (range.selects && shape->selection.column != 0) {
       range.selects = std::memchr(data.selection + query * shape->selection.row + range.begin, 0,
                                   range.end - range.begin) != nullptr;
@@ -83,19 +98,27 @@ struct AttentionHead {
   }
 };
 
-// Of a matrix; NaN if it holds one, since NaN's bits are above infinity's.
-HWY_INLINE float largest_magnitude(const float* data, int64_t stride, int64_t rows,
-                                   int64_t columns) {
-  const hn::RebindToSigned<FloatTag> ints;
-  const auto larger = [=](FloatVector a, FloatVector b) HWY_ATTR {
-    return hn::BitCast(kFloats, hn::Max(hn::BitCast(ints, a), hn::BitCast(ints, b)));
-  };
-  const auto magnitude = [](FloatVector x) HWY_ATTR { return hn::Abs(x); };
-  if (stride == columns) columns *= std::exchange(rows, 1);
-  FloatVector largest = splat(0);
-  for (; rows > 0; --rows, data += stride)
-    largest = larger(largest, fold_floats(data, columns, splat(0), magnitude, larger));
-  return hn::GetLane(hn::BitCast(kFloats, hn::MaxOfLanes(ints, hn::BitCast(ints, largest))));
+// The largest magnitude in the keys that any query skips on speculation, or NaN unless all their
+// values are finite.
+inline float bound_skipped_keys(const AttentionHead& head) {
+  const AttentionShape& shape = *head.shape;
+  KeySpan kept = {0, head.sequence.keys};
+  for (const KeyRange& range : std::span(head.ranges, shape.queries)) {
+    if (range.needs_proof)
+      kept = {std::max(kept.begin, range.begin), std::min(kept.end, range.end)};
+  }
+  float bound = 0;
+  for (const auto [begin, end] :
+       {KeySpan{0, kept.begin}, {std::max(kept.begin, kept.end), head.sequence.keys}}) {
+    if (begin == end) continue;
+    const float key = largest_magnitude(head.data.key + begin * shape.key.row, shape.key.row,
+                                        end - begin, shape.depth);
+    const float value = largest_magnitude(head.data.value + begin * shape.value.row,
+                                          shape.value.row, end - begin, shape.value_depth);
+    if (!std::isfinite(key) || !std::isfinite(value)) return NAN;
+    bound = std::max(bound, key);
+  }
+  return bound;
 }
 
 inline void cap_scores(float* scores, int64_t count, float cap) {

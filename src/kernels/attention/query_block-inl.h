@@ -41,11 +41,14 @@ class QueryBlock {
         scores_(sums_ + round_up(shape_.value_depth, kTallestTile) * kWidth),
         mask_(scores_ + kKeyBlock * kWidth) {}
 
-  // `key_bound` bounds the elements of the keys that are skipped, and is finite only if their
-  // values are. Returns a bit for each query whose result is not finite, and cannot be trusted.
-  uint64_t attend(const KeyRange* ranges, float key_bound) {
+  // `key_bound` keeps bound_skipped_keys() for the head's other blocks. Returns a bit for each
+  // query whose result is not finite, and cannot be trusted.
+  uint64_t attend(std::optional<float>& key_bound) {
+    const KeyRange* ranges = head_.ranges + first_;
     load_queries();
-    if (sweep_keys(ranges).needs_proof && !skipped_keys_weigh_nothing(ranges, key_bound)) {
+    const bool needs_proof = sweep_keys(ranges).needs_proof;
+    if (needs_proof && !key_bound) key_bound = bound_skipped_keys(head_);
+    if (needs_proof && !skipped_keys_weigh_nothing(ranges, *key_bound)) {
       std::array<KeyRange, kWidth> whole;
       for (int64_t lane = 0; lane < count_; ++lane) whole[lane] = head_.whole_range(first_ + lane);
       sweep_keys(whole.data());
@@ -102,17 +105,14 @@ class QueryBlock {
   bool skipped_keys_weigh_nothing(const KeyRange* ranges, float key_bound) const {
     constexpr float kUnderflow = 128;  // exp(-128) is 0 in float
     constexpr float kRoundingRoom = 1.01F;
-    HWY_ALIGN float bounds[kWidth];
-    HWY_ALIGN float largest[kWidth];
-    SARD_UNROLL
+    HWY_ALIGN float limits[kWidth];
     for (int vector = 0; vector < kVectors; ++vector) {
-      hn::Store(hn::Mul(magnitudes_[vector], splat(key_bound * kRoundingRoom)), kFloats,
-                bounds + vector * kLanes);
-      hn::Store(largest_[vector], kFloats, largest + vector * kLanes);
+      const FloatVector room =
+          hn::MulAdd(magnitudes_[vector], splat(key_bound * kRoundingRoom), splat(kUnderflow));
+      hn::Store(hn::Sub(largest_[vector], room), kFloats, limits + vector * kLanes);
     }
     for (int64_t lane = 0; lane < count_; ++lane) {
-      const bool underflows = ranges[lane].ceiling + bounds[lane] < largest[lane] - kUnderflow;
-      if (ranges[lane].needs_proof && !underflows) return false;
+      if (ranges[lane].needs_proof && !(ranges[lane].ceiling < limits[lane])) return false;
     }
     return true;
   }

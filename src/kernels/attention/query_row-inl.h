@@ -66,12 +66,11 @@ HWY_INLINE void add_weighted_columns(const float* weights, int64_t keys, const f
 // One query of one head.
 class QueryRow {
  public:
-  QueryRow() = default;
   // `scores` has room for all the keys and a sink.
-  QueryRow(const AttentionHead& head, int64_t query, const KeyRange& range, float* scores)
+  QueryRow(const AttentionHead& head, int64_t query, float* scores)
       : head_(head),
         query_(query),
-        range_(range.needs_proof ? head.whole_range(query) : range),
+        range_(head.ranges[query].needs_proof ? head.whole_range(query) : head.ranges[query]),
         scores_(scores),
         output_(head.data.output + query * head.shape->output.row) {}
 
@@ -156,11 +155,11 @@ class QueryRow {
     return head_.data.mask + query_ * head_.shape->mask.row + key * head_.shape->mask.column;
   }
 
-  AttentionHead head_{};
-  int64_t query_ = 0;
-  KeyRange range_{};
-  float* scores_ = nullptr;
-  float* output_ = nullptr;
+  AttentionHead head_;
+  int64_t query_;
+  KeyRange range_;
+  float* scores_;
+  float* output_;
 };
 
 // The rows share their keys and values, and take turns at each run of them while it is in the

@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/kv_cache.h"
@@ -13,8 +11,8 @@ enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 struct Plan {
   kernels::AttentionShape shape;
   int64_t covered_keys = 0;  // by the mask
-  // Of the keys and the values, unless those are read where they lie.
-  std::array<std::optional<KvCache>, 2> caches;
+  Projection keys;
+  Projection values;
   Scratch<kernels::KeySequence> sequences;
   Scratch<float> kernel;
 };
@@ -69,35 +67,21 @@ class Attention final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     Plan& plan = context.state<Plan>();
-    const Shape query = heads_of(context.input(kQuery), query_heads_);
-    const bool heads_last = context.input(kQuery).rank() == 3;
-    const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
-    std::array<Shape, 2> joined;
-    for (const size_t part : {0, 1}) {
-      const Tensor& input = context.input(kKey + part);
-      joined[part] = heads_of(input, key_heads_);
-      joined[part][2] += past;
-      plan.caches[part].reset();
-      if (past > 0 || context.has_output(kPresentKey + part)) {
-        plan.caches[part].emplace(context, kPastKey + part, kPresentKey + part, input.type(),
-                                  joined[part]);
-      }
-    }
+    plan.keys = {kKey, heads_of(context.input(kKey), key_heads_)};
+    plan.values = {kValue, heads_of(context.input(kValue), key_heads_)};
+    const Heads keys = plan.keys.plan(context, kPastKey, kPresentKey);
+    const Heads values = plan.values.plan(context, kPastValue, kPresentValue);
+    const Tensor& query = context.input(kQuery);
     kernels::AttentionShape& shape = plan.shape =
-        describe_attention(query, joined[0], joined[1], scale_);
-    shape.query = head_strides(query, heads_last);
-    shape.key = head_strides(joined[0], heads_last && !plan.caches[0]);
-    shape.value = head_strides(joined[1], heads_last && !plan.caches[1]);
-    shape.output = head_strides({query[0], query[1], query[2], shape.value_depth}, heads_last);
+        describe_attention(heads_of(query, query_heads_), keys, values, query.rank() == 3, scale_);
     shape.cap = cap_;
     shape.window = window_;
-    shape.position = past;
-    plan.covered_keys = shape.keys;
-    if (const Tensor* mask = context.optional_input(kMask)) {
-      shape.mask = to_head_strides(broadcast_strides(mask->shape()));
-      if (mask->rank() > 0 && (pads_mask_ || mask->shape().back() != 1))
-        plan.covered_keys = std::min(shape.keys, mask->shape().back());
-    }
+    shape.position = plan.keys.past;
+    const Tensor* mask = context.optional_input(kMask);
+    shape.mask = mask_strides(mask);
+    const bool pads =
+        mask != nullptr && mask->rank() > 0 && (pads_mask_ || mask->shape().back() != 1);
+    plan.covered_keys = pads ? std::min(shape.keys, mask->shape().back()) : shape.keys;
     plan.sequences = context.reserve<kernels::KeySequence>(shape.batches);
     plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
   }
@@ -106,8 +90,8 @@ class Attention final : public Operator {
     const Plan& plan = context.state<Plan>();
     attend(plan.shape,
            {.query = context.input(kQuery),
-            .key = with_past(context, 0),
-            .value = with_past(context, 1),
+            .key = plan.keys.gather(context),
+            .value = plan.values.gather(context),
             .output = context.output(kY),
             .mask = context.optional_input(kMask),
             .sequences = list_sequences(context),
@@ -127,27 +111,9 @@ class Attention final : public Operator {
     return split_hidden(shape, heads, "an input");
   }
 
-  static Shape heads_of(const Tensor& tensor, int64_t heads) {
-    return to_shape(split_heads(to_dims(tensor.shape()), heads));
-  }
-
-  // `part` is 0 for the keys and 1 for the values.
-  Tensor with_past(RunContext& context, size_t part) const {
-    const Plan& plan = context.state<Plan>();
-    const Tensor& input = context.input(kKey + part);
-    if (!plan.caches[part]) return input;
-    const Shape fresh = heads_of(input, key_heads_);
-    const kernels::HeadStrides strides = head_strides(fresh, input.rank() == 3);
-    const int64_t width = element_size(input.type());
-    return plan.caches[part]->append(
-        context,
-        [&](int64_t) {
-          return KvCache::Length{plan.shape.position, fresh[2]};
-        },
-        [&](int64_t batch, int64_t head, int64_t token, void* row) {
-          std::memcpy(row, input.bytes() + strides.offset(batch, head, token) * width,
-                      fresh[3] * width);
-        });
+  static Heads heads_of(const Tensor& tensor, int64_t heads) {
+    const Shape shape = to_shape(split_heads(to_dims(tensor.shape()), heads));
+    return {shape, head_strides(shape, tensor.rank() == 3)};
   }
 
   static const kernels::KeySequence* list_sequences(RunContext& context) {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/work_meter.h"
-#include "kernels/activation.h"
 #include "kernels/softmax.h"
 #include "ops/common/linear_map.h"
 #include "tensor/convert.h"
@@ -23,18 +22,6 @@ Tensor additive_mask(const Tensor* mask) {
   std::ranges::transform(mask->elements<uint8_t>(), terms.data<T>(),
                          [](uint8_t seen) { return seen != 0 ? 0 : kExcluded<T>; });
   return terms;
-}
-
-template <class T>
-void soft_cap(std::span<T> scores, T cap) {
-  for (T& score : scores) score /= cap;
-  if constexpr (std::is_same_v<T, float>) {
-    kernels::activate({kernels::Activation::Kind::kTanh}, scores.data(), scores.data(),
-                      std::ssize(scores));
-  } else {
-    for (T& score : scores) score = std::tanh(score);
-  }
-  for (T& score : scores) score *= cap;
 }
 
 void softmax_of(const float* scores, float* weights, int64_t count) {
@@ -138,7 +125,8 @@ class StagedAttention {
       const std::span<T> row(scores, shape_.keys);
       for (T& score : row) score *= static_cast<T>(shape_.scale);
       show(ScoreStage::kProduct, head, query, scores);
-      if (shape_.cap > 0) soft_cap<T>(row, shape_.cap);
+      for (T& score : row.first(shape_.cap > 0 ? row.size() : 0))
+        score = shape_.cap * std::tanh(score / shape_.cap);
       show(ScoreStage::kCapped, head, query, scores);
       const Terms terms = terms_of(head, query);
       for (int64_t key = terms.span.begin; terms.mask != nullptr && key < terms.span.end; ++key)

@@ -67,14 +67,12 @@ class FusedAttention final : public StridedAttention {
         .query = strides_of(0),
         .key = strides_of(1),
         .value = strides_of(2),
+        .mask = mask_strides(context.optional_input(kMask)),
+        .selection = mask_strides(context.optional_input(kSelection)),
         .output = to_head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
         .scale = scale_,
         .masking = masking_};
     std::swap(shape.key.row, shape.key.column);
-    if (context.has_input(kMask))
-      shape.mask = to_head_strides(broadcast_strides(context.input(kMask).shape()));
-    if (context.has_input(kSelection))
-      shape.selection = to_head_strides(broadcast_strides(context.input(kSelection).shape()));
     state.scratch = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
   }
 

@@ -44,21 +44,26 @@ kernels::HeadStrides to_head_strides(const Shape& strides) {
   return {all[0], all[1], all[2], all[3]};
 }
 
-kernels::AttentionShape describe_attention(const Shape& query, const Shape& key, const Shape& value,
-                                           std::optional<float> scale) {
-  return {
-      .batches = query[0],
-      .heads = query[1],
-      .group = query[1] / key[1],
-      .queries = query[2],
-      .keys = key[2],
-      .depth = query[3],
-      .value_depth = value[3],
-      .query = head_strides(query),
-      .key = head_strides(key),
-      .value = head_strides(value),
-      .output = head_strides({query[0], query[1], query[2], value[3]}),
-      .scale = scale ? *scale : 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query[3], 1)))};
+kernels::HeadStrides mask_strides(const Tensor* mask) {
+  return mask != nullptr ? to_head_strides(broadcast_strides(mask->shape()))
+                         : kernels::HeadStrides();
+}
+
+kernels::AttentionShape describe_attention(const Heads& query, const Heads& key, const Heads& value,
+                                           bool output_heads_last, std::optional<float> scale) {
+  const Shape& sizes = query.shape;
+  return {.batches = sizes[0],
+          .heads = sizes[1],
+          .group = sizes[1] / key.shape[1],
+          .queries = sizes[2],
+          .keys = key.shape[2],
+          .depth = sizes[3],
+          .value_depth = value.shape[3],
+          .query = query.strides,
+          .key = key.strides,
+          .value = value.strides,
+          .output = head_strides({sizes[0], sizes[1], sizes[2], value.shape[3]}, output_heads_last),
+          .scale = scale ? *scale : 1 / std::sqrt(std::max<int64_t>(sizes[3], 1))};
 }
 
 std::optional<float> read_scale(const NodeInfo& node) {

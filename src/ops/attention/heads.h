@@ -23,9 +23,18 @@ kernels::HeadStrides head_strides(const Shape& shape, bool heads_last = false);
 // Up to four strides, of which the missing first ones are 0.
 kernels::HeadStrides to_head_strides(const Shape& strides);
 
-// For dense tensors of accepted shapes, with no mask. The default scale is 1 / sqrt(depth).
-kernels::AttentionShape describe_attention(const Shape& query, const Shape& key, const Shape& value,
-                                           std::optional<float> scale);
+// Of a mask that broadcasts to the scores, or of none.
+kernels::HeadStrides mask_strides(const Tensor* mask);
+
+// Queries, keys or values as [batch, heads, length, depth].
+struct Heads {
+  Shape shape;
+  kernels::HeadStrides strides = head_strides(shape);
+};
+
+// For accepted shapes, with no mask. The default scale is 1 / sqrt(depth).
+kernels::AttentionShape describe_attention(const Heads& query, const Heads& key, const Heads& value,
+                                           bool output_heads_last, std::optional<float> scale);
 
 // The attribute scale. For the operators of com.microsoft, 0 means the default.
 std::optional<float> read_scale(const NodeInfo& node);

@@ -1,5 +1,9 @@
 #include "ops/attention/kv_cache.h"
 
+#include <cstring>
+
+#include "kernels/elementwise.h"
+
 namespace sard::ops {
 
 KvCache::KvCache(PrepareContext& context, size_t past_input, size_t present_output, DType type,
@@ -35,6 +39,34 @@ Tensor KvCache::append(RunContext& context, FunctionRef<Length(int64_t batch)> l
                                 for (; index < end; ++index) append_head(index);
                               });
   return cache;
+}
+
+Heads Projection::plan(PrepareContext& context, size_t past_input, size_t present_output) {
+  past = context.has_input(past_input) ? context.input(past_input).dim(2) : 0;
+  if (past == 0 && !bias_offset && !context.has_output(present_output)) return fresh;
+  Shape joined = fresh.shape;
+  joined[2] += past;
+  cache.emplace(context, past_input, present_output, context.input(input).type(), joined);
+  return {joined};
+}
+
+Tensor Projection::gather(RunContext& context, const Tensor* bias) const {
+  const Tensor& whole = context.input(input);
+  Tensor source = whole.size() > 0 ? whole.part(offset, {whole.size() - offset}) : whole;
+  if (!cache) return source;
+  const int64_t depth = fresh.shape[3];
+  const int64_t width = element_size(source.type());
+  const auto length = [&](int64_t) -> KvCache::Length { return {past, fresh.shape[2]}; };
+  return cache->append(context, length, [&](int64_t batch, int64_t head, int64_t token, void* row) {
+    const int64_t at = fresh.strides.offset(batch, head, token);
+    if (!bias_offset) {
+      std::memcpy(row, source.bytes() + at * width, depth * width);
+      return;
+    }
+    kernels::apply_binary(kernels::Binary::kAdd, source.data<float>() + at,
+                          bias->data<float>() + *bias_offset + head * depth,
+                          static_cast<float*>(row), depth);
+  });
 }
 
 Dim infer_growing_caches(ShapeContext& context, size_t past_input, size_t present_output,

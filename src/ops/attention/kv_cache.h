@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/function_ref.h"
-#include "registry/contexts.h"
+#include "ops/attention/heads.h"
 
 namespace sard::ops {
 
@@ -31,6 +31,23 @@ class KvCache {
   DType type_;
   Shape shape_;
   Scratch<std::byte> memory_;
+};
+
+// Queries, keys or values in an input. They are read where they lie, unless a past, a present or a
+// bias calls for a copy.
+struct Projection {
+  static constexpr size_t kNone = SIZE_MAX;
+
+  // Returns what `gather` will.
+  Heads plan(PrepareContext& context, size_t past_input = kNone, size_t present_output = kNone);
+  Tensor gather(RunContext& context, const Tensor* bias = nullptr) const;
+
+  size_t input = 0;
+  Heads fresh = {Shape::filled(4, 0)};
+  int64_t offset = 0;
+  std::optional<int64_t> bias_offset;
+  int64_t past = 0;
+  std::optional<KvCache> cache;
 };
 
 // The shape rule of caches that grow by the fresh `key` and `value`, given as heads. The values'

@@ -42,7 +42,7 @@ struct Plan {
   int64_t fresh = 0;              // the keys that each sequence is given
   std::array<std::optional<KvCache>, 2> caches;
   Scratch<float> queries;  // if they are rearranged
-  Scratch<float> zeros;    // the sinks of smooth_softmax
+  Array<float> zeros;      // the sinks of smooth_softmax; null without it
   Scratch<Progress> progress;
   Scratch<kernels::KeySequence> sequences;
   Scratch<float> kernel;
@@ -132,17 +132,15 @@ class GroupQueryAttention final : public Operator {
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
     const Shape cache = {query[0], key_heads_, std::max(longest, past), query[3]};
     for (const size_t part : {0, 1})
-      plan.caches[part].emplace(context, kPastKey + part, kPresentKey + part, DType::kFloat32,
-                                cache);
-    kernels::AttentionShape& shape = plan.shape = describe_attention(query, cache, cache, scale_);
+      plan.caches[part] = {context, kPastKey + part, kPresentKey + part, DType::kFloat32, cache};
+    kernels::AttentionShape& shape = plan.shape =
+        describe_attention({query, head_strides(query, true)}, {cache}, {cache}, true, scale_);
     shape.keys = longest;
-    shape.query = shape.output = head_strides(query, true);
     shape.cap = cap_;
     shape.window = {window_ > 0 ? window_ - 1 : -1, is_causal_ ? 0 : -1};
-    if (context.has_input(kAttentionBias))
-      shape.mask = to_head_strides(broadcast_strides(context.input(kAttentionBias).shape()));
+    shape.mask = mask_strides(context.optional_input(kAttentionBias));
     if (rearranges_queries(context)) plan.queries = context.reserve<float>(product(query));
-    plan.zeros = context.reserve<float>(is_smooth_ ? heads_ : 0);
+    if (is_smooth_ && plan.zeros.empty()) plan.zeros = Array<float>(heads_, 0.0F);
     plan.progress = context.reserve<Progress>(shape.batches);
     plan.sequences = context.reserve<kernels::KeySequence>(shape.batches);
     plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
@@ -169,7 +167,8 @@ class GroupQueryAttention final : public Operator {
             .value = appended(2),
             .output = context.output(kY),
             .mask = context.optional_input(kAttentionBias),
-            .sinks = sinks(context),
+            .sinks =
+                context.has_input(kSinks) ? context.input(kSinks).data<float>() : plan.zeros.data(),
             .sequences = sequences,
             .scores = {context.optional_output(kScores), shown_stage_, 0}},
            context.scratch(plan.kernel), context.threads());
@@ -182,14 +181,6 @@ class GroupQueryAttention final : public Operator {
  private:
   bool rearranges_queries(const CallView& context) const {
     return is_packed_ || rotates_ || context.has_input(kQueryNorm);
-  }
-
-  const float* sinks(const RunContext& context) const {
-    if (context.has_input(kSinks)) return context.input(kSinks).data<float>();
-    if (!is_smooth_) return nullptr;
-    float* zeros = context.scratch(context.state<Plan>().zeros);
-    std::fill_n(zeros, heads_, 0.0F);
-    return zeros;
   }
 
   Dims query_heads(const Dims& input) const {

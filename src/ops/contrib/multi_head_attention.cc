@@ -23,19 +23,8 @@ enum Input : uint8_t {
 };
 enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 
-// The queries, keys or values: where they come from, and where the kernel reads them.
-struct Projection {
-  size_t input = 0;
-  Shape shape;  // [batch, heads, length, depth], without the past
-  int64_t offset = 0;
-  kernels::HeadStrides strides;
-  std::optional<int64_t> bias_offset;
-  // If they are copied, behind any past and with the bias.
-  std::optional<KvCache> cache;
-};
-
 struct Plan {
-  std::array<Projection, 3> projections;
+  std::array<Projection, 3> projections;  // the queries, keys and values
   kernels::AttentionShape shape;
   Shape mask_shape;
   Scratch<float> mask;
@@ -82,32 +71,19 @@ class MultiHeadAttention final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     Plan& plan = context.state<Plan>();
-    const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
-    std::array<Shape, 3> joined;
-    std::array<kernels::HeadStrides, 3> strides;
     int64_t bias_offset = 0;
-    for (size_t part = 0; part < joined.size(); ++part) {
+    for (size_t part = 0; part < plan.projections.size(); ++part) {
       Projection& projection = plan.projections[part] = locate(context, part);
       // Keys and values that come as heads were a cache, and have their bias already.
       if (context.has_input(kBias) && context.input(projection.input).rank() != 4)
         projection.bias_offset = bias_offset;
-      bias_offset += heads_ * projection.shape[3];
-      // The queries' copy has neither a past nor a present.
-      const size_t present = part > 0 ? kPresentKey + part - 1 : SIZE_MAX;
-      joined[part] = projection.shape;
-      joined[part][2] += part > 0 ? past : 0;
-      if (projection.bias_offset || context.has_output(present) || (part > 0 && past > 0))
-        projection.cache.emplace(context, kPastKey + part - 1, present, DType::kFloat32,
-                                 joined[part]);
-      strides[part] = projection.cache ? head_strides(joined[part]) : projection.strides;
+      bias_offset += heads_ * projection.fresh.shape[3];
     }
+    auto& [queries, keys, values] = plan.projections;
     kernels::AttentionShape& shape = plan.shape =
-        describe_attention(joined[0], joined[1], joined[2], scale_);
-    shape.query = strides[0];
-    shape.key = strides[1];
-    shape.value = strides[2];
-    shape.output = head_strides({shape.batches, heads_, shape.queries, shape.value_depth}, true);
-    shape.position = past;
+        describe_attention(queries.plan(context), keys.plan(context, kPastKey, kPresentKey),
+                           values.plan(context, kPastValue, kPresentValue), true, scale_);
+    shape.position = keys.past;
     if (is_causal_ && shape.queries > 1) shape.window.after = 0;
     plan_mask(context, plan);
     plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
@@ -115,12 +91,13 @@ class MultiHeadAttention final : public Operator {
 
   void run(RunContext& context) const override {
     const Plan& plan = context.state<Plan>();
+    const Tensor* bias = context.optional_input(kBias);
     const Tensor joined_mask = context.has_input(kMask) ? join_masks(context) : Tensor();
     attend(
         plan.shape,
-        {.query = gather(context, 0),
-         .key = gather(context, 1),
-         .value = gather(context, 2),
+        {.query = plan.projections[0].gather(context, bias),
+         .key = plan.projections[1].gather(context, bias),
+         .value = plan.projections[2].gather(context, bias),
          .output = context.output(kY),
          .mask = context.has_input(kMask) ? &joined_mask : context.optional_input(kAttentionBias),
          .scores = {context.optional_output(kScores), ScoreStage::kMasked,
@@ -153,11 +130,10 @@ class MultiHeadAttention final : public Operator {
     const Tensor& input = context.input(sources_[part]);
     const Shape shape = to_shape(heads_of(to_dims(input.shape()), part));
     const int64_t count = packed_with(part);
-    return {
-        .input = sources_[part],
-        .shape = shape,
-        .offset = static_cast<int64_t>(part - sources_[part]) * shape[3],
-        .strides = head_strides({shape[0], heads_, shape[2], count * shape[3]}, input.rank() != 4)};
+    const Shape stored = {shape[0], heads_, shape[2], count * shape[3]};
+    return {.input = sources_[part],
+            .fresh = {shape, head_strides(stored, input.rank() != 4)},
+            .offset = static_cast<int64_t>(part - sources_[part]) * shape[3]};
   }
 
   // Lengths, perhaps followed by starts or by offsets that only a GPU needs; or a flag for each
@@ -185,39 +161,12 @@ class MultiHeadAttention final : public Operator {
     plan.shape.mask = to_head_strides(broadcast_strides(plan.mask_shape));
   }
 
-  static Tensor gather(RunContext& context, size_t part) {
-    const Plan& plan = context.state<Plan>();
-    const Projection& projection = plan.projections[part];
-    const Tensor& input = context.input(projection.input);
-    if (!projection.cache) {
-      const int64_t offset = std::min(projection.offset, input.size());
-      return input.part(offset, {input.size() - offset});
-    }
-    const KvCache::Length length = {part > 0 ? plan.shape.position : 0, projection.shape[2]};
-    const int64_t depth = projection.shape[3];
-    const auto write = [&](int64_t batch, int64_t head, int64_t token, void* row) {
-      const float* from =
-          input.data<float>() + projection.offset + projection.strides.offset(batch, head, token);
-      if (projection.bias_offset) {
-        const float* bias = context.input(kBias).data<float>() + *projection.bias_offset;
-        kernels::apply_binary(kernels::Binary::kAdd, from, bias + head * depth,
-                              static_cast<float*>(row), depth);
-      } else {
-        std::copy_n(from, depth, static_cast<float*>(row));
-      }
-    };
-    return projection.cache->append(
-        context, [&](int64_t) { return length; }, write);
-  }
-
   // What is added to the scores: the mask and any attention bias together.
   Tensor join_masks(RunContext& context) const {
     const Plan& plan = context.state<Plan>();
     const Tensor* bias = context.optional_input(kAttentionBias);
     const Shape& shape = plan.mask_shape;
-    const kernels::HeadStrides steps = bias != nullptr
-                                           ? to_head_strides(broadcast_strides(bias->shape()))
-                                           : kernels::HeadStrides();
+    const kernels::HeadStrides steps = mask_strides(bias);
     for (int64_t index = 0; shape[3] > 0 && index < product(shape, 0, 3); ++index) {
       const int64_t batch = index / shape[2] / shape[1];
       const int64_t query = index % shape[2];
