@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx.numpy_helper
 import onnx.parser
 from models import Feeds, images, model_path, tokens
 from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
@@ -39,6 +40,51 @@ def time_chain(title: str, length: int, threads: int) -> None:
     }
     np.testing.assert_allclose(calls["sard"]()[0], calls["ort"]()[0], rtol=1e-4)
     print_times(title, threads, calls)
+
+
+def two_heads(width: int = 512, layers: int = 4) -> bytes:
+    """Two equal perceptrons, `a` and `b`, that share only their input."""
+    generator = np.random.default_rng(0)
+    nodes, weights = [], []
+    for head in "ab":
+        names = ["x", *(f"{head}{layer}" for layer in range(1, layers)), head]
+        for layer in range(layers):
+            matrix = generator.standard_normal((width, width), np.float32) / np.float32(width**0.5)
+            weights.append(onnx.numpy_helper.from_array(matrix, f"w{head}{layer}"))
+            product = f"p{head}{layer}"
+            nodes.append(f"{product} = MatMul({names[layer]}, w{head}{layer})")
+            nodes.append(f"{names[layer + 1]} = Tanh({product})")
+    ports = f"(float[n, {width}] x) => (float[n, {width}] a, float[n, {width}] b)"
+    header = '<ir_version: 10, opset_import: ["": 21]>'
+    model = onnx.parser.parse_model(f"{header} g {ports} {{ {' '.join(nodes)} }}")
+    model.graph.initializer.extend(weights)
+    return bytes(model.SerializeToString())
+
+
+def print_share_of_one_head() -> None:
+    session, feeds = load_sard(two_heads()), {"x": np.ones((64, 512), np.float32)}
+    asked = {"one": ["a"], "both": ["a", "b"]}
+    calls = {title: functools.partial(session.run, names, feeds) for title, names in asked.items()}
+    np.testing.assert_array_equal(calls["one"]()[0], calls["both"]()[0])
+    one, both = alternate(calls).values()
+    print(f"\nOne of two equal heads takes {one / both:.0%} of the time for both (goal: under 60%)")
+
+
+def time_bound_chain(title: str, length: int) -> None:
+    x, calls = np.arange(4, dtype=np.float32), {}
+    for engine, load in LOADERS.items():
+        session, y = load(chain(length)), np.zeros(4, np.float32)
+        binding = session.io_binding()
+        binding.bind_cpu_input("x", x)
+        binding.bind_output("y", "cpu", 0, np.float32, y.shape, y.ctypes.data)
+        calls[engine] = functools.partial(run_bound, session, binding, y)
+    np.testing.assert_allclose(calls["sard"](), calls["ort"](), rtol=1e-4)
+    print_times(title, 1, dict(calls))
+
+
+def run_bound(session: Any, binding: Any, output: Any) -> Any:
+    session.run_with_iobinding(binding)
+    return output
 
 
 def load_and_run(engine: str, path: Path, feeds: Feeds | None, threads: int = 1) -> None:
@@ -92,9 +138,11 @@ def main() -> None:
                 threads,
                 {e: functools.partial(load_and_run, e, resnet, feeds, threads) for e in LOADERS},
             )
+    time_bound_chain("one tiny node through an IOBinding", 1)
     print_memory("ResNet-50", resnet, images())
     print_memory("MiniLM", minilm, tokens(128))
     print_memory_while_lengths_vary(minilm)
+    print_share_of_one_head()
 
 
 if __name__ == "__main__":

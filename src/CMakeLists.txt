@@ -49,6 +49,11 @@ sard_compile_by_folder(sard_engine)
 target_precompile_headers(sard_engine PRIVATE ${standard_headers})
 # At -O2, GCC vectorizes only loops that need no remainder.
 target_compile_options(sard_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# GCC otherwise clears each Shape with `rep stos`, which is slow to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(sard_engine PRIVATE
+    -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+endif()
 if(SARD_VERIFY_PASSES OR CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_definitions(sard_engine PRIVATE SARD_VERIFY_PASSES)
 endif()

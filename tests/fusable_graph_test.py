@@ -181,7 +181,7 @@ class FusableGraph:
             return g.Reshape(rows, ints(*self.shape))
 
         results = [self.epilogue(product(), x) for _ in range(self.pick(1, 2, 3))]
-        self.outputs += results[1:]
+        self.outputs.append(g.Concat(*results, axis=0))  # a common output lets them merge
         return results[0]
 
     def add_low_bit_product(self, x):

@@ -259,3 +259,42 @@ def test_random_graph(seed):
         plain = as_written.run(None, feeds)
         assert_same(plain, oracle.run(None, feeds), rtol=1e-4, atol=1e-4)
         assert_same(optimized.run(None, feeds), plain, rtol=1e-4, atol=1e-4)
+
+
+def misaligned_like(array):
+    """Aligned for its elements and for no vector, and full of what no result holds."""
+    room = np.full(array.size + 1, np.nan, array.dtype)
+    return room[1:].reshape(array.shape)
+
+
+def random_binding(choose, feeds, expected):
+    """Some outputs, each new, in memory of its own, or over an input that has room for it."""
+    places, free = {}, [name for name, feed in feeds.items() if feed.dtype == np.float32]
+    for name in choose.sample(list(expected), choose.randint(1, len(expected))):
+        result, kind = expected[name], choose.choice(["new", "own", "input", "input"])
+        hosts = [host for host in free if feeds[host].size >= result.size]
+        places[name] = None if kind == "new" else misaligned_like(result)
+        if kind == "input" and hosts:
+            host = min(hosts, key=lambda host: feeds[host].size)
+            free.remove(host)
+            places[name] = feeds[host].reshape(-1)[: result.size].reshape(result.shape)
+    return places, free
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("seed", range(50))
+def test_any_binding_gives_the_bits_of_a_plain_run(seed, level):
+    model, choose = RandomGraph(seed).model(), random.Random(seed)
+    plain, session = load(model, level), load(model, level)
+    for original in feeds_for(seed):
+        names = [port.name for port in plain.get_outputs()]
+        expected = dict(zip(names, plain.run(None, original), strict=True))
+        for _ in range(4):
+            feeds = {name: feed.copy() for name, feed in original.items()}
+            places, untouched = random_binding(choose, feeds, expected)
+            given_up = [name for name in feeds if choose.random() < 0.5]
+            results = session.run_into(places, feeds, overwritable=given_up)
+            for name, result in zip(places, results, strict=True):
+                np.testing.assert_array_equal(result, expected[name], name, strict=True)
+            for name in set(untouched) - set(given_up):
+                np.testing.assert_array_equal(feeds[name], original[name])

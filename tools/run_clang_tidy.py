@@ -38,7 +38,7 @@ def preprocessor_flags(command: str) -> tuple[str, ...]:
     for word, following in zip(words, words[1:], strict=False):
         if word == "-isystem":
             flags += [word, following]
-        elif word.startswith(("-D", "-I", "-std=", "-m")):
+        elif word.startswith(("-D", "-I", "-std=", "-m")) and "-strategy=" not in word:
             flags.append(word)
     return tuple(flags)
 

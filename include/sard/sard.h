@@ -90,8 +90,8 @@ enum { SARD_DEVICE_TENSOR = 4 };
 // Elements are contiguous, in row-major order. They start as zeros or empty strings.
 SARD_API SardStatus sard_tensor_create(SardType type, const int64_t* dims, size_t rank,
                                        SardValue** tensor);
-// Uses the caller's elements, which Sard only reads. They must be aligned for their type and must
-// outlive the tensor. Not for strings.
+// Uses the caller's elements, which Sard only reads, unless a binding says otherwise. They must be
+// aligned for their type and must outlive the tensor. Not for strings.
 SARD_API SardStatus sard_tensor_borrow(SardType type, const int64_t* dims, size_t rank,
                                        const void* data, SardValue** tensor);
 // By the rules of ONNX's Cast, between any types but strings and complex numbers. A tensor that has
@@ -282,6 +282,38 @@ SARD_API SardStatus sard_run_options_set_stop_check(SardRunOptions* options,
 SARD_API SardStatus sard_session_run(const SardSession* session, const SardRunOptions* options,
                                      const SardValue* const* inputs, size_t input_count,
                                      SardValue** outputs, size_t output_count);
+
+// A binding says which outputs a run computes, into whose memory, and from which inputs. Both
+// structs are given in arrays, so they never grow; further options will be flags.
+enum {
+  SARD_INPUT_OVERWRITABLE = 1  // the run may use the tensor's memory, and leave anything in it
+};
+typedef struct SardBoundInput {
+  size_t index;  // among the model's inputs
+  const SardValue* value;
+  uint32_t flags;
+} SardBoundInput;
+
+enum {
+  SARD_OUTPUT_ON_DEVICE = 1  // the result stays on the session's GPU, if that can hold its type
+};
+typedef struct SardBoundOutput {
+  size_t index;  // among the model's outputs
+  // A SARD_TENSOR of exactly the output's type and shape, which receives its elements. Or NULL.
+  const SardValue* memory;
+  uint32_t flags;
+  // The run sets this: a handle for the caller to release, or NULL if there is `memory`.
+  SardValue* result;
+} SardBoundOutput;
+
+// Runs only the nodes that the listed outputs need. An input that none of them needs may be left
+// out. Memory may overlap inputs and other memory: the effect is that of computing all outputs
+// first and then copying them in their order. After a failure, it and overwritable inputs may hold
+// anything. Like sard_session_run, it is safe from many threads at once.
+SARD_API SardStatus sard_session_run_bound(const SardSession* session,
+                                           const SardRunOptions* options,
+                                           const SardBoundInput* inputs, size_t input_count,
+                                           SardBoundOutput* outputs, size_t output_count);
 
 // The nodes' times since the last call: a tensor of one string, which is a Chrome trace.
 SARD_API SardStatus sard_session_take_profile(const SardSession* session, SardValue** trace);

@@ -397,6 +397,75 @@ struct Feed {
   ValueRef value;
 };
 
+class Session;
+
+// The inputs and outputs of a session's runs, which it keeps from one run to the next. Binding a
+// name again replaces what it had. It shares the values' elements, and serves one thread at a time.
+class Binding {
+ public:
+  // The session must outlive it.
+  explicit Binding(const Session& session);
+
+  Binding& input(const std::string& name, ValueRef value) { return bind_input(name, value, 0); }
+  // Runs may use this tensor's memory, and leave anything in it.
+  Binding& overwritable_input(const std::string& name, ValueRef value) {
+    return bind_input(name, value, SARD_INPUT_OVERWRITABLE);
+  }
+  // Each run makes a new value.
+  Binding& output(const std::string& name) { return bind_output(name, {}, 0); }
+  // Each run fills this tensor, which must have the output's type and shape.
+  Binding& output(const std::string& name, ValueRef memory) {
+    return bind_output(name, Value::share(memory), 0);
+  }
+  // Each run makes a new value, which stays on the session's GPU.
+  Binding& device_output(const std::string& name) {
+    return bind_output(name, {}, SARD_OUTPUT_ON_DEVICE);
+  }
+
+  // The output's memory, or the latest run's value, which lasts until the next run.
+  ValueRef result(const std::string& name) const {
+    const auto bound = std::ranges::find(outputs_, output_index(name), &SardBoundOutput::index);
+    if (bound != outputs_.end() && output_values_[bound - outputs_.begin()].handle() != nullptr)
+      return output_values_[bound - outputs_.begin()];
+    throw Error(SARD_INVALID_ARGUMENT, "output '" + name + "' has no value: bind it, and run");
+  }
+
+ private:
+  friend class Session;
+
+  template <class Bound>
+  static void set(std::vector<Bound>& list, std::vector<Value>& owners, Bound bound, Value owner) {
+    const size_t at = std::ranges::find(list, bound.index, &Bound::index) - list.begin();
+    owners.resize(std::max(owners.size(), at + 1));
+    list.resize(std::max(list.size(), at + 1));
+    list[at] = bound;
+    owners[at] = std::move(owner);
+  }
+  size_t output_index(const std::string& name) const {
+    size_t index = 0;
+    check(sard_session_output_index(session_, name.c_str(), &index));
+    return index;
+  }
+  Binding& bind_input(const std::string& name, ValueRef value, uint32_t flags) {
+    Value shared = Value::share(value);
+    SardBoundInput bound = {0, shared.handle(), flags};
+    check(sard_session_input_index(session_, name.c_str(), &bound.index));
+    set(inputs_, input_values_, bound, std::move(shared));
+    return *this;
+  }
+  Binding& bind_output(const std::string& name, Value memory, uint32_t flags) {
+    const SardBoundOutput bound = {output_index(name), memory.handle(), flags, nullptr};
+    set(outputs_, output_values_, bound, std::move(memory));
+    return *this;
+  }
+
+  const SardSession* session_;
+  std::vector<SardBoundInput> inputs_;
+  std::vector<SardBoundOutput> outputs_;
+  std::vector<Value> input_values_;
+  std::vector<Value> output_values_;
+};
+
 class Session : public ModelInfo {
  public:
   explicit Session(const std::filesystem::path& path, const Options& options = {})
@@ -460,6 +529,19 @@ class Session : public ModelInfo {
     return run_handles(given, options, device_outputs);
   }
 
+  // Computes only the bound outputs. Many threads may do so at once, each with its own binding.
+  void run(Binding& binding, const RunOptions* options = nullptr) const {
+    if (binding.session_ != handle())
+      throw Error(SARD_INVALID_ARGUMENT, "the binding was made for another session");
+    std::vector<SardBoundOutput>& bound = binding.outputs_;
+    check(sard_session_run_bound(handle(), options != nullptr ? options->handle() : nullptr,
+                                 binding.inputs_.data(), binding.inputs_.size(), bound.data(),
+                                 bound.size()));
+    for (size_t at = 0; at < bound.size(); ++at) {
+      if (bound[at].memory == nullptr) binding.output_values_[at] = Value(bound[at].result);
+    }
+  }
+
   // The nodes' times since the last call, as a Chrome trace. Needs Options::enable_profiling.
   std::string take_profile() const {
     const Value trace(detail::create<SardValue>(sard_session_take_profile, handle()));
@@ -492,6 +574,8 @@ class Session : public ModelInfo {
 
   std::unique_ptr<SardSession, Releaser> handle_;
 };
+
+inline Binding::Binding(const Session& session) : session_(session.handle()) {}
 
 }  // namespace v1
 }  // namespace sard

@@ -51,11 +51,35 @@ Session load(nb::handle source, bool is_path, const Options& options) {
   return is_path ? Session(bytes, options) : Session(std::as_bytes(std::span(bytes)), options);
 }
 
-// Owns the handles of one run.
-struct Handles : std::pmr::vector<SardValue*> {
-  using vector::vector;
-  ~Handles() { std::ranges::for_each(*this, sard_value_release); }
+// The binding of one run. It owns the handles, and keeps the arrays that they borrow alive.
+struct RunBinding {
+  ~RunBinding() {
+    for (const SardBoundInput& input : inputs)
+      sard_value_release(const_cast<SardValue*>(input.value));
+    for (const SardBoundOutput& output : outputs) {
+      if (output.memory != nullptr) sard_value_release(const_cast<SardValue*>(output.memory));
+      sard_value_release(output.result);
+    }
+  }
+
+  std::array<std::byte, 2048> stack;  // Enough for most models' lists.
+  std::pmr::monotonic_buffer_resource memory{stack.data(), stack.size()};
+  Lenders lenders{&memory};
+  std::pmr::vector<SardBoundInput> inputs{&memory};
+  std::pmr::vector<SardBoundOutput> outputs{&memory};
 };
+
+nb::object as_dict(nb::handle mapping, const char* complaint) {
+  if (PyDict_Check(mapping.ptr())) return nb::borrow(mapping);
+  if (!nb::hasattr(mapping, "keys")) throw nb::type_error(complaint);
+  return nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(mapping);
+}
+
+// Whether a run that writes to the object's value writes to the object, and is allowed to.
+bool is_writable(nb::handle object) {
+  return PyArray_Check(object.ptr()) ? PyArray_ISCARRAY(as_array(object))
+                                     : nb::isinstance<HeldValue>(object);
+}
 
 const SardRunOptions* limits_of(nb::handle run_options) {
   if (run_options.is_none()) return default_run_options().handle();
@@ -77,40 +101,24 @@ class NativeSession {
 
   const Session& session() const { return session_; }
 
+  template <nb::object (*kWrapResult)(ValueRef)>
   nb::object run(nb::handle output_names, nb::handle feeds, nb::handle run_options) const {
-    return run_as<to_python>(output_names, feeds, run_options, nb::none());
+    RunBinding binding;
+    bind_names(output_names, binding);
+    bind_feeds(feeds, binding);
+    return execute<kWrapResult>(binding, run_options);
   }
 
-  // `device_names` lists the outputs that stay on the GPU.
+  // `places` maps each name to None, to memory, or to True for the session's GPU. The result is
+  // None for an output that has memory.
   template <nb::object (*kWrapResult)(ValueRef)>
-  nb::object run_as(nb::handle output_names, nb::handle feeds, nb::handle run_options,
-                    nb::handle device_names) const {
-    const SardRunOptions* limits = limits_of(run_options);
-    std::array<std::byte, 1024> stack;  // Enough for most models' lists.
-    std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
-    Lenders lenders(&memory);
-    Handles inputs(session_.inputs().size(), &memory);
-    Handles outputs(session_.outputs().size(), &memory);
-    std::pmr::vector<size_t> wanted(&memory);
-    std::pmr::vector<size_t> staying(&memory);
-    find_outputs(output_names, wanted);
-    find_outputs(device_names, staying);
-    convert_feeds(feeds, inputs, lenders);
-
-    {
-      const Unlocked unlocked;
-      check(sard_session_run_to_device(session_.handle(), limits, inputs.data(), inputs.size(),
-                                       outputs.data(), outputs.size(), staying.data(),
-                                       staying.size()));
-    }
-
-    const auto count = static_cast<Py_ssize_t>(wanted.empty() ? outputs.size() : wanted.size());
-    nb::object results = checked(PyList_New(count));
-    for (Py_ssize_t i = 0; i < count; ++i) {
-      const ValueRef output(outputs[wanted.empty() ? i : wanted[i]]);
-      fill_slot(results, i, kWrapResult(output));
-    }
-    return results;
+  nb::object run_bound(nb::handle places, nb::handle feeds, nb::handle run_options,
+                       nb::handle overwritable) const {
+    RunBinding binding;
+    bind_places(places, binding);
+    bind_feeds(feeds, binding);
+    allow_overwriting(overwritable, feeds, binding);
+    return execute<kWrapResult>(binding, run_options);
   }
 
  private:
@@ -122,29 +130,82 @@ class NativeSession {
     return index != nullptr ? PyLong_AsSize_t(index) : (session_.*search)(text_from_python(name));
   }
 
-  void find_outputs(nb::handle names, std::pmr::vector<size_t>& wanted) const {
-    if (names.is_none()) return;
+  void bind_names(nb::handle names, RunBinding& binding) const {
     if (PyUnicode_Check(names.ptr())) {
       throw nb::type_error("output_names must be a list of names, or None for all");
     }
-    for (const nb::handle name : names) {
-      wanted.push_back(find(name, output_indices_, &Session::output_index));
+    if (!names.is_none()) {
+      for (const nb::handle name : names)
+        binding.outputs.push_back({find(name, output_indices_, &Session::output_index)});
+    }
+    if (!binding.outputs.empty()) return;
+    binding.outputs.resize(session_.outputs().size());
+    for (size_t index = 0; index < binding.outputs.size(); ++index)
+      binding.outputs[index].index = index;
+  }
+
+  void bind_places(nb::handle places, RunBinding& binding) const {
+    for (const auto [name, place] :
+         nb::borrow<nb::dict>(as_dict(places, "outputs must map names to arrays or None"))) {
+      SardBoundOutput& output = binding.outputs.emplace_back(
+          SardBoundOutput{find(name, output_indices_, &Session::output_index)});
+      if (place.ptr() == Py_True) {
+        output.flags = SARD_OUTPUT_ON_DEVICE;
+      } else if (is_writable(place)) {
+        output.memory = tensor_or_value(place, binding.lenders).release();
+      } else if (!place.is_none()) {
+        throw Error(SARD_INVALID_ARGUMENT,
+                    "output '" + text_from_python(name) +
+                        "' must be bound to None, an OrtValue, or an array that is writable, "
+                        "C-contiguous and in native byte order");
+      }
     }
   }
 
-  void convert_feeds(nb::handle feeds, Handles& inputs, Lenders& lenders) const {
-    nb::object dict = nb::borrow(feeds);
-    if (!PyDict_Check(feeds.ptr())) {
-      if (!nb::hasattr(feeds, "keys")) throw nb::type_error("input_feed must map names to values");
-      dict = nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(feeds);
-    }
+  void bind_feeds(nb::handle feeds, RunBinding& binding) const {
+    const nb::object dict = as_dict(feeds, "input_feed must map names to values");
+    binding.inputs.reserve(session_.inputs().size());
     PyObject* name = nullptr;
     PyObject* object = nullptr;
     for (Py_ssize_t position = 0; PyDict_Next(dict.ptr(), &position, &name, &object) != 0;) {
       const size_t index = find(name, input_indices_, &Session::input_index);
-      Value value = convert(nb::borrow(object), session_.inputs()[index], lenders);
-      sard_value_release(std::exchange(inputs[index], value.release()));
+      SardBoundInput& input = binding.inputs.emplace_back(SardBoundInput{index});
+      input.value =
+          convert(nb::borrow(object), session_.inputs()[index], binding.lenders).release();
     }
+  }
+
+  void allow_overwriting(nb::handle names, nb::handle feeds, RunBinding& binding) const {
+    if (PyUnicode_Check(names.ptr())) throw nb::type_error("overwritable must be a list of names");
+    for (const nb::handle name : names) {
+      const size_t index = find(name, input_indices_, &Session::input_index);
+      const auto input = std::ranges::find(binding.inputs, index, &SardBoundInput::index);
+      if (input != binding.inputs.end() && is_writable(nb::object(feeds[name])))
+        input->flags = SARD_INPUT_OVERWRITABLE;
+    }
+  }
+
+  template <nb::object (*kWrapResult)(ValueRef)>
+  nb::object execute(RunBinding& binding, nb::handle run_options) const {
+    const SardRunOptions* limits = limits_of(run_options);
+    {
+      const Unlocked unlocked;
+      check(sard_session_run_bound(session_.handle(), limits, binding.inputs.data(),
+                                   binding.inputs.size(), binding.outputs.data(),
+                                   binding.outputs.size()));
+    }
+    nb::object results = checked(PyList_New(std::ssize(binding.outputs)));
+    for (Py_ssize_t i = 0; i < std::ssize(binding.outputs); ++i) {
+      const SardValue* result = binding.outputs[i].result;
+      fill_slot(results, i, result != nullptr ? kWrapResult(ValueRef(result)) : nb::none());
+    }
+    return results;
+  }
+
+  static Value tensor_or_value(nb::handle object, Lenders& lenders) {
+    if (PyArray_Check(object.ptr())) return tensor_from_python(object, SARD_UNDEFINED, lenders);
+    lenders.push_back(nb::borrow(object));
+    return Value::share(nb::cast<const HeldValue&>(object).value);
   }
 
   static Value convert(nb::handle object, const Port& port, Lenders& lenders) {
@@ -169,11 +230,15 @@ class NativeSession {
 void bind_session(nb::module_& module) {
   nb::class_<NativeSession>(module, "Session")
       .def(nb::init<nb::handle, bool, const Options&>())
-      .def("run", &NativeSession::run, "output_names"_a.none(), "input_feed"_a,
+      .def("run", &NativeSession::run<to_python>, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Returns the named outputs, or all of them for None. Safe from many threads at once.")
-      .def("_run_to_values", &NativeSession::run_as<held_value>, "output_names"_a.none(),
-           "input_feed"_a, "run_options"_a.none(), "device_names"_a = nb::none())
+      .def("_run_to_values", &NativeSession::run<held_value>, "output_names"_a.none(),
+           "input_feed"_a, "run_options"_a.none())
+      .def("_run_bound", &NativeSession::run_bound<to_python>, "places"_a, "input_feed"_a,
+           "run_options"_a.none(), "overwritable"_a)
+      .def("_run_bound_to_values", &NativeSession::run_bound<held_value>, "places"_a,
+           "input_feed"_a, "run_options"_a.none(), "overwritable"_a)
       .def("_device", [](const NativeSession& self) { return to_python(self.session().device()); })
       .def("_placement", [](const NativeSession& self) { return placement_list(self.session()); })
       .def("_counters", [](const NativeSession& self) { return counter_dict(self.session()); })

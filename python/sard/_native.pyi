@@ -71,8 +71,21 @@ class Session:
         output_names: Iterable[str] | None,
         input_feed: Mapping[str, object],
         run_options: RunOptions | None,
-        device_names: Iterable[str] | None = None,
     ) -> list[Value]: ...
+    def _run_bound(
+        self,
+        places: Mapping[str, object],
+        input_feed: Mapping[str, object],
+        run_options: RunOptions | None,
+        overwritable: Iterable[str],
+    ) -> list[Any]: ...
+    def _run_bound_to_values(
+        self,
+        places: Mapping[str, object],
+        input_feed: Mapping[str, object],
+        run_options: RunOptions | None,
+        overwritable: Iterable[str],
+    ) -> list[Value | None]: ...
     def _device(self) -> str: ...
     def _placement(self) -> list[dict[str, str]]: ...
     def _counters(self) -> dict[str, int]: ...

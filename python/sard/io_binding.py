@@ -49,7 +49,7 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        """With `buffer_ptr`, runs copy the output there. Otherwise each makes a new value."""
+        """With `buffer_ptr`, runs write the output there. Otherwise each makes a new value."""
         device = device_named(device_type, device_id)
         if buffer_ptr is None:
             self._targets[name] = None
@@ -98,20 +98,24 @@ class IOBinding:
     def _run(self, session: _native.Session, run_options: RunOptions | None) -> None:
         if not self._targets:
             raise InvalidArgument("no output is bound; call bind_output first")
-        staying = [name for name, device in self._devices.items() if device != "cpu"]
-        for name in staying:
-            if self._devices[name] != session._device():
+        places: dict[str, object] = dict(self._targets)
+        for name, device in self._devices.items():
+            if device == "cpu":
+                continue
+            if device != session._device():
                 raise InvalidArgument(
-                    f"output '{name}' is bound to {self._devices[name]}, "
+                    f"output '{name}' is bound to {device}, "
                     f"but the session runs on {session._device()}"
                 )
-        values = session._run_to_values(self._targets, self._inputs, run_options, staying)
-        results = dict(zip(self._targets, map(OrtValue, values), strict=True))
-        given = {name: target for name, target in self._targets.items() if target is not None}
-        # All are checked first, so that a failure overwrites none.
-        for name, target in given.items():
+            places[name] = True  # asks for a new value on the GPU
+        values = session._run_bound_to_values(places, self._inputs, run_options, ())
+        pairs = zip(places, values, strict=True)
+        results = {name: OrtValue(value) for name, value in pairs if value is not None}
+        # A tensor on a GPU never changes, so an OrtValue that is bound there gets the new one.
+        replaced = {name: target for name in results if (target := self._targets[name])}
+        for name, target in replaced.items():
             require_room(target, results[name], f"the memory bound to output '{name}'")
-        for name, target in given.items():
+        for name, target in replaced.items():
             target.update_inplace(results.pop(name))
         self._results = results
 

@@ -123,6 +123,23 @@ class InferenceSession(_native.Session):
         self._load_again(state["_recipe"])
         vars(self).update(state)
 
+    def run_into(
+        self,
+        outputs: Mapping[str, tables.Array | OrtValue | None],
+        input_feed: Mapping[str, object],
+        run_options: RunOptions | None = None,
+        *,
+        overwritable: Iterable[str] = (),
+    ) -> list[Any]:
+        """Like `run` for the names in `outputs`, but writes each to the array that it maps to.
+
+        The array has the output's exact type and shape, and is returned. None gives a new value.
+        The run may use the memory of the inputs named in `overwritable`, and leave anything there.
+        """
+        results = self._run_bound(outputs, input_feed, run_options, overwritable)
+        pairs = zip(outputs.values(), results, strict=True)
+        return [result if memory is None else memory for memory, result in pairs]
+
     def run_with_ort_values(
         self,
         output_names: Iterable[str] | None,

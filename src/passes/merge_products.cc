@@ -43,10 +43,44 @@ void merge_linear_nodes(Graph& graph, std::span<const NodeId> ids) {
   graph.add_node(std::move(merged));
 }
 
+// For each value, a bit for each of the graph's outputs that needs it. Past 64, they share bits.
+std::vector<uint64_t> outputs_reached(const Graph& graph) {
+  std::vector<uint64_t> reached(graph.value_count());
+  for (size_t index = 0; index < graph.outputs().size(); ++index)
+    reached[graph.outputs()[index]] |= uint64_t{1} << index % 64;
+  const std::vector<NodeId> order = graph.sorted_nodes();
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    uint64_t outputs = 0;
+    for (const ValueId output : graph.node(*id).outputs)
+      outputs |= output != kAbsent ? reached[output] : 0;
+    for (const ValueId input : graph.node(*id).inputs) {
+      if (input != kAbsent) reached[input] |= outputs;
+    }
+  }
+  return reached;
+}
+
+// Products that no output needs together stay apart, so that a run for one head does not pay for
+// the others.
+struct ProductGroup {
+  uint64_t common_outputs;
+  std::vector<NodeId> ids;
+};
+
+void add_to_group(std::vector<ProductGroup>& groups, NodeId id, uint64_t outputs) {
+  for (ProductGroup& group : groups) {
+    if ((group.common_outputs & outputs) == 0) continue;
+    group.common_outputs &= outputs;
+    return group.ids.push_back(id);
+  }
+  if (outputs != 0) groups.push_back({outputs, {id}});
+}
+
 }  // namespace
 
 bool merge_products(Graph& graph, PassContext& /*context*/) {
-  std::map<std::tuple<ValueId, int64_t, ops::Recoding>, std::vector<NodeId>> groups;
+  std::map<std::tuple<ValueId, int64_t, ops::Recoding>, std::vector<ProductGroup>> groups;
+  const std::vector<uint64_t> reached = outputs_reached(graph);
   for (const NodeId id : graph.sorted_nodes()) {
     const Node& node = graph.node(id);
     // An addend could depend on another product of the group.
@@ -54,14 +88,17 @@ bool merge_products(Graph& graph, PassContext& /*context*/) {
     const Tensor& weights = *graph.constant(node.input(1));
     const int64_t depth = weights.dim(node.attributes.get_flag("transposed") ? 1 : 0);
     if (weights.size() > 0)
-      groups[{node.input(0), depth, ops::read_recoding(node.attributes)}].push_back(id);
+      add_to_group(groups[{node.input(0), depth, ops::read_recoding(node.attributes)}], id,
+                   reached[node.output(0)]);
   }
   bool changed = false;
-  for (const auto& [key, ids] : groups) {
-    for (size_t first = 0; first + 1 < ids.size(); first += kMostMergedProducts) {
-      merge_linear_nodes(
-          graph, std::span(ids).subspan(first, std::min(kMostMergedProducts, ids.size() - first)));
-      changed = true;
+  for (const auto& [key, siblings] : groups) {
+    for (const auto& [outputs, ids] : siblings) {
+      for (size_t first = 0; first + 1 < ids.size(); first += kMostMergedProducts) {
+        merge_linear_nodes(graph, std::span(ids).subspan(
+                                      first, std::min(kMostMergedProducts, ids.size() - first)));
+        changed = true;
+      }
     }
   }
   return changed;

@@ -13,7 +13,10 @@ def test_parts_keep_their_own_biases_and_activations(rows, depth):
         g.LeakyRelu(g.Gemm(x, sample(140, depth, seed=3), transB=1), alpha=0.3),
         g.Tanh(g.Gemm(x, sample(depth, 128, seed=4), sample(128, seed=5))),
     ]
-    assert set(g.check(*outputs, tolerance=1e-4)) <= {"sard.MergedLinear"}
+    assert set(g.check(g.Concat(*outputs, axis=1), tolerance=1e-4)) <= {
+        "sard.MergedLinear",
+        "Concat",
+    }
 
 
 def test_a_product_with_an_addend_stays():
@@ -27,4 +30,16 @@ def test_groups_are_bounded():
     g = Builder()
     x = g.input(sample(3, 4))
     outputs = [g.MatMul(x, sample(4, 2, seed=seed)) for seed in range(9)]
-    assert g.check(*outputs) == {"sard.MergedLinear": 2, "sard.Linear": 1}
+    assert g.check(g.Concat(*outputs, axis=1)) == {
+        "sard.MergedLinear": 2,
+        "sard.Linear": 1,
+        "Concat": 1,
+    }
+
+
+def test_only_products_that_an_output_needs_together_are_merged():
+    g = Builder()
+    x = g.input(sample(3, 4))
+    a, b, head, other_head = (g.MatMul(x, sample(4, 2, seed=seed)) for seed in range(4))
+    expected = {"sard.MergedLinear": 1, "sard.Linear": 2, "Concat": 1}
+    assert g.check(g.Concat(a, b, axis=1), b, head, other_head) == expected

@@ -33,6 +33,10 @@ class Operator {
   // Fills the outputs. Neither this nor `prepare` is called when every output is empty.
   virtual void run(RunContext& context) const = 0;
 
+  // An operator with dynamic outputs may list, for each of them, the inputs that it needs. A run
+  // then finds absent the outputs that are not wanted, and perhaps the inputs that only those need.
+  virtual std::vector<std::vector<size_t>> inputs_by_output() const { return {}; }
+
   // For profiles: the arithmetic in the products of the last `run`, if done the direct way.
   virtual double multiply_adds(const Call& /*call*/) const { return 0; }
 };

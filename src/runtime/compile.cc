@@ -27,7 +27,8 @@ class Compiler {
     program_->segments.back().end_step = program_->steps.size();
     for (const ValueId output : graph_.outputs()) {
       program_->outputs.push_back(slot_for(output));
-      note_use(program_->outputs.back(), kEnd);
+      facts_[program_->outputs.back()].own_last_use = kEnd;
+      facts_[program_->slots[program_->outputs.back()].root].is_output = true;
     }
     settle_storage();
     settle_lifetimes();
@@ -38,12 +39,12 @@ class Compiler {
   static constexpr int32_t kEnd = INT32_MAX;  // the "step" at which the graph's outputs are read
 
   struct Facts {
-    int32_t segment = -1;   // that makes the value
-    int32_t last_use = -1;  // of a root's elements, through its views too
+    int32_t segment = -1;  // that makes the value
     int32_t own_last_use = -1;
     int32_t listed_in = -1;  // the last segment that has it in `depends_on`
     int32_t elements_guarded_in = -1;
     bool shape_guarded = false;
+    bool is_output = false;  // of a root: it or one of its views is an output of the graph
   };
 
   SlotId slot_for(ValueId id) {
@@ -74,7 +75,7 @@ class Compiler {
 
   void note_use(SlotId slot, int32_t step) {
     facts_[slot].own_last_use = step;
-    facts_[program_->slots[slot].root].last_use = step;
+    program_->slots[program_->slots[slot].root].last_use = step;
   }
 
   std::vector<Type> types_of(const std::vector<SlotId>& slots) const {
@@ -143,6 +144,7 @@ class Compiler {
       } else {
         slot.storage = step.kind == StepKind::kDynamic ? Storage::kDynamic : Storage::kArena;
       }
+      slot.producer = position;
       facts_[output].segment = current_segment();
       note_use(output, position);
     }
@@ -161,6 +163,7 @@ class Compiler {
       step.subprograms.push_back(sard::compile(*subgraph.graph, threads_));
       step.capture_counts.push_back(subgraph.capture_count);
     }
+    step.inputs_by_output = node.op->inputs_by_output();
     step.kind = classify(step, row);
     step.is_view =
         (row.traits & kView) != 0 && step.kind != StepKind::kDynamic && step.outputs.size() == 1;
@@ -177,7 +180,7 @@ class Compiler {
       if (input == kAbsent) continue;
       if (step.kind != StepKind::kCached) note_use(input, position);
       if ((row.traits & kInPlace) != 0 && step.kind == StepKind::kPlanned && !step.is_view) {
-        step.in_place_roots.push_back(program_->slots[input].root);
+        step.in_place.push_back({step.outputs[0], program_->slots[input].root});
       }
     }
     place_outputs(step, position);
@@ -189,27 +192,29 @@ class Compiler {
     for (Slot& slot : program_->slots) {
       if (slot.storage != Storage::kArena) continue;
       const Facts& root = facts_[slot.root];
-      const bool escapes =
-          static_cast<size_t>(root.last_use) >= program_->segments[root.segment].end_step;
+      const bool escapes = static_cast<size_t>(program_->slots[slot.root].last_use) >=
+                           program_->segments[root.segment].end_step;
+      if (root.is_output) slot.storage = Storage::kOutput;
       if (escapes || slot.type.element == DType::kString) slot.storage = Storage::kHeap;
     }
   }
 
   void settle_lifetimes() {
     for (SlotId id = 0; id < std::ssize(facts_); ++id) {
-      const Facts& facts = facts_[id];
       if (known_when_planning(id)) continue;
-      if (storage(id) == Storage::kArena) {
-        if (is_root(id)) program_->steps[facts.last_use].arena_frees.push_back(id);
-      } else if (facts.own_last_use == kEnd || storage(id) == Storage::kGiven) {
+      const bool is_output = storage(id) == Storage::kOutput;
+      if (is_root(id) && (storage(id) == Storage::kArena || is_output))
+        program_->steps[program_->slots[id].last_use].arena_frees.push_back(id);
+      if (storage(id) == Storage::kArena) continue;
+      if (is_output || facts_[id].own_last_use == kEnd || storage(id) == Storage::kGiven) {
         program_->final_releases.push_back(id);
       } else {
-        program_->steps[facts.own_last_use].releases.push_back(id);
+        program_->steps[facts_[id].own_last_use].releases.push_back(id);
       }
     }
     for (Step& step : program_->steps) {
-      std::erase_if(step.in_place_roots, [&](SlotId root) {
-        return storage(root) != Storage::kArena || &program_->steps[facts_[root].last_use] != &step;
+      std::erase_if(step.in_place, [&](InPlace pair) {
+        return &program_->steps[program_->slots[pair.input_root].last_use] != &step;
       });
     }
   }

@@ -1,4 +1,5 @@
-// Setting a frame up, and running it. frame_plan.cc has what happens when shapes change.
+// Setting a frame up, and running it. frame_plan.cc has what happens when shapes change,
+// and frame_binding.cc what happens to the caller's memory.
 #include "runtime/frame.h"
 
 #include <fmt/ranges.h>
@@ -39,8 +40,10 @@ class FrameRunner final : public SubgraphRunner {
 Frame::Frame(const Program& program, Threads threads, Frame* root)
     : program_(program),
       root_(root != nullptr ? *root : *this),
+      selection_(program),
       changed_at_(program.slots.size()),
-      blocks_(program.slots.size()),
+      places_(program.slots.size()),
+      lent_(program.slots.size()),
       steps_(program.steps.size()),
       segments_(program.segments.size()) {
   size_t operand_count = 0;
@@ -85,24 +88,38 @@ void Frame::set_input(size_t index, const Value& value) {
   SARD_REQUIRE(!type.is_tensor() || (is_tensor && value.tensor().type() == type.element),
                "input {} must be {}, but is {}", index, type, to_string(value));
   values_[slot] = value;
-  note_run_bytes(value.tensor().byte_size());
+  note_run_bytes(value.tensor().size() * int64_t{sizeof(float)});  // near enough, and quick
 }
 
-void Frame::run(std::span<Value> results, StepObserver* observer) {
+void Frame::run(std::span<Value> results) {
+  run_segments(nullptr);
+  for (size_t index = 0; index < results.size(); ++index) take_result(index, results[index]);
+  release(selection_.final_releases());
+}
+
+void Frame::take_result(size_t output, Value& result) {
+  const SlotId slot = program_.outputs[output];
+  Value& value = values_[slot];
+  if (selection_.gives_away(slot) && value.tensor().owns_data()) {
+    result = std::move(value.tensor());  // Its type and shape stay behind, for the plan.
+  } else {
+    result = value.retained();
+  }
+}
+
+void Frame::run_segments(StepObserver* observer,
+                         const FunctionRef<void(const Segment&)>* when_planned) {
   const RunLimits* limits = RunLimits::current();
   if (limits != nullptr) limits->check();  // A loop's body may have no step.
   for (size_t index = 0; index < segments_.size(); ++index) {
     const Segment& segment = program_.segments[index];
     SegmentState& state = segments_[index];
     if (needs_plan(segment, state)) plan(segment, state);
-    if (state.bound_to != arena_.data()) bind(segment, state);
+    if (state.placed_in != arena_.data()) point_tensors(segment, state);
+    if (when_planned != nullptr) (*when_planned)(segment);
     note_run_bytes(state.arena_bytes);
     execute(state, observer, limits);
   }
-  for (size_t index = 0; index < results.size(); ++index) {
-    results[index] = values_[program_.outputs[index]].retained();
-  }
-  release(program_.final_releases);
 }
 
 void Frame::execute(const SegmentState& state, StepObserver* observer, const RunLimits* limits) {
@@ -133,7 +150,7 @@ void Frame::poison_operands(size_t index, bool poisoned) const {
   const Step& step = program_.steps[index];
   for (const std::vector<SlotId>* slots : {&step.inputs, &step.outputs}) {
     for (const SlotId slot : *slots) {
-      if (slot == kAbsent || program_.slots[slot].storage != Storage::kArena) continue;
+      if (slot == kAbsent || selection_.storage(slot) != Storage::kArena) continue;
       const Tensor& tensor = values_[slot].tensor();
       // A tensor of which only the shape is read may lie in an earlier arena.
       const auto offset =
@@ -148,16 +165,22 @@ void Frame::poison_operands(size_t index, bool poisoned) const {
 }
 
 void Frame::perform(const Action& action, StepObserver* observer) {
+  if (!selection_.runs(action.step)) return;
   const Step& step = program_.steps[action.step];
   Call& call = *action.call;
   if (step.is_view) {
-    if (program_.slots[step.outputs[0]].storage != Storage::kArena) {
+    if (selection_.storage(step.outputs[0]) != Storage::kArena) {
       call.outputs[0]->tensor().share_data(call.inputs[0]->tensor());
     }
   } else {
     for (const SlotId output : step.outputs) {
-      if (output != kAbsent && program_.slots[output].storage == Storage::kHeap) {
-        values_[output].tensor().allocate();
+      if (output == kAbsent || selection_.storage(output) != Storage::kHeap) continue;
+      Tensor& tensor = values_[output].tensor();
+      if (const Tensor* memory = lent_[output];
+          memory != nullptr && memory->byte_size() == tensor.byte_size()) {
+        tensor.point_to(writable(*memory));
+      } else {
+        tensor.allocate();
       }
     }
     if (steps_[action.step].has_work) {

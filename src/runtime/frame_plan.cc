@@ -24,9 +24,15 @@ int64_t with_gap(int64_t bytes) {
 
 }  // namespace
 
+// What the steps have prepared stays valid, so only the arena is laid out again.
+void Frame::forget_plans() {
+  for (SegmentState& state : segments_) state.planned_at = 0;
+}
+
 bool Frame::needs_plan(const Segment& segment, SegmentState& state) {
   for (size_t index = 0; index < segment.guards.size(); ++index) {
     const Guard guard = segment.guards[index];
+    if (!selection_.needs(guard.slot)) continue;
     const Tensor& current = values_[guard.slot].tensor();
     Tensor& seen = state.guarded[index];
     if (guard.by_elements) {
@@ -51,17 +57,10 @@ void Frame::plan(const Segment& segment, SegmentState& state) {
     for (; index < segment.end_step; ++index) {
       check_run_limits();
       const Step& step = program_.steps[index];
-      if (step.kind != StepKind::kDynamic) refresh(index);
+      if (step.kind != StepKind::kDynamic && selection_.runs(index)) refresh(index);
       if (step.kind == StepKind::kCached) continue;
       place(index);
-      const bool is_placed = std::ranges::all_of(step.outputs, [&](SlotId slot) {
-        return slot == kAbsent || program_.slots[slot].storage == Storage::kArena;
-      });
-      const bool runs = !step.is_view && steps_[index].has_work;
-      if (is_placed && !runs && step.releases.empty()) continue;
-      const bool is_plain = runs && (is_placed || step.kind == StepKind::kDynamic);
-      state.actions.push_back({step.op.get(), &steps_[index].call, static_cast<int32_t>(index),
-                               is_plain, step.releases});
+      add_action(index, state);
     }
   } catch (Error& error) {
     explain(error, index);
@@ -75,7 +74,20 @@ void Frame::plan(const Segment& segment, SegmentState& state) {
   }
   state.planned_at = now_;
   state.arena_bytes = planner_.peak();
-  bind(segment, state);
+  point_tensors(segment, state);
+}
+
+void Frame::add_action(size_t index, SegmentState& state) {
+  const Step& step = program_.steps[index];
+  const bool is_placed = std::ranges::all_of(step.outputs, [&](SlotId slot) {
+    return slot == kAbsent || selection_.storage(slot) == Storage::kArena;
+  });
+  const bool computes = selection_.runs(index) && !step.is_view && steps_[index].has_work;
+  // A step that is left out may still be where the life of another's output ends.
+  if ((is_placed || !selection_.runs(index)) && !computes && step.releases.empty()) return;
+  const bool is_plain = computes && (is_placed || step.kind == StepKind::kDynamic);
+  state.actions.push_back(
+      {step.op.get(), &steps_[index].call, static_cast<int32_t>(index), is_plain, step.releases});
 }
 
 void Frame::refresh(size_t index) {
@@ -126,39 +138,47 @@ void Frame::recompute_cached(const Step& step, Call& call) {
 void Frame::place(size_t index) {
   const Step& step = program_.steps[index];
   StepState& state = steps_[index];
+  const bool runs = selection_.runs(index);
   for (const SlotId output : step.outputs) {
-    if (step.is_view || output == kAbsent || program_.slots[output].storage != Storage::kArena)
-      continue;
-    const Tensor& tensor = values_[output].tensor();
-    const auto donor = std::ranges::find_if(step.in_place_roots, [&](SlotId root) {
-      const Tensor& input = values_[root].tensor();
-      return output == step.outputs[0] && input.size() == tensor.size() &&
-             input.byte_size() == tensor.byte_size();
-    });
-    if (donor != step.in_place_roots.end()) {
-      blocks_[output] = blocks_[*donor];
-      blocks_[*donor].size = 0;  // It keeps its place, but has nothing left to give back.
-    } else {
-      blocks_[output] = planner_.take(with_gap(tensor.byte_size()));
-    }
+    if (step.is_view || output == kAbsent) continue;
+    const bool needs_place = runs && selection_.storage(output) == Storage::kArena;
+    places_[output] = needs_place ? place_output(step, output) : Place();
   }
-  state.scratch = planner_.take(with_gap(state.call.scratch_bytes));
+  state.scratch = planner_.take(with_gap(runs ? state.call.scratch_bytes : 0));
   planner_.give_back(state.scratch);
-  for (const SlotId slot : step.arena_frees) planner_.give_back(blocks_[slot]);
+  for (const SlotId slot : step.arena_frees) planner_.give_back(places_[slot].block);
 }
 
-void Frame::bind(const Segment& segment, SegmentState& state) {
+Frame::Place Frame::place_output(const Step& step, SlotId output) {
+  const Tensor& tensor = values_[output].tensor();
+  for (const auto [taker, donor] : step.in_place) {
+    const Tensor& input = values_[donor].tensor();
+    if (taker != output || input.size() != tensor.size() || input.byte_size() != tensor.byte_size())
+      continue;
+    if (selection_.storage(donor) == Storage::kGiven && lent_[donor] != nullptr)
+      return {.input = donor};
+    if (selection_.storage(donor) != Storage::kArena) continue;
+    const Place place = places_[donor];
+    places_[donor].block.size = 0;  // It keeps its place, but has nothing left to give back.
+    return place;
+  }
+  return {planner_.take(with_gap(tensor.byte_size()))};
+}
+
+void Frame::point_tensors(const Segment& segment, SegmentState& state) {
   for (size_t index = segment.first_step; index < segment.end_step; ++index) {
     const Step& step = program_.steps[index];
     if (step.kind != StepKind::kPlanned) continue;
     steps_[index].call.scratch = arena_.data() + steps_[index].scratch.offset;
     for (const SlotId output : step.outputs) {
-      if (output == kAbsent || program_.slots[output].storage != Storage::kArena) continue;
-      values_[output].tensor().point_to(arena_.data() +
-                                        blocks_[program_.slots[output].root].offset);
+      if (output == kAbsent || selection_.storage(output) != Storage::kArena) continue;
+      const Place& place = places_[program_.slots[output].root];
+      values_[output].tensor().point_to(place.input != kAbsent
+                                            ? values_[place.input].tensor().bytes()
+                                            : arena_.data() + place.block.offset);
     }
   }
-  state.bound_to = arena_.data();
+  state.placed_in = arena_.data();
 }
 
 }  // namespace sard

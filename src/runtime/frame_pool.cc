@@ -36,8 +36,9 @@ void FramePool::use(bool keeps_memory, FunctionRef<void(Frame&)> run) {
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kOutOfMemory) throw;
     const bool was_used = entry && entry->runs > 0;
+    const bool can_repeat = !entry || !entry->frame.has_overwritten_inputs();
     entry.reset();
-    if (!discard_frames_above(-1) && !was_used) throw;
+    if ((!discard_frames_above(-1) && !was_used) || !can_repeat) throw;
     const BudgetScope afresh(MemoryBudget::current());  // refunds the first attempt's strings
     entry = std::make_unique<Entry>(*program_, threads_);
     run(entry->frame);

@@ -20,7 +20,8 @@ class FramePool {
   ~FramePool();
 
   // Calls `run` with a frame. If memory runs out while some is kept from earlier runs, frees that
-  // and calls `run` again. Without `keeps_memory`, only the frames of small runs are left after it.
+  // and calls `run` again, if its inputs are intact. Without `keeps_memory`, only the frames of
+  // small runs are left after it.
   void use(bool keeps_memory, FunctionRef<void(Frame&)> run);
 
  private:

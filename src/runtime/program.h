@@ -21,6 +21,7 @@ enum class Storage : uint8_t {
   kCached,   // follows from shapes and constants, so it is kept until they change
   kArena,    // has a planned place
   kHeap,     // has a planned shape, but outlives its segment or holds strings
+  kOutput,   // an output of the graph: kHeap in a run that asks for it, and otherwise kArena
   kDynamic,  // made by its operator
 };
 
@@ -29,6 +30,16 @@ struct Slot {
   Storage storage = Storage::kGiven;  // a view's is its root's
   SlotId root = kAbsent;              // the slot whose elements a view shares; otherwise itself
   std::optional<Tensor> constant;
+  int32_t producer = -1;  // the step that makes it, if any
+  int32_t last_use = -1;  // the last step that touches a root's elements, through its views too
+};
+
+// An output may be written over an input that ends at its step, if they are of one size and width.
+struct InPlace {
+  SlotId output;
+  SlotId input_root;
+
+  bool operator==(const InPlace&) const = default;
 };
 
 enum class StepKind : uint8_t {
@@ -46,9 +57,11 @@ struct Step {
   std::vector<SlotId> inputs;  // the operator's own, then the subgraphs' captures
   size_t own_input_count = 0;
   std::vector<SlotId> outputs;
-  std::vector<SlotId> in_place_roots;  // arena slots that end here, and that output 0 may take over
-  std::vector<SlotId> arena_frees;     // arena roots that end here
-  std::vector<SlotId> releases;        // other slots whose elements are let go of after this step
+  // The positions of the inputs that each output needs. Empty if every output needs them all.
+  std::vector<std::vector<size_t>> inputs_by_output;
+  std::vector<InPlace> in_place;
+  std::vector<SlotId> arena_frees;  // kArena and kOutput roots that end here
+  std::vector<SlotId> releases;     // other slots whose elements are let go of after this step
   std::vector<std::unique_ptr<const Program>> subprograms;
   std::vector<int> capture_counts;
 };

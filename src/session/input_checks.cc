@@ -63,12 +63,12 @@ void check_input(const Port& port, const Value& value) {
                expectation(port), to_string(value));
 }
 
-void fail_missing_inputs(std::span<const Port> ports, std::span<const Value* const> given) {
+void fail_missing_inputs(std::span<const Port> ports, FunctionRef<bool(size_t)> is_missing) {
   std::vector<std::string> missing;
   for (size_t index = 0; index < ports.size(); ++index) {
     const Port& port = ports[index];
-    if (given[index] != nullptr || port.default_value || port.info.type.optional) continue;
-    missing.push_back(fmt::format("'{}' ({})", port.name, expectation(port)));
+    if (is_missing(index))
+      missing.push_back(fmt::format("'{}' ({})", port.name, expectation(port)));
   }
   fail(ErrorCode::kInvalidArgument, "missing input{} {}", missing.size() == 1 ? "" : "s",
        fmt::join(missing, ", "));

@@ -13,22 +13,6 @@
 #include "session/profile.h"
 
 namespace sard {
-namespace {
-
-// Copies what a result shares with the model, an input or another result.
-void make_exclusive(Value& value) {
-  if (value.is_tensor()) {
-    if (!value.tensor().is_sole_owner()) value = value.tensor().clone();
-  } else if (value.kind() == Value::Kind::kSequence && value.keys_and_rows().empty() &&
-             !value.items().empty() && value.items()[0].is_tensor()) {
-    std::vector<Value> items(value.items().begin(), value.items().end());
-    value = Value();
-    for (Value& item : items) make_exclusive(item);
-    value = Value::sequence(std::move(items));
-  }
-}
-
-}  // namespace
 
 struct Session::State {
   explicit State(DeviceId id) : device(id) {}
@@ -119,33 +103,59 @@ std::string Session::take_profile() const {
   return state_->profile->take_trace();
 }
 
-void Session::run(std::span<const Value* const> inputs, std::span<Value> results,
-                  std::span<const size_t> device_outputs, bool keeps_memory) const {
+void Session::check(const Binding& binding) const {
+  for (size_t index = 0; index < binding.inputs.size(); ++index) {
+    if (const Value* input = binding.inputs[index].value)
+      check_input(state_->inputs[index], *input);
+  }
+  for (const BoundOutput& output : binding.outputs) {
+    SARD_REQUIRE(output.index < state_->outputs.size(), ErrorCode::kInvalidArgument,
+                 "output {} is asked for, but the model has {}", output.index,
+                 state_->outputs.size());
+    SARD_REQUIRE(!output.on_device || state_->device.is_gpu(), ErrorCode::kInvalidArgument,
+                 "an output cannot stay on a GPU, because the session was loaded for the CPU");
+    SARD_REQUIRE(output.memory == nullptr || output.memory->type() != DType::kString,
+                 ErrorCode::kUnsupported,
+                 "the memory bound to output '{}' holds strings, which cannot be overwritten",
+                 state_->outputs[output.index].name);
+  }
+}
+
+void Session::feed(const Binding& binding, Frame& frame) const {
   const SessionDevice& device = state_->device;
-  if (!device_outputs.empty()) device.check_device_outputs(device_outputs, results.size());
   const std::vector<Port>& ports = state_->inputs;
+  const auto is_missing = [&](size_t index) {
+    return binding.inputs[index].value == nullptr && frame.needs_input(index) &&
+           !ports[index].default_value && !ports[index].info.type.optional;
+  };
   for (size_t index = 0; index < ports.size(); ++index) {
-    if (inputs[index] != nullptr) {
-      check_input(ports[index], *inputs[index]);
-    } else if (!ports[index].default_value && !ports[index].info.type.optional) {
-      fail_missing_inputs(ports, inputs);
+    if (!frame.needs_input(index)) continue;
+    if (is_missing(index)) fail_missing_inputs(ports, is_missing);
+    const Value* given = binding.inputs[index].value;
+    const Value& input = given != nullptr ? *given : state_->defaults[index];
+    if (input.kind() == Value::Kind::kDeviceTensor) [[unlikely]] {
+      frame.set_input(index, device.admit(index, input));
+    } else {
+      frame.set_input(index, input);
     }
   }
+  if (device.has_regions())
+    frame.set_input(ports.size(),
+                    SessionDevice::output_mask(binding.outputs, state_->outputs.size()));
+}
+
+void Session::run(const Binding& binding, FunctionRef<void(size_t, Value&)> receive,
+                  bool keeps_memory) const {
+  check(binding);
   const BudgetScope scope(state_->budget.get());
   state_->frames->use(keeps_memory && state_->keeps_memory, [&](Frame& frame) {
-    for (size_t index = 0; index < ports.size(); ++index) {
-      const Value& input = inputs[index] != nullptr ? *inputs[index] : state_->defaults[index];
-      if (input.kind() == Value::Kind::kDeviceTensor) [[unlikely]] {
-        frame.set_input(index, device.admit(index, input));
-      } else {
-        frame.set_input(index, input);
-      }
+    frame.select(binding.outputs);
+    feed(binding, frame);
+    const std::span<Value> results = frame.run(binding, state_->outputs, state_->profile.get());
+    if (state_->device.is_gpu()) state_->device.upload_results(binding.outputs, results);
+    for (size_t position = 0; position < results.size(); ++position) {
+      if (binding.outputs[position].memory == nullptr) receive(position, results[position]);
     }
-    if (device.has_regions())
-      frame.set_input(ports.size(), SessionDevice::wishes(device_outputs, results.size()));
-    frame.run(results, state_->profile.get());
-    for (Value& result : results) make_exclusive(result);
-    if (!device_outputs.empty()) device.deliver(device_outputs, results);
   });
 }
 

@@ -10,11 +10,14 @@
 #include "base/function_ref.h"
 #include "ir/model.h"
 #include "passes/pass.h"
+#include "runtime/binding.h"
 #include "session/custom_operators.h"
 #include "session/port_shapes.h"
 #include "session/session_device.h"
 
 namespace sard {
+
+class Frame;
 
 enum class OptimizationLevel {
   kNone,   // the graph runs as written
@@ -55,13 +58,12 @@ class Session {
   size_t input_index(std::string_view name) const;
   size_t output_index(std::string_view name) const;
 
-  // `inputs` has one entry per model input, null where none is given; they are only read. `results`
-  // has one per model output, and receives values that share no memory with the model, the inputs
-  // or each other, apart from the keys of maps. Safe from many threads at once. It stops at the
-  // calling thread's RunLimits. The outputs whose positions are in `device_outputs` stay on the
-  // session's GPU, if it can hold their type.
-  void run(std::span<const Value* const> inputs, std::span<Value> results,
-           std::span<const size_t> device_outputs = {}, bool keeps_memory = true) const;
+  // Runs the nodes that the binding's outputs need. It has an entry for each of the model's inputs.
+  // `receive` must move away each output that has no memory; it gets its position in the binding.
+  // These share no memory with the model, the inputs or each other, apart from the keys of maps.
+  // Safe from many threads at once. It stops at the calling thread's RunLimits.
+  void run(const Binding& binding, FunctionRef<void(size_t, Value&)> receive,
+           bool keeps_memory = true) const;
 
   // The nodes' times since the last call, as a Chrome trace. Throws unless the session profiles.
   std::string take_profile() const;
@@ -69,6 +71,8 @@ class Session {
  private:
   struct State;
   Session(const SessionOptions& options, FunctionRef<Model()> read);
+  void check(const Binding& binding) const;
+  void feed(const Binding& binding, Frame& frame) const;
 
   std::unique_ptr<State> state_;
 };

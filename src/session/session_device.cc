@@ -62,27 +62,24 @@ Value SessionDevice::admit(size_t input, const Value& tensor) const {
   return on_host;
 }
 
-Tensor SessionDevice::wishes(std::span<const size_t> device_outputs, size_t output_count) {
-  Tensor stays = Tensor::zeros(DType::kBool, {static_cast<int64_t>(output_count)});
-  for (const size_t output : device_outputs) stays.data<bool>()[output] = true;
-  return stays;
-}
-
-void SessionDevice::check_device_outputs(std::span<const size_t> device_outputs,
-                                         size_t output_count) const {
-  for (const size_t output : device_outputs) {
-    SARD_REQUIRE(device_, ErrorCode::kInvalidArgument,
-                 "an output cannot stay on a GPU, because the session was loaded for the CPU");
-    SARD_REQUIRE(output < output_count, ErrorCode::kInvalidArgument,
-                 "output {} is to stay on the device, but the model has {}", output, output_count);
+Tensor SessionDevice::output_mask(std::span<const BoundOutput> outputs, size_t output_count) {
+  Tensor mask = Tensor::zeros(DType::kBool, {static_cast<int64_t>(output_count)});
+  // An output that is wanted on both sides is made on the CPU, and uploaded.
+  for (const bool on_device : {true, false}) {
+    for (const BoundOutput& output : outputs) {
+      if (output.on_device == on_device) mask.data<bool>()[output.index] = on_device;
+    }
   }
+  return mask;
 }
 
-void SessionDevice::deliver(std::span<const size_t> device_outputs,
-                            std::span<Value> results) const {
-  for (const size_t output : device_outputs) {
-    Value& result = results[output];
-    if (!result.is_tensor() || !vulkan::is_device_type(result.tensor().type())) continue;
+void SessionDevice::upload_results(std::span<const BoundOutput> outputs,
+                                   std::span<Value> results) const {
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    Value& result = results[position];
+    if (!outputs[position].on_device || !result.is_tensor() ||
+        !vulkan::is_device_type(result.tensor().type()))
+      continue;
     ++counters_.uploads;
     counters_.uploaded_bytes += result.tensor().byte_size();
     result = vulkan::upload(result.tensor(), device_.value());

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "passes/pass.h"
+#include "runtime/binding.h"
 #include "vulkan/backend.h"
 
 namespace sard {
@@ -29,18 +30,19 @@ class SessionDevice {
   // Gives the device its share of a graph that is ready to be compiled.
   void place(Graph& graph, Precision precision);
 
+  bool is_gpu() const { return device_.has_value(); }
   const std::string& name() const { return name_; }
   const std::vector<vulkan::NodePlacement>& placement() const { return offload_.placement; }
   const vulkan::Counters& counters() const { return counters_; }
 
   // An input that lies on some device, where the program can read it.
   Value admit(size_t input, const Value& tensor) const;
-  // If the program has regions, it takes this after the model's inputs.
   bool has_regions() const { return offload_.has_regions; }
-  static Tensor wishes(std::span<const size_t> device_outputs, size_t output_count);
-  void check_device_outputs(std::span<const size_t> device_outputs, size_t output_count) const;
-  // Uploads the results that were wanted on the device but were made on the CPU.
-  void deliver(std::span<const size_t> device_outputs, std::span<Value> results) const;
+  // Says of each output whether the regions leave it on the device. A program that has regions
+  // takes this after the model's inputs.
+  static Tensor output_mask(std::span<const BoundOutput> outputs, size_t output_count);
+  // Uploads the results that are wanted on the device but lie on the CPU.
+  void upload_results(std::span<const BoundOutput> outputs, std::span<Value> results) const;
 
  private:
   DeviceId device_;

@@ -169,10 +169,13 @@ std::vector<Value> run_session(const Session& session, std::span<const Value* co
   SARD_REQUIRE(inputs.size() <= session.inputs().size(), ErrorCode::kInvalidArgument,
                "the model has {} inputs, but {} were given", session.inputs().size(),
                inputs.size());
-  std::vector<const Value*> given(inputs.begin(), inputs.end());
-  given.resize(session.inputs().size());
-  std::vector<Value> results(session.outputs().size());
-  session.run(given, results);
+  std::vector<BoundInput> given(session.inputs().size());
+  for (size_t index = 0; index < inputs.size(); ++index) given[index].value = inputs[index];
+  std::vector<BoundOutput> wanted(session.outputs().size());
+  for (size_t index = 0; index < wanted.size(); ++index) wanted[index].index = index;
+  std::vector<Value> results(wanted.size());
+  session.run({given, wanted},
+              [&](size_t index, Value& result) { results[index] = std::move(result); });
   return results;
 }
 

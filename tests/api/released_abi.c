@@ -22,6 +22,8 @@ SAME(SARD_FILE_ERROR, 5);
 SAME(SARD_OUT_OF_MEMORY, 6);
 SAME(SARD_INTERNAL_ERROR, 7);
 SAME(SARD_STOPPED, 8);
+SAME(SARD_INPUT_OVERWRITABLE, 1);
+SAME(SARD_OUTPUT_ON_DEVICE, 1);
 SAME(SARD_UNDEFINED, 0);
 SAME(SARD_FLOAT, 1);
 SAME(SARD_UINT8, 2);
@@ -105,6 +107,17 @@ FIELD(SardDevice, kind, 16, const char*);
 FIELD(SardDevice, memory_bytes, 24, int64_t);
 FIELD(SardDevice, problem, 32, const char*);
 SAME(sizeof(SardDevice), 40);  // It comes in arrays, or lies within another.
+
+FIELD(SardBoundInput, index, 0, size_t);
+FIELD(SardBoundInput, value, 8, const SardValue*);
+FIELD(SardBoundInput, flags, 16, uint32_t);
+SAME(sizeof(SardBoundInput), 24);  // It comes in arrays, or lies within another.
+
+FIELD(SardBoundOutput, index, 0, size_t);
+FIELD(SardBoundOutput, memory, 8, const SardValue*);
+FIELD(SardBoundOutput, flags, 16, uint32_t);
+FIELD(SardBoundOutput, result, 24, SardValue*);
+SAME(sizeof(SardBoundOutput), 32);  // It comes in arrays, or lies within another.
 
 FIELD(SardPorts, count, 0, size_t);
 FIELD(SardPorts, type, 8, SardType);
@@ -237,6 +250,8 @@ SardStatus sard_run_options_set_keep_memory(SardRunOptions*, int);
 SardStatus sard_run_options_set_stop_check(SardRunOptions*, SardStopCheck, void*);
 SardStatus sard_session_run(const SardSession*, const SardRunOptions*, const SardValue* const*,
                             size_t, SardValue**, size_t);
+SardStatus sard_session_run_bound(const SardSession*, const SardRunOptions*, const SardBoundInput*,
+                                  size_t, SardBoundOutput*, size_t);
 SardStatus sard_session_take_profile(const SardSession*, SardValue**);
 SardStatus sard_measure_peak(double*);
 const SardDevice* sard_devices(size_t*);

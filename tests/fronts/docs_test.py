@@ -57,6 +57,13 @@ def test_python(page, result):
     assert eval(result, names).tolist() == [[2, 3, 4]] * 2
 
 
+def test_runs_into_the_callers_memory():
+    names = {}
+    for block in blocks("docs/python.md", "python")[:2]:
+        exec(block, names)
+    assert names["total"].tolist() == [[3, 6, 9]] * 2
+
+
 def test_the_readmes_commands():
     printed = shell(blocks("README.md", "sh")[1])
     assert "Sard can run this model" in printed
@@ -132,7 +139,8 @@ def test_the_command_line():
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
 def test_c_and_cpp(language):
-    assert compile_and_run(blocks("docs/c-and-cpp.md", language)[0], language) == "2\n6\n12\n"
+    for program in blocks("docs/c-and-cpp.md", language):
+        assert compile_and_run(program, language) == "2\n6\n12\n"
 
 
 def test_custom_operators(capsys):

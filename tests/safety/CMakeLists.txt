@@ -1,9 +1,9 @@
 # Tests of the library in a long-lived process, and the quick part of the sanitizers' tests.
 
-set(support counted_heap.cc ../api/test_models.cc)
+set(sources_of_tests server_test.cc bound_runs_test.cc counted_heap.cc ../api/test_models.cc)
 set(test_libraries sard_warnings sard::protozero GTest::gtest_main)
 
-add_executable(sard_server_tests server_test.cc ${support})
+add_executable(sard_server_tests ${sources_of_tests})
 target_link_libraries(sard_server_tests PRIVATE sard ${test_libraries})
 target_compile_options(sard_server_tests PRIVATE -O0)
 sard_compile_by_folder(sard_server_tests)
@@ -25,7 +25,7 @@ function(sard_partly_sanitized name sanitizers)
   list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.cc")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
-  add_executable(${name} EXCLUDE_FROM_ALL server_test.cc ${support} ${sources}
+  add_executable(${name} EXCLUDE_FROM_ALL ${sources_of_tests} ${sources}
     ${PROJECT_BINARY_DIR}/src/version.cc)
   target_link_libraries(${name} PRIVATE sard_archive sard_internal ${test_libraries})
   target_compile_options(${name} PRIVATE -O0 -g1 -fsanitize=${sanitizers} -fno-sanitize-recover=all)

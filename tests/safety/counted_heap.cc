@@ -13,6 +13,7 @@ namespace {
 constexpr std::memory_order kRelaxed = std::memory_order_relaxed;
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> all_allocations = 0;
 std::atomic<int64_t> bytes = 0;
 std::atomic<int64_t> successes_left = INT64_MAX;
 std::atomic<bool> failure_lasts = false;
@@ -28,6 +29,7 @@ void* allocate(size_t size) {
   if (left == 0 || (left < 0 && failure_lasts.load(kRelaxed))) return nullptr;
   void* memory = std::malloc(size > 0 ? size : 1);
   count(memory, 1);
+  all_allocations.fetch_add(1, kRelaxed);
   return memory;
 }
 
@@ -40,6 +42,7 @@ void release(void* memory) {
 
 int64_t live_allocations() { return allocations; }
 int64_t live_bytes() { return bytes; }
+int64_t allocations_so_far() { return all_allocations; }
 
 void fail_allocation_after(int64_t count, bool lasts) {
   failure_lasts = lasts;

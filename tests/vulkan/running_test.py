@@ -133,3 +133,25 @@ def test_a_wrong_shape_names_its_node():
     model = parse("g (float[n, k] a, float[m, 2] b) => (y) { [product] y = MatMul(a, b) }")
     with pytest.raises(sard.RunFailed, match=r"'product' \(MatMul\) on \(float\[2, 3\], float"):
         load_gpu(model).run(None, {"a": sample(2, 3), "b": sample(4, 2)})
+
+
+HEADS = parse(
+    """g (float[n, 4] x, float[n, 4] z) => (float[n, 4] a, float[n, 4] b) {
+        a = Softmax(x)
+        doubled = Add(z, z)
+        b = Softmax(doubled)
+    }"""
+)
+
+
+def test_a_region_computes_only_the_outputs_that_are_wanted():
+    session, feeds = load_gpu(HEADS), {"x": sample(3, 4), "z": sample(3, 4, seed=1)}
+    a, b = run_cpu(HEADS, feeds)
+    assert_same(session.run(["a"], {"x": feeds["x"]}), [a])
+    assert counts(session, "dispatches", "uploads", "downloads") == (1, 1, 1)
+    into = np.zeros_like(b)
+    session.run_into({"b": into}, {"z": feeds["z"]})
+    assert_same(into, b)
+    assert_same(session.run(None, feeds), [a, b])
+    with pytest.raises(sard.InvalidArgument, match="missing input 'z'"):
+        session.run(["b"], {"x": feeds["x"]})

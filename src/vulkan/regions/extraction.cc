@@ -166,7 +166,7 @@ class Extractor {
       } else if (value.output_uses == 1) {
         const size_t position =
             std::ranges::find(graph_.outputs(), output) - graph_.outputs().begin();
-        add_output(output, {slot, Destination::kAsAsked, position});
+        add_output(output, {slot, Destination::kAsBound, position});
       }
     }
   }

@@ -11,9 +11,9 @@ namespace {
 // Returns the values whose elements the regions read on the host.
 std::set<ValueId> replace_regions(Graph& graph, std::vector<ExtractedRegion> regions,
                                   Device& device, Counters& counters) {
-  const ValueId stays_on_device = graph.add_value();
-  graph.value(stays_on_device).info = {{DType::kBool}, Dims{std::ssize(graph.outputs())}};
-  graph.inputs().push_back(stays_on_device);
+  const ValueId output_mask = graph.add_value();
+  graph.value(output_mask).info = {{DType::kBool}, Dims{std::ssize(graph.outputs())}};
+  graph.inputs().push_back(output_mask);
   std::set<ValueId> read_on_host;
   for (ExtractedRegion& region : regions) {
     for (size_t index = 0; index < region.inputs.size(); ++index) {
@@ -24,7 +24,7 @@ std::set<ValueId> replace_regions(Graph& graph, std::vector<ExtractedRegion> reg
     Node node = region_node(std::move(region.program), device, counters);
     node.name = fmt::format("region {}", &region - regions.data());
     node.inputs = std::move(region.inputs);
-    node.inputs.push_back(stays_on_device);
+    node.inputs.push_back(output_mask);
     node.outputs = std::move(region.outputs);
     graph.add_node(std::move(node));
   }

@@ -26,9 +26,11 @@ class Planner {
       locations_[program_.inputs[index]].input = index;
     }
     for (size_t index = 0; index < program_.outputs.size(); ++index) {
-      if (plan_.results_on_device[index]) location_of(program_.outputs[index].slot).stays = true;
+      if (plan_.result_deliveries[index] == Delivery::kDevice)
+        location_of(program_.outputs[index].slot).is_device_result = true;
     }
-    for (const RegionProgram::Step& step : program_.steps) plan_step(step);
+    const std::vector<bool> needed = program_.slots_needed_for(plan_.result_deliveries);
+    for (const RegionProgram::Step& step : program_.steps) plan_step(step, step.makes_any(needed));
     for (size_t index = 0; index < program_.outputs.size(); ++index) plan_result(index);
     plan_.arena_words = arena_.peak() / kWordBytes;
     require_allocatable(std::max(plan_.arena_words + plan_.inbox_words, plan_.outbox_words),
@@ -40,8 +42,8 @@ class Planner {
     Span span;
     ArenaPlanner::Block block;
     std::optional<size_t> input;
-    std::optional<size_t> outsider;
-    bool stays = false;  // on the device, after the run
+    std::optional<size_t> external_buffer;
+    bool is_device_result = false;
   };
 
   class StepEncoder final : public Encoder {
@@ -105,9 +107,9 @@ class Planner {
     return span;
   }
 
-  Span add_outsider(std::optional<size_t> input, int64_t words) {
-    plan_.outsiders.push_back({.input = input, .words = words});
-    return {&plan_.outsiders.back().place, 0, words};
+  Span add_external_buffer(std::optional<size_t> input, int64_t words) {
+    plan_.external_buffers.push_back({.input = input, .words = words});
+    return {&plan_.external_buffers.back().place, 0, words};
   }
 
   // A value gets its place when it is first asked for, so what no shader reads is never uploaded.
@@ -120,13 +122,13 @@ class Planner {
     if (program_.slots[root].is_on_host) return location.span = receive(tensor, {});
     if (location.input && !plan_.given_on_device[*location.input])
       return location.span = receive(tensor, location.input);
-    if (!location.input && !location.stays)
+    if (!location.input && !location.is_device_result)
       return location.span = take(word_count(tensor), location.block);
-    location.outsider = plan_.outsiders.size();
-    return location.span = add_outsider(location.input, word_count(tensor));
+    location.external_buffer = plan_.external_buffers.size();
+    return location.span = add_external_buffer(location.input, word_count(tensor));
   }
 
-  void plan_step(const RegionProgram::Step& step) {
+  void encode(const RegionProgram::Step& step) {
     values_.take_step(step, [&](Call& call) {
       if (step.is_on_host) return run_on_heap(*step.op, call);
       // An absurd size must not be cut into millions of dispatches first.
@@ -136,8 +138,12 @@ class Planner {
       StepEncoder encoder(*this, step, call);
       if (step.kernel && encoder.has_work()) step.kernel->encode(encoder);
     });
+  }
+
+  void plan_step(const RegionProgram::Step& step, bool is_needed) {
+    if (is_needed) encode(step);
     for (const SlotId root : step.last_reads) ending_.push_back(locations_[root].block);
-    if (!step.kernel) return;
+    if (!step.kernel || !is_needed) return;
     // Memory rests for one kernel, which can then run beside the one before it, with no barrier.
     for (const ArenaPlanner::Block block : resting_) arena_.give_back(block);
     resting_ = std::exchange(ending_, {});
@@ -146,18 +152,19 @@ class Planner {
   void plan_result(size_t index) {
     const SlotId slot = program_.outputs[index].slot;
     Plan::Result& result = plan_.results.emplace_back(Plan::Result{values_[slot].tensor()});
-    if (program_.slots[slot].is_on_host) return;
+    if (program_.slots[slot].is_on_host || plan_.result_deliveries[index] == Delivery::kNone)
+      return;
     const Span span = locate(slot);
-    if (!plan_.results_on_device[index]) {
+    if (plan_.result_deliveries[index] == Delivery::kHost) {
       const Span copy = reserve(plan_.outbox, plan_.outbox_words, span.size);
       result.outbox_offset = copy.offset;
       plan_.final_copies.emplace_back(span, copy);
       return;
     }
-    result.outsider = location_of(slot).outsider;
-    if (result.outsider) return;
-    result.outsider = plan_.outsiders.size();
-    plan_.final_copies.emplace_back(span, add_outsider({}, span.size));
+    result.external_buffer = location_of(slot).external_buffer;
+    if (result.external_buffer) return;
+    result.external_buffer = plan_.external_buffers.size();
+    plan_.final_copies.emplace_back(span, add_external_buffer({}, span.size));
   }
 
   const RegionProgram& program_;
@@ -173,8 +180,8 @@ class Planner {
 }  // namespace
 
 Plan::Plan(const RegionProgram& program, Device& device, std::span<Value* const> inputs,
-           const std::vector<bool>& stays_on_device)
-    : results_on_device(stays_on_device), is_timed(Stopwatch::is_wanted(device)) {
+           const Deliveries& deliveries)
+    : result_deliveries(deliveries), is_timed(Stopwatch::is_wanted(device)) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor& tensor = inputs[index]->tensor();
     given.push_back(program.slots[program.inputs[index]].is_on_host
@@ -190,7 +197,7 @@ Plan::Plan(const RegionProgram& program, Device& device, std::span<Value* const>
 }
 
 bool Plan::serves(const RegionProgram& program, std::span<Value* const> inputs,
-                  const std::vector<bool>& stays_on_device) const {
+                  const Deliveries& deliveries) const {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor& tensor = inputs[index]->tensor();
     if (tensor.shape() != given[index].shape() ||
@@ -199,7 +206,7 @@ bool Plan::serves(const RegionProgram& program, std::span<Value* const> inputs,
     if (program.slots[program.inputs[index]].is_on_host && !identical(tensor, given[index]))
       return false;
   }
-  return results_on_device == stays_on_device;
+  return result_deliveries == deliveries;
 }
 
 }  // namespace sard::vulkan

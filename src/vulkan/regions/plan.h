@@ -17,7 +17,7 @@ struct Plan {
   };
 
   // A buffer that is not the frame's: an input's, or a new one for an output.
-  struct Outsider {
+  struct ExternalBuffer {
     Place place;
     std::optional<size_t> input;
     int64_t words = 0;
@@ -26,21 +26,21 @@ struct Plan {
   struct Result {
     Tensor tensor;  // has its elements only if the host has worked them out
     std::optional<int64_t> outbox_offset;
-    std::optional<size_t> outsider;
+    std::optional<size_t> external_buffer;
   };
 
   Plan(const RegionProgram& program, Device& device, std::span<Value* const> inputs,
-       const std::vector<bool>& stays_on_device);
+       const Deliveries& deliveries);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
   bool serves(const RegionProgram& program, std::span<Value* const> inputs,
-              const std::vector<bool>& stays_on_device) const;
+              const Deliveries& deliveries) const;
 
   // What it was made for. A tensor has elements only if the host reads them.
   std::vector<Tensor> given;
   std::vector<bool> given_on_device;
-  std::vector<bool> results_on_device;
+  Deliveries result_deliveries;
 
   bool is_timed;     // Its dispatches then have labels.
   bool fits = true;  // Otherwise the CPU does the work, and the rest is not filled in.
@@ -52,7 +52,7 @@ struct Plan {
   int64_t arena_words = 0;
   int64_t inbox_words = 0;
   int64_t outbox_words = 0;
-  std::deque<Outsider> outsiders;
+  std::deque<ExternalBuffer> external_buffers;
 
   std::vector<Arrival> arrivals;
   Span filler;

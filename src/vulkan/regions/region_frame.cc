@@ -9,14 +9,14 @@ constexpr size_t kMostRecordings = 8;
 
 }  // namespace
 
-bool RegionFrame::run(std::span<Value* const> inputs, const std::vector<bool>& stays_on_device,
+bool RegionFrame::run(std::span<Value* const> inputs, const Deliveries& deliveries,
                       std::span<Value* const> results) {
-  Recording& recording = recording_for(inputs, stays_on_device);
+  Recording& recording = recording_for(inputs, deliveries);
   Plan& plan = *recording.plan;
   if (!plan.fits) return false;
-  const std::vector<SharedBuffer> outsiders = settle_places(plan, inputs);
+  const std::vector<SharedBuffer> external_buffers = settle_places(plan, inputs);
   std::vector<uint64_t> serials = {arena_->serial, upload_->serial, download_->serial};
-  for (const SharedBuffer& buffer : outsiders) serials.push_back(buffer->serial);
+  for (const SharedBuffer& buffer : external_buffers) serials.push_back(buffer->serial);
   if (serials != recording.serials) {
     record(plan, *recording.commands);
     recording.serials = std::move(serials);
@@ -32,21 +32,21 @@ bool RegionFrame::run(std::span<Value* const> inputs, const std::vector<bool>& s
     if (download_->mapped[offset] != 0) return false;
   }
   for (size_t index = 0; index < results.size(); ++index)
-    *results[index] = collect(plan.results[index], outsiders);
+    *results[index] = collect(plan.results[index], external_buffers);
   return true;
 }
 
 RegionFrame::Recording& RegionFrame::recording_for(std::span<Value* const> inputs,
-                                                   const std::vector<bool>& stays_on_device) {
+                                                   const Deliveries& deliveries) {
   auto match = std::ranges::find_if(recordings_, [&](const Recording& recording) {
-    return recording.plan->serves(program_, inputs, stays_on_device);
+    return recording.plan->serves(program_, inputs, deliveries);
   });
   if (match == recordings_.end()) {
     if (recordings_.size() < kMostRecordings)
       recordings_.push_back({.commands = std::make_unique<Commands>(device_)});
     match = std::prev(recordings_.end());
     match->serials.clear();
-    match->plan = std::make_unique<Plan>(program_, device_, inputs, stays_on_device);
+    match->plan = std::make_unique<Plan>(program_, device_, inputs, deliveries);
     device_.pipelines().save();
   }
   recordings_.splice(recordings_.begin(), recordings_, match);
@@ -69,12 +69,13 @@ std::vector<SharedBuffer> RegionFrame::settle_places(Plan& plan, std::span<Value
   plan.inbox = {arena_.get(), plan.arena_words};
   plan.outbox = {download_.get()};
   std::vector<SharedBuffer> buffers;
-  for (Plan::Outsider& outsider : plan.outsiders) {
-    buffers.push_back(outsider.input
-                          ? static_cast<const DeviceTensor*>(inputs[*outsider.input]->device_data())
-                                ->buffer_on(device_)
-                          : device_.memory().take(Memory::kDevice, outsider.words));
-    outsider.place = {buffers.back().get()};
+  for (Plan::ExternalBuffer& external_buffer : plan.external_buffers) {
+    buffers.push_back(
+        external_buffer.input
+            ? static_cast<const DeviceTensor*>(inputs[*external_buffer.input]->device_data())
+                  ->buffer_on(device_)
+            : device_.memory().take(Memory::kDevice, external_buffer.words));
+    external_buffer.place = {buffers.back().get()};
   }
   return buffers;
 }
@@ -101,9 +102,11 @@ void RegionFrame::fill_inbox(const Plan& plan, std::span<Value* const> inputs) {
   }
 }
 
-Value RegionFrame::collect(const Plan::Result& result, std::span<const SharedBuffer> outsiders) {
+Value RegionFrame::collect(const Plan::Result& result,
+                           std::span<const SharedBuffer> external_buffers) {
   const Tensor& tensor = result.tensor;
-  if (result.outsider) return DeviceTensor::make(device_, outsiders[*result.outsider], tensor);
+  if (result.external_buffer)
+    return DeviceTensor::make(device_, external_buffers[*result.external_buffer], tensor);
   if (!result.outbox_offset) return tensor;
   counters_.downloads += tensor.size() > 0 ? 1 : 0;
   counters_.downloaded_bytes += word_count(tensor) * kWordBytes;

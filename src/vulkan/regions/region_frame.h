@@ -15,7 +15,7 @@ class RegionFrame {
 
   // Returns false, and no results, if the CPU has to do the work: because the device cannot take
   // these shapes, or because a shader has found a fault in its input.
-  bool run(std::span<Value* const> inputs, const std::vector<bool>& stays_on_device,
+  bool run(std::span<Value* const> inputs, const Deliveries& deliveries,
            std::span<Value* const> results);
 
  private:
@@ -25,13 +25,12 @@ class RegionFrame {
     std::vector<uint64_t> serials;  // of the buffers that the commands name
   };
 
-  Recording& recording_for(std::span<Value* const> inputs,
-                           const std::vector<bool>& stays_on_device);
+  Recording& recording_for(std::span<Value* const> inputs, const Deliveries& deliveries);
   void grow(SharedBuffer& buffer, Memory kind, int64_t words);
   std::vector<SharedBuffer> settle_places(Plan& plan, std::span<Value* const> inputs);
   void record(const Plan& plan, Commands& commands);
   void fill_inbox(const Plan& plan, std::span<Value* const> inputs);
-  Value collect(const Plan::Result& result, std::span<const SharedBuffer> outsiders);
+  Value collect(const Plan::Result& result, std::span<const SharedBuffer> external_buffers);
 
   const RegionProgram& program_;
   Device& device_;

@@ -6,6 +6,24 @@
 
 namespace sard::vulkan {
 
+bool RegionProgram::Step::makes_any(const std::vector<bool>& slots) const {
+  return std::ranges::any_of(outputs, [&](SlotId slot) { return slot != kAbsent && slots[slot]; });
+}
+
+std::vector<bool> RegionProgram::slots_needed_for(const Deliveries& deliveries) const {
+  std::vector<bool> needed(slots.size());
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    if (deliveries[index] != Delivery::kNone) needed[outputs[index].slot] = true;
+  }
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (!step->makes_any(needed)) continue;
+    for (const SlotId input : step->inputs) {
+      if (input != kAbsent) needed[input] = true;
+    }
+  }
+  return needed;
+}
+
 RegionValues::RegionValues(const RegionProgram& program) {
   values_.reserve(program.slots.size());
   for (const RegionProgram::Slot& slot : program.slots)

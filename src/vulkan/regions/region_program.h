@@ -9,6 +9,10 @@
 
 namespace sard::vulkan {
 
+// Where one run of a region leaves each of its outputs. kNone is not computed.
+enum class Delivery : uint8_t { kNone, kHost, kDevice };
+using Deliveries = std::vector<Delivery>;
+
 struct RegionProgram {
   using SlotId = int32_t;  // kAbsent where an input or output is left out
 
@@ -28,12 +32,14 @@ struct RegionProgram {
     std::vector<SlotId> inputs;
     std::vector<SlotId> outputs;
     std::vector<SlotId> last_reads;  // roots that nothing needs afterwards
+
+    bool makes_any(const std::vector<bool>& slots) const;
   };
 
   enum class Destination {
     kHost,
     kDevice,   // for a later region
-    kAsAsked,  // an output of the graph
+    kAsBound,  // an output of the graph
   };
 
   struct Output {
@@ -41,6 +47,8 @@ struct RegionProgram {
     Destination destination;
     size_t graph_output = 0;
   };
+
+  std::vector<bool> slots_needed_for(const Deliveries& deliveries) const;
 
   std::vector<Slot> slots;
   std::vector<Step> steps;
