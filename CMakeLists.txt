@@ -20,7 +20,6 @@ if(SARD_BUILD_TESTS)
 endif()
 
 add_subdirectory(src)
-add_subdirectory(tables)
 add_subdirectory(cli)
 include(cmake/install.cmake)
 if(SARD_BUILD_TESTS)

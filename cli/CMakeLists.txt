@@ -3,7 +3,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(sard_cli ${sources})
 target_link_libraries(sard_cli PRIVATE sard sard_tables sard_warnings fmt::fmt sard::cli11 sard::json
-  ZLIB::ZLIB)
+  sard::minizip)
 sard_compile_by_folder(sard_cli)
 # The work is all in the library, and these headers take long to optimize.
 target_compile_options(sard_cli PRIVATE -O1)

@@ -1,7 +1,7 @@
 // sard bench
 #include <chrono>
-#include <fstream>
 
+#include "base/output_file.h"
 #include "input_arguments.h"
 #include "model_arguments.h"
 #include "profile_report.h"
@@ -41,7 +41,6 @@ class Bench final : public Command {
 
   Json execute() override {
     if (!(seconds_ > 0) || runs_ < 0) refuse("--seconds and --runs must be positive");
-    require_other_file(trace_path_, model_.path());
     inputs_.require_not_read(trace_path_);
     const Clock::time_point start = Clock::now();
     profiles_ |= !trace_path_.empty();
@@ -92,8 +91,12 @@ class Bench final : public Command {
 
   Json profile_of(const Session& session, int64_t runs) const {
     const std::string trace = session.take_profile();
-    if (!trace_path_.empty() && !(std::ofstream(trace_path_) << trace << std::flush))
-      throw Error(SARD_FILE_ERROR, fmt::format("cannot write '{}'", trace_path_));
+    if (!trace_path_.empty()) {
+      model_.require_not_read(trace_path_, session);
+      OutputFile file(trace_path_, OutputFile::Target::kThroughLinks);
+      file.append(trace);
+      file.commit();
+    }
     return summarize_profile(trace, runs, session.threads());
   }
 

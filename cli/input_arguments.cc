@@ -3,6 +3,7 @@
 #include <random>
 
 #include "assignments.h"
+#include "base/output_file.h"
 #include "npz_file.h"
 #include "text.h"
 #include "value_json.h"
@@ -91,12 +92,6 @@ Value array_for(const std::string& input, const std::filesystem::path& path) {
 }
 
 }  // namespace
-
-void require_other_file(const std::filesystem::path& written, const std::filesystem::path& read) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(written, read, absent))
-    refuse("writing '{}' would overwrite an input; choose another place", written.string());
-}
 
 void InputArguments::require_not_read(const std::filesystem::path& path) const {
   for (const std::string& file : files_) require_other_file(path, split_input(file).path);

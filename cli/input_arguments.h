@@ -23,6 +23,4 @@ class InputArguments {
   ImageArguments images_;
 };
 
-void require_other_file(const std::filesystem::path& written, const std::filesystem::path& read);
-
 }  // namespace sard::cli

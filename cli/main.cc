@@ -1,6 +1,7 @@
 // Parses the command line, runs the subcommand, and prints its report or its error.
 #include <CLI/CLI.hpp>
 
+#include "base/output_file.h"
 #include "command.h"
 #include "text.h"
 
@@ -47,6 +48,10 @@ int execute(Command& command) {
     command.as_json ? print_json(report) : command.print(report);
   } catch (const Error& error) {
     return report_failure(error.status(), error.what());
+  } catch (const CannotWrite& error) {
+    return report_failure(SARD_FILE_ERROR, error.what());
+  } catch (const WouldOverwrite& error) {
+    return report_failure(SARD_INVALID_ARGUMENT, error.what());
   } catch (const std::filesystem::filesystem_error& error) {
     return report_failure(SARD_FILE_ERROR, error.what());
   } catch (const std::exception& error) {

@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "assignments.h"
-#include "input_arguments.h"
+#include "base/output_file.h"
 
 namespace sard::cli {
 
@@ -43,6 +43,13 @@ Options ModelArguments::settings(Options options) const {
   const NamedDims dims = parse_dims(fixed_dims_, "--fix-dim NAME=SIZE");
   for (const auto& [name, size] : dims) options.fix_dim(name, size);
   return options;
+}
+
+void ModelArguments::require_not_read(const std::filesystem::path& path,
+                                      const Session& session) const {
+  require_other_file(path, path_);
+  for (const SardEntry& data : session.table(SARD_TABLE_DATA_FILES))
+    require_other_file(path, data.value);
 }
 
 Session ModelArguments::load(Options options) const {

@@ -13,6 +13,8 @@ class ModelArguments {
   Session load(Options options = {}) const;
   // The same settings, for a tool that loads the model by itself.
   Options settings(Options options = {}) const;
+  // Throws if the path leads to the model or its external data.
+  void require_not_read(const std::filesystem::path& path, const Session& session) const;
 
  private:
   std::string path_;

@@ -82,7 +82,7 @@ class Run final : public Command {
       const Port& port = session.outputs()[i];
       Json output = {{"name", port.name}, {"type", port.type_text}};
       output.update(to_json(results[i], !folder_.empty() ? 0 : as_json ? SIZE_MAX : kShownEntries));
-      if (!folder_.empty()) output["file"] = choose_file(port, results[i]);
+      if (!folder_.empty()) output["file"] = choose_file(session, port, results[i]);
       outputs.push_back(std::move(output));
     }
     top_.add_to(outputs, results);
@@ -120,12 +120,12 @@ class Run final : public Command {
     return values;
   }
 
-  std::string choose_file(const Port& port, ValueRef value) {
+  std::string choose_file(const Session& session, const Port& port, ValueRef value) {
     const std::string format = !format_.empty() ? format_ : fits_npy(port, value) ? "npy" : "pb";
     const auto path =
         std::filesystem::path(folder_) / (file_stem(port.name, stems_) + "." + format);
     inputs_.require_not_read(path);
-    require_other_file(path, model_.path());
+    model_.require_not_read(path, session);
     return path.string();
   }
 

@@ -1,9 +1,8 @@
 // sard score
-#include <unistd.h>
 
 #include <chrono>
 
-#include "input_arguments.h"
+#include "base/os/os.h"
 #include "model_arguments.h"
 #include "tables/csv_parser.h"
 #include "tables/score_file.h"
@@ -33,7 +32,7 @@ class ProgressLine final : public tables::Progress {
   }
 
  private:
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool on_terminal_ = os::standard_error_is_terminal();
   std::optional<std::chrono::steady_clock::time_point> shown_;
 };
 
@@ -70,9 +69,9 @@ class Score final : public Command {
   }
 
   Json execute() override {
-    require_other_file(destination_, model_.path());
     const tables::ScoreOptions options = score_options();
     const Session session = model_.load();
+    model_.require_not_read(destination_, session);
     ProgressLine line;
     const tables::ScoreReport report = tables::score_file(session, options, line);
     return {{"rows", report.rows}, {"columns", report.columns}, {"notes", report.notes}};

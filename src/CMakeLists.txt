@@ -4,6 +4,14 @@ include(${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/vulkan.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+# Of base/os/, only this system's file and its test are built.
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+file(GLOB os_sources CONFIGURE_DEPENDS base/os/${system}.cc base/os/${system}_test.cc)
+if(NOT os_sources)
+  message(FATAL_ERROR "Sard has no src/base/os/${system}.cc, so it does not run on this system")
+endif()
+list(FILTER sources EXCLUDE REGEX "/src/(base/os|tables)/[^/]+$")
+list(APPEND sources ${os_sources})
 set(test_sources ${sources})
 list(FILTER test_sources INCLUDE REGEX "_test\\.cc$")
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$|/src/codecs/[^/]+$")
@@ -68,6 +76,8 @@ set_target_properties(sard PROPERTIES SOVERSION 1)
 add_library(Sard::sard ALIAS sard)
 target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
+
+add_subdirectory(tables)
 
 if(SARD_IMAGE_MODULE)
   add_subdirectory(codecs)

@@ -1,7 +1,7 @@
 """Makes the source distribution, and from it manylinux_2_28 wheels, in dist/.
 
 conda-forge supplies the compiler, the old C library, the interpreters and the libraries that are
-bundled. Libraries that are headers alone are Debian's, as in every other build.
+bundled. Libraries that are headers alone, and minizip's small archive, are Debian's.
 
 usage: make_wheels.py CONDA WORK_FOLDER PYTHON_VERSION...
 """
@@ -35,6 +35,7 @@ HEADERS_OF_PACKAGE = {
     "libcli11-dev": ["CLI"],
     "libfmt-dev": ["fmt"],
     "libhwy-dev": ["hwy"],
+    "libminizip-dev": ["minizip"],
     "libprotozero-dev": ["protozero"],
     "libvulkan-dev": ["vulkan", "vk_video"],
     "libvulkan-volk-dev": ["volk.c", "volk.h"],
@@ -103,6 +104,7 @@ def make_wheel(python: Path, source: Path, tools: Path) -> None:
         "CMAKE_PREFIX_PATH": tools,
         "CMAKE_IGNORE_PREFIX_PATH": "/usr;/usr/local;/",
         "SARD_GLSLANG": shutil.which("glslangValidator"),
+        "SARD_minizip_LIBRARY": f"/usr/lib/{MACHINE}-linux-gnu/libminizip.a",
         "SARD_VULKAN": "ON",
         "SARD_HEADER_ONLY_FMT": "ON",
     }

@@ -2,15 +2,16 @@
 #pragma once
 
 #include <Python.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "base/os/os.h"
 
 namespace sard::python {
 
-inline bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
-
 [[noreturn]] inline void sleep_until_exit() {
-  for (;;) pause();
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 // For a C call that may wait for the lock. An exiting Python ends such a thread by unwinding it,
@@ -40,7 +41,7 @@ class Unlocked {
 class Locked {
  public:
   Locked() {
-    if (Py_IsInitialized() == 0 && !is_main_thread()) sleep_until_exit();
+    if (Py_IsInitialized() == 0 && !os::is_main_thread()) sleep_until_exit();
     state_ = without_unwinding([] { return PyGILState_Ensure(); });
   }
   Locked(const Locked&) = delete;

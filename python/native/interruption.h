@@ -8,7 +8,7 @@
 namespace sard::python {
 
 inline int signal_handler_raised(void* /*user_data*/) {
-  if (!is_main_thread()) return 0;  // Other threads run no handlers.
+  if (!os::is_main_thread()) return 0;  // Other threads run no handlers.
   const Locked locked;
   return PyErr_CheckSignals();
 }

@@ -52,14 +52,15 @@ nb::list run_table(const Session& session, const nb::dict& feeds, nb::handle wan
     const size_t index = session.input_index(text_from_python(name));
     inputs[index] = from_python(array, session.inputs()[index], lenders);
   }
+  const std::vector<std::string> names = texts_from_python(wanted);
   std::vector<Value> outputs;
   {
     const Unlocked unlocked;
-    outputs = session.run(inputs, &default_run_options());
+    outputs = tables::run_for(session, inputs, names, &default_run_options());
   }
   nb::list blocks;
   for (const tables::OutputBlock& block :
-       tables::output_blocks(session, outputs, texts_from_python(wanted), rows, "`outputs`")) {
+       tables::output_blocks(session, outputs, names, rows, "`outputs`")) {
     blocks.append(nb::make_tuple(to_python(block.tensor), list_of(block.names)));
   }
   return blocks;

@@ -1,15 +1,11 @@
 #include "base/cpu.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <string>
-#include <thread>
 
-#include "base/container.h"
 #include "base/error.h"
+#include "base/os/os.h"
 
 namespace sard {
 namespace {
@@ -30,11 +26,6 @@ Isa choose_isa() {
 Isa& chosen_isa() {
   static Isa isa = choose_isa();
   return isa;
-}
-
-int64_t cache_size(int name, int64_t usual) {
-  const int64_t reported = sysconf(name);
-  return reported > 0 ? reported : usual;
 }
 
 }  // namespace
@@ -86,17 +77,14 @@ bool has_bfloat16_dot() { return false; }
 void set_active_isa_for_testing(Isa isa) { chosen_isa() = isa; }
 
 const CacheSizes& cache_sizes() {
-  static const CacheSizes sizes = {cache_size(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-                                   cache_size(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
+  static const CacheSizes sizes = {os::cache_bytes(1).value_or(32 << 10),
+                                   os::cache_bytes(2).value_or(512 << 10)};
   return sizes;
 }
 
 int available_cores() {
-  cpu_set_t allowed;
-  const int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                            ? CPU_COUNT(&allowed)
-                            : std::max(1U, std::thread::hardware_concurrency());
-  return static_cast<int>(std::min(cores, container_limits().cores.value_or(cores)));
+  const int64_t cores = os::allowed_cores();
+  return static_cast<int>(std::min(cores, os::container_limits().cores.value_or(cores)));
 }
 
 }  // namespace sard

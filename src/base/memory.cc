@@ -1,12 +1,11 @@
 #include "base/memory.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include <algorithm>
 #include <new>
 
 #include "base/charges.h"
 #include "base/error.h"
+#include "base/os/os.h"
 #include "base/page_heap.h"
 #include "base/poison.h"
 #include "base/spare_blocks.h"
@@ -14,7 +13,7 @@
 namespace sard {
 namespace {
 
-using page_heap::kHugePageBytes;
+using os::kHugePageBytes;
 
 struct ThreadAccount {
   MemoryBudget* budget = nullptr;
@@ -29,16 +28,6 @@ MemoryBudget* switch_budget(MemoryBudget* budget) {
   return std::exchange(own.budget, budget);
 }
 
-// Huge pages spare large tensors most of their page faults and TLB misses.
-void prefer_huge_pages(std::byte* data, int64_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kHugePage = kHugePageBytes;
-  const uintptr_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
-  if (static_cast<uintptr_t>(bytes) < skipped + kHugePage) return;
-  madvise(data + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-}
-
 // Null if the block is left to the ordinary heap. Otherwise `release` is set to what gives it back.
 std::byte* take_large_block(int64_t bytes, const MemoryBudget* budget, Buffer::Finalizer& release) {
   // A small model is not worth a huge page.
@@ -50,7 +39,7 @@ std::byte* take_large_block(int64_t bytes, const MemoryBudget* budget, Buffer::F
   auto* data = static_cast<std::byte*>(spare_blocks::take(bytes));
   if (data == nullptr) return nullptr;
   release = spare_blocks::give_back;
-  prefer_huge_pages(data, bytes);
+  os::prefer_huge_pages(data, bytes);
   return data;
 }
 
@@ -106,7 +95,7 @@ Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
     set_poisoned(data, bytes + kBufferAlignment, true);
     data += -reinterpret_cast<uintptr_t>(data) % kBufferAlignment;
     set_poisoned(data, bytes, false);
-    prefer_huge_pages(data, bytes);
+    os::prefer_huge_pages(data, bytes);
   }
   block_ = new (memory)
       Block{1, data, bytes, finalizer, budget != nullptr ? budget->shared_from_this() : nullptr};
@@ -120,6 +109,8 @@ void Buffer::release() noexcept {
   operator delete(block_);
 }
 
-int64_t physical_memory() { return checked_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE)); }
+int64_t available_memory() {
+  return std::min(os::physical_memory(), os::container_limits().memory.value_or(INT64_MAX));
+}
 
 }  // namespace sard

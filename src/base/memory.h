@@ -106,7 +106,7 @@ class Array {
   int64_t size_ = 0;
 };
 
-// The machine's memory, in bytes.
-int64_t physical_memory();
+// The container's memory or the machine's, whichever is less, in bytes.
+int64_t available_memory();
 
 }  // namespace sard

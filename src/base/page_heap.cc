@@ -1,19 +1,18 @@
 #include "base/page_heap.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
 
 #include "base/checked.h"
+#include "base/os/os.h"
 #include "base/poison.h"
 
 namespace sard::page_heap {
 namespace {
+
+using os::kHugePageBytes;
 
 constexpr int64_t kRegionBytes = 128 * kHugePageBytes;
 constexpr int64_t kMinPages = 8;
@@ -23,8 +22,6 @@ constexpr bool kEnabled = !kPoisonsMemory;
 
 thread_local int open_scopes = 0;
 
-int64_t page_size() { return sysconf(_SC_PAGESIZE); }
-
 class Heap {
  public:
   // Never destroyed, since models may outlive `main`.
@@ -32,7 +29,7 @@ class Heap {
     static Heap* heap = [] {
       const auto unlock = [] { heap->mutex_.unlock(); };
       auto* fresh = heap = new Heap;
-      pthread_atfork([] { heap->mutex_.lock(); }, unlock, unlock);
+      os::on_fork([] { heap->mutex_.lock(); }, unlock, unlock);
       return fresh;
     }();
     return *heap;
@@ -59,7 +56,7 @@ class Heap {
 
   void trim() {
     const std::lock_guard lock(mutex_);
-    for (const auto& [start, bytes] : by_address_) munmap(start, bytes);
+    for (const auto& [start, bytes] : by_address_) os::unmap_pages(start, bytes);
     by_address_.clear();
     by_size_.clear();
   }
@@ -68,17 +65,14 @@ class Heap {
   using Ranges = std::map<char*, int64_t>;
 
   bool grow(int64_t bytes) {
-    void* mapping = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) return false;
+    void* mapping = os::map_pages(bytes + kHugePageBytes);
+    if (mapping == nullptr) return false;
     const auto skipped =
         static_cast<int64_t>(-reinterpret_cast<uintptr_t>(mapping) % kHugePageBytes);
     char* start = static_cast<char*>(mapping) + skipped;
-    if (skipped > 0) munmap(mapping, skipped);
-    munmap(start + bytes, kHugePageBytes - skipped);
-#ifdef MADV_HUGEPAGE
-    madvise(start, bytes, MADV_HUGEPAGE);
-#endif
+    if (skipped > 0) os::unmap_pages(mapping, skipped);
+    os::unmap_pages(start + bytes, kHugePageBytes - skipped);
+    os::prefer_huge_pages(start, bytes);
     insert(start, bytes);
     return true;
   }
@@ -106,7 +100,7 @@ class Heap {
       by_size_.emplace(bytes, start);
     } catch (const std::bad_alloc&) {  // Destructors get here, so the range is let go instead.
       by_address_.erase(start);
-      munmap(start, bytes);
+      os::unmap_pages(start, bytes);
     }
   }
 
@@ -127,15 +121,15 @@ Scope::~Scope() {
 }
 
 void* take(int64_t bytes) {
-  if (!kEnabled || open_scopes == 0 || bytes < kMinPages * page_size()) return nullptr;
-  return Heap::instance().take(round_up(bytes, page_size()));
+  if (!kEnabled || open_scopes == 0 || bytes < kMinPages * os::page_bytes()) return nullptr;
+  return Heap::instance().take(round_up(bytes, os::page_bytes()));
 }
 
 void give_back(void* data, int64_t bytes) {
   if (open_scopes > 0) {
-    Heap::instance().keep(static_cast<char*>(data), round_up(bytes, page_size()));
+    Heap::instance().keep(static_cast<char*>(data), round_up(bytes, os::page_bytes()));
   } else {
-    munmap(data, bytes);
+    os::unmap_pages(data, bytes);
   }
 }
 

@@ -6,8 +6,6 @@
 
 namespace sard::page_heap {
 
-inline constexpr int64_t kHugePageBytes = int64_t{2} << 20;
-
 // While one exists, its thread's large buffers come from here.
 class Scope {
  public:

@@ -1,6 +1,6 @@
 #include "base/run_limits.h"
 
-#include <ctime>
+#include "base/os/os.h"
 
 namespace sard {
 namespace {
@@ -11,20 +11,14 @@ constexpr double kLongestTimeout = 1e9;  // seconds; the deadline cannot overflo
 
 thread_local const RunLimits* current_limits = nullptr;
 
-int64_t nanoseconds_on(clockid_t clock) {
-  timespec time = {};
-  clock_gettime(clock, &time);
-  return time.tv_sec * kNanosecondsPerSecond + time.tv_nsec;
-}
-
 }  // namespace
 
 RunLimits::RunLimits(const std::atomic<bool>& terminate, double timeout_seconds,
                      StopCheck stop_check)
     : terminate_(terminate), timeout_seconds_(timeout_seconds), stop_check_(stop_check) {
   if (timeout_seconds > 0 && timeout_seconds < kLongestTimeout) {
-    deadline_ = nanoseconds_on(CLOCK_MONOTONIC) +
-                static_cast<int64_t>(timeout_seconds * kNanosecondsPerSecond);
+    deadline_ =
+        os::monotonic_time() + static_cast<int64_t>(timeout_seconds * kNanosecondsPerSecond);
   }
 }
 
@@ -32,8 +26,8 @@ void RunLimits::check_closely() const {
   if (terminate_.load(std::memory_order_relaxed)) {
     throw RunStopped("the run was stopped, because its options have `terminate` set");
   }
-  // The coarse clock is several times cheaper. It lags by a tick, so a run never stops early.
-  if (nanoseconds_on(CLOCK_MONOTONIC_COARSE) >= deadline_) {
+  // The coarse clock lags, so a run never stops early.
+  if (os::coarse_monotonic_time() >= deadline_) {
     throw RunStopped(fmt::format("the run was stopped at its timeout of {} s", timeout_seconds_));
   }
 }
@@ -42,7 +36,7 @@ void RunLimits::ask_caller() const {
   if (std::this_thread::get_id() != owner_) return;
   checks_left_.store(kChecksPerQuestion, std::memory_order_relaxed);
   if (stop_check_.should_stop == nullptr) return;
-  const int64_t now = nanoseconds_on(CLOCK_MONOTONIC_COARSE);
+  const int64_t now = os::coarse_monotonic_time();
   if (now < next_question_) return;
   // The first call only starts the clock, so that a short run asks nothing.
   const bool asks = next_question_ != 0;

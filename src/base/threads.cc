@@ -1,7 +1,5 @@
 #include "base/threads.h"
 
-#include <pthread.h>
-
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -11,6 +9,7 @@
 
 #include "base/charges.h"
 #include "base/memory.h"
+#include "base/os/os.h"
 #include "base/run_limits.h"
 
 namespace sard {
@@ -46,7 +45,7 @@ class Pool {
   // none of its threads, and starts a new one.
   static Pool& instance() {
     static Pool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+      os::on_fork(nullptr, nullptr, [] { pool = new Pool; });
       return new Pool;
     }();
     return *pool;

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/output_file.h"
 #include "onnx/input_file.h"
-#include "onnx/output_file.h"
 
 namespace sard::capi {
 namespace {
@@ -180,7 +180,7 @@ Tensor parse(std::string_view bytes) {
 // Writing
 // -------------------------------------------------------------------------------------------
 
-void write_header(onnx::OutputFile& file, std::string_view code, const Shape& shape) {
+void write_header(OutputFile& file, std::string_view code, const Shape& shape) {
   std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': (", code);
   for (const int64_t dim : shape) dict += fmt::format("{},", dim);
   dict += ")}";
@@ -195,7 +195,7 @@ void write_header(onnx::OutputFile& file, std::string_view code, const Shape& sh
   file.append(dict);
 }
 
-void write_strings(onnx::OutputFile& file, const Tensor& tensor) {
+void write_strings(OutputFile& file, const Tensor& tensor) {
   size_t width = 1;
   for (const std::string& text : tensor.elements<std::string>())
     width = std::max(width, to_utf32(text).size());
@@ -227,7 +227,7 @@ void write_npy(const std::filesystem::path& path, const Value& value) {
   SARD_REQUIRE(
       value.is_tensor() && (known != std::end(kNumpyTypes) || tensor.type() == DType::kString),
       ErrorCode::kInvalidArgument, "a .npy file cannot hold {}; use .pb", to_string(value));
-  onnx::OutputFile file(path);
+  OutputFile file(path);
   if (tensor.type() == DType::kString) {
     write_strings(file, tensor);
   } else {

@@ -1,8 +1,8 @@
 // Registering custom operators, from a table or from a library.
-#include <dlfcn.h>
 
 #include <cstring>
 
+#include "base/os/os.h"
 #include "capi/custom_row.h"
 #include "capi/options.h"
 #include "capi/status.h"
@@ -60,14 +60,18 @@ void register_table(SardOptions& options, const SardOpTable& table,
 }
 
 void load_plugin(SardOptions& options, const std::filesystem::path& path) {
-  // A bare name would send the loader searching the system's folders.
-  void* handle = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  SARD_REQUIRE(handle != nullptr, ErrorCode::kFile, "{}", dlerror());
-  const std::shared_ptr<void> library(handle, dlclose);
-  auto* entry = reinterpret_cast<decltype(&sard_plugin)>(dlsym(handle, "sard_plugin"));
+  std::shared_ptr<void> library;
+  try {
+    // A bare name would send the loader searching the system's folders.
+    library = os::load_library(std::filesystem::absolute(path));
+  } catch (const std::runtime_error& error) {
+    fail(ErrorCode::kFile, "{}", error.what());
+  }
+  auto* entry =
+      reinterpret_cast<decltype(&sard_plugin)>(os::find_symbol(library.get(), "sard_plugin"));
   SARD_REQUIRE(
       entry != nullptr, ErrorCode::kInvalidArgument, "{}",
-      dlsym(handle, "RegisterCustomOps") != nullptr
+      os::find_symbol(library.get(), "RegisterCustomOps") != nullptr
           ? "it is written against ONNX Runtime's own interface; port it to <sard/plugin.h>, which "
             "serves both"
           : "it has no entry point 'sard_plugin'; end its source with SARD_PLUGIN(domain, ops)");

@@ -5,6 +5,7 @@
 #include <new>
 #include <string>
 
+#include "base/output_file.h"
 #include "base/run_limits.h"
 
 namespace sard::capi {
@@ -37,6 +38,10 @@ SardStatus record_current_exception() {
     return record(SARD_STOPPED, error.what());
   } catch (const Error& error) {
     return record(static_cast<SardStatus>(error.code()), error.what());
+  } catch (const CannotWrite& error) {
+    return record(SARD_FILE_ERROR, error.what());
+  } catch (const WouldOverwrite& error) {
+    return record(SARD_INVALID_ARGUMENT, error.what());
   } catch (const std::bad_alloc&) {
     return record(SARD_OUT_OF_MEMORY, kNoMemory);
   } catch (const std::exception& error) {

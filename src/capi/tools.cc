@@ -1,6 +1,5 @@
 #include <sard/tools.h>
 
-#include "base/container.h"
 #include "capi/model_info.h"
 #include "capi/npy_file.h"
 #include "capi/options.h"

@@ -3,8 +3,8 @@
 #include <map>
 #include <tuple>
 
+#include "base/output_file.h"
 #include "onnx/bit_packing.h"
-#include "onnx/output_file.h"
 #include "onnx/tensor_writer.h"
 
 namespace sard::onnx {
@@ -157,11 +157,7 @@ ModelFiles::ModelFiles(Document& document) : paths_({document.path}) {
 }
 
 void ModelFiles::require_other(const std::filesystem::path& path) const {
-  for (const std::filesystem::path& own : paths_) {
-    std::error_code absent;
-    SARD_REQUIRE(!std::filesystem::equivalent(own, path, absent), ErrorCode::kInvalidArgument,
-                 "writing '{}' would overwrite the input; choose another name", path.string());
-  }
+  for (const std::filesystem::path& own : paths_) require_other_file(path, own);
 }
 
 std::vector<std::filesystem::path> write_document(Document document,
@@ -176,10 +172,7 @@ std::vector<std::filesystem::path> replace_document(Document document,
   // A link stays a link, or the data that lies beside its target would be out of reach.
   const std::filesystem::path path =
       is_symlink(document.path) ? canonical(document.path) : document.path;
-  const std::filesystem::perms permissions = status(path).permissions();
-  std::vector<std::filesystem::path> written = write_files(document, path, originals, false);
-  std::filesystem::permissions(path, permissions);
-  return written;
+  return write_files(document, path, originals, false);
 }
 
 }  // namespace sard::onnx

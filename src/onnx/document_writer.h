@@ -13,7 +13,7 @@ namespace sard::onnx {
 class ModelFiles {
  public:
   explicit ModelFiles(Document& document);
-  // Throws kInvalidArgument if the path leads to one of them.
+  // Throws WouldOverwrite if the path leads to one of them.
   void require_other(const std::filesystem::path& path) const;
 
  private:

@@ -5,9 +5,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/output_file.h"
 #include "onnx/attribute_writer.h"
 #include "onnx/fields.h"
-#include "onnx/output_file.h"
 #include "onnx/type_writer.h"
 
 namespace sard::onnx {
@@ -85,6 +85,7 @@ class ModelWriter {
     for (const auto& [key, value] : metadata.properties) {
       write_entry(out, ModelField::kMetadataProps, key, value);
     }
+    require_not_data(path_);
     OutputFile file(path_);
     file.append(bytes);
     if (data_file_) data_file_->commit();
@@ -93,6 +94,10 @@ class ModelWriter {
 
  private:
   using Names = std::vector<std::string>;  // by value id; empty until it is chosen
+
+  void require_not_data(const std::filesystem::path& path) const {
+    for (const auto& [location, file] : model_.metadata.data_files) require_other_file(path, file);
+  }
 
   void write_main_graph(Writer& out) {
     const Graph& graph = model_.graph;
@@ -253,7 +258,10 @@ class ModelWriter {
 
   void write_external(Writer& out, const Tensor& tensor, std::string_view name) {
     const std::filesystem::path data_path = path_.string() + ".data";
-    if (!data_file_) data_file_.emplace(data_path);
+    if (!data_file_) {
+      require_not_data(data_path);
+      data_file_.emplace(data_path);
+    }
     const int64_t offset = round_up(data_file_->size(), kDataAlignment);
     data_file_->append(std::string(offset - data_file_->size(), '\0'));
     std::string storage;

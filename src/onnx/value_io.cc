@@ -1,8 +1,8 @@
 #include "onnx/value_io.h"
 
+#include "base/output_file.h"
 #include "onnx/document.h"
 #include "onnx/fields.h"
-#include "onnx/output_file.h"
 #include "onnx/tensor_reader.h"
 #include "onnx/tensor_writer.h"
 #include "onnx/wire.h"

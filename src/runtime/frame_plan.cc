@@ -1,6 +1,7 @@
 // Plans a segment: prepares again the steps that a change has reached, and lays out the arena.
 #include <algorithm>
 
+#include "base/os/os.h"
 #include "base/page_heap.h"
 #include "base/poison.h"
 #include "base/run_limits.h"
@@ -12,9 +13,9 @@ namespace {
 
 // In whole huge pages, a large arena also spreads evenly over the sets of the cache.
 Buffer new_arena(int64_t bytes) {
-  if (bytes < page_heap::kHugePageBytes / 2) return Buffer(bytes);
+  if (bytes < os::kHugePageBytes / 2) return Buffer(bytes);
   const page_heap::Scope scope;
-  return Buffer(round_up(bytes, page_heap::kHugePageBytes));
+  return Buffer(round_up(bytes, os::kHugePageBytes));
 }
 
 // Under AddressSanitizer, a gap follows each tensor, so that no overrun lands in another.

@@ -1,6 +1,5 @@
 #include "session/session.h"
 
-#include "base/container.h"
 #include "base/cpu.h"
 #include "base/page_heap.h"
 #include "onnx/model_reader.h"

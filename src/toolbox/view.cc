@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "base/output_file.h"
 #include "onnx/document_writer.h"
-#include "onnx/output_file.h"
 #include "toolbox/compare.h"
 #include "toolbox/constants.h"
 #include "toolbox/outline.h"
@@ -116,7 +116,7 @@ std::string view(const std::filesystem::path& path, const std::filesystem::path&
                  std::span<const Value* const> inputs) {
   Document document(path);
   onnx::ModelFiles(document).require_other(page);
-  onnx::OutputFile file(page);
+  OutputFile file(page);
   convert_constant_nodes(document);
   constexpr std::array kColourings = {"operator", "time", "placement"};
   Json data = {{"file", path.filename().string()},

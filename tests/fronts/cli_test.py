@@ -305,3 +305,18 @@ def test_ops():
     )
     assert "attribute axis" in cli("ops", "Concat").stdout
     assert "no operator named 'Foo'" in cli_error("ops", "Foo")
+
+
+def test_nothing_overwrites_the_models_external_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = make_model([node("Add", ["x", "w"], ["y"])], {"x": WEIGHT}, ["y"], {"w": WEIGHT})
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="y.npy", size_threshold=0)
+    (tmp_path / "rows.csv").write_text("x\n1\n")
+    for command in (
+        ["run", "m.onnx", "--random", "-o", "."],
+        ["run", "m.onnx", "--random", "--save-optimized", "y.npy"],
+        ["bench", "m.onnx", "--runs", "1", "--trace", "y.npy"],
+        ["score", "m.onnx", "rows.csv", "-o", "y.npy"],
+    ):
+        assert "would overwrite the input" in cli_error(*command)
+    assert (tmp_path / "y.npy").read_bytes() == WEIGHT.tobytes()

@@ -1,16 +1,24 @@
+#include "base/os/linux.h"
+
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <cstdlib>
 #include <ctime>
+#include <fstream>
+#include <stdexcept>
 #include <system_error>
 #include <thread>
 #include <utility>
-
-#include "base/os/os.h"
 
 namespace sard::os {
 namespace {
@@ -47,7 +55,128 @@ FileStatus status_from(const struct stat& status) {
                                             : file_type::unknown};
 }
 
+int open_descriptor(const std::filesystem::path& path, int flags) {
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC);
+  if (descriptor < 0) throw_errno();
+  return descriptor;
+}
+
+// Repeats a read or a write, which gets the bytes done so far, until all are done or the file ends.
+template <class Call>
+int64_t transfer(int64_t count, const Call& call) {
+  int64_t done = 0;
+  while (done < count) {
+    const ssize_t moved = call(done);
+    if (moved == 0) break;
+    if (moved < 0 && errno != EINTR) throw_errno();
+    if (moved > 0) done += moved;
+  }
+  return done;
+}
+
+struct FileNumbers {
+  int64_t first = 0;  // stays 0 for "max", and for a missing file
+  int64_t second = 0;
+};
+
+FileNumbers read_numbers(const std::string& path) {
+  FileNumbers numbers;
+  std::ifstream(path) >> numbers.first >> numbers.second;
+  return numbers;
+}
+
+void lower_to(std::optional<int64_t>& limit, int64_t value) {
+  if (value > 0) limit = std::min(limit.value_or(value), value);
+}
+
+void read_group(const std::string& folder, ContainerLimits& limits) {
+  lower_to(limits.memory, read_numbers(folder + "/memory.max").first);
+  lower_to(limits.memory, read_numbers(folder + "/memory.limit_in_bytes").first);
+  auto [quota, period] = read_numbers(folder + "/cpu.max");
+  if (quota <= 0) {
+    quota = read_numbers(folder + "/cpu.cfs_quota_us").first;
+    period = quota > 0 ? read_numbers(folder + "/cpu.cfs_period_us").first : 0;
+  }
+  if (quota > 0 && period > 0) lower_to(limits.cores, (quota - 1) / period + 1);
+}
+
+// Version 2 has one hierarchy, which names no controllers.
+bool may_hold_limits(const std::string& controllers) {
+  const std::string listed = "," + controllers + ",";
+  return controllers.empty() || listed.find(",cpu,") != std::string::npos ||
+         listed.find(",memory,") != std::string::npos;
+}
+
 }  // namespace
+
+int64_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * page_bytes(); }
+
+int64_t allowed_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+             ? CPU_COUNT(&allowed)
+             : std::max(1U, std::thread::hardware_concurrency());
+}
+
+std::optional<int64_t> cache_bytes(int level) {
+  const int64_t reported = sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? std::optional(reported) : std::nullopt;
+}
+
+ContainerLimits read_container_limits(const std::string& root) {
+  ContainerLimits limits;
+  std::ifstream memberships(root + "/proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string group;
+  while (std::getline(memberships, number, ':') && std::getline(memberships, controllers, ':') &&
+         std::getline(memberships, group)) {
+    if (!may_hold_limits(controllers) || !group.starts_with('/')) continue;
+    std::string mount = root + "/sys/fs/cgroup/";
+    mount += controllers;
+    // Inside a container, the group's own folder is often mounted as the topmost one.
+    if (group == "/") group.clear();
+    for (; !group.empty(); group.erase(group.rfind('/'))) read_group(mount + group, limits);
+    read_group(mount, limits);
+  }
+  return limits;
+}
+
+const ContainerLimits& container_limits() {
+  static const ContainerLimits limits = read_container_limits("");
+  return limits;
+}
+
+int64_t monotonic_time() { return nanoseconds_on(CLOCK_MONOTONIC); }
+
+int64_t coarse_monotonic_time() { return nanoseconds_on(CLOCK_MONOTONIC_COARSE); }
+
+int64_t process_id() { return getpid(); }
+
+bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
+
+bool standard_error_is_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
+std::shared_ptr<void> load_library(const std::filesystem::path& path) {
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  return {handle, dlclose};
+}
+
+void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::filesystem::path own_folder() noexcept {
+  Dl_info library = {};
+  std::error_code ignored;
+  if (dladdr(reinterpret_cast<const void*>(&own_folder), &library) == 0) return {};
+  return std::filesystem::canonical(library.dli_fname, ignored).parent_path();
+}
+
+int64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 void* map_pages(int64_t bytes) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -57,7 +186,7 @@ void* map_pages(int64_t bytes) {
 void unmap_pages(void* start, int64_t bytes) { munmap(start, bytes); }
 
 void discard_pages(void* start, int64_t bytes) {
-  advise(start, bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
+  advise(start, bytes, page_bytes(), MADV_DONTNEED);
 }
 
 void prefer_huge_pages(void* start, int64_t bytes) {
@@ -85,8 +214,39 @@ void wait_for_later_file_time(int64_t changed) {
 }
 
 File File::open_to_read(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  return File(open_descriptor(path, O_RDONLY | O_NONBLOCK));
+}
+
+File File::open_stream(const std::filesystem::path& path) {
+  return File(open_descriptor(path, O_RDONLY));
+}
+
+File File::standard_input() {
+  const int descriptor = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) throw_errno();
+  return File(descriptor);
+}
+
+File File::open_to_write(const std::filesystem::path& path) {
+  return File(open_descriptor(path, O_WRONLY));
+}
+
+std::optional<File> File::create(const std::filesystem::path& path,
+                                 std::filesystem::perms permissions) {
+  const bool is_usual = permissions == std::filesystem::perms::unknown;
+  const mode_t mode = is_usual ? 0666 : static_cast<mode_t>(permissions);
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor < 0 && errno == EEXIST) return std::nullopt;
+  if (descriptor < 0) throw_errno();
+  if (!is_usual) fchmod(descriptor, mode);  // The umask may have taken some away.
+  return File(descriptor);
+}
+
+File File::create_nameless(const std::filesystem::path& folder) {
+  std::string name = folder / ".sard-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) throw_errno();
+  unlink(name.c_str());
   return File(descriptor);
 }
 
@@ -107,16 +267,28 @@ FileStatus File::status() const {
   return status_from(status);
 }
 
+int64_t File::read(int64_t count, void* to) {
+  return transfer(count, [&](int64_t done) {
+    return ::read(static_cast<int>(handle_), static_cast<char*>(to) + done, count - done);
+  });
+}
+
 int64_t File::read_at(int64_t offset, int64_t count, void* to) const {
-  int64_t done = 0;
-  while (done < count) {
-    const ssize_t got = pread(static_cast<int>(handle_), static_cast<char*>(to) + done,
-                              count - done, offset + done);
-    if (got == 0) break;
-    if (got < 0 && errno != EINTR) throw_errno();
-    if (got > 0) done += got;
-  }
-  return done;
+  return transfer(count, [&](int64_t done) {
+    return pread(static_cast<int>(handle_), static_cast<char*>(to) + done, count - done,
+                 offset + done);
+  });
+}
+
+void File::write(std::string_view bytes) {
+  const int64_t written = transfer(std::ssize(bytes), [&](int64_t done) {
+    return ::write(static_cast<int>(handle_), bytes.data() + done, bytes.size() - done);
+  });
+  if (written < std::ssize(bytes)) throw std::system_error(ENOSPC, std::generic_category());
+}
+
+void File::close() {
+  if (::close(static_cast<int>(std::exchange(handle_, kClosed))) != 0) throw_errno();
 }
 
 }  // namespace sard::os

@@ -3,12 +3,52 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
+#include <string_view>
 
 namespace sard::os {
 
+// The machine -------------------------------------------------------------------------------------
+
+int64_t physical_memory();  // bytes
+// Those on which this thread may run.
+int64_t allowed_cores();
+// Of a core's data cache of level 1 or 2. Nothing if the system does not say.
+std::optional<int64_t> cache_bytes(int level);
+
+struct ContainerLimits {
+  std::optional<int64_t> memory;  // bytes
+  std::optional<int64_t> cores;   // the CPU quota, rounded up
+};
+
+// As they were at the first call.
+const ContainerLimits& container_limits();
+
+// Nanoseconds since some moment. The coarse clock is several times cheaper, and lags by a tick.
+int64_t monotonic_time();
+int64_t coarse_monotonic_time();
+
+// The process -------------------------------------------------------------------------------------
+
+int64_t process_id();
+bool is_main_thread();
+bool standard_error_is_terminal();
+
+// Has these called around each later fork. Any of them may be null.
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+// A shared library, which stays loaded for as long as a copy of the pointer lives. Throws
+// std::runtime_error with the loader's words.
+std::shared_ptr<void> load_library(const std::filesystem::path& path);
+// Null if it has none of that name.
+void* find_symbol(void* library, const char* name);
+// The real folder of the library or program that holds this code. Empty if it cannot be found.
+std::filesystem::path own_folder() noexcept;
+
 // Memory ------------------------------------------------------------------------------------------
 
+int64_t page_bytes();
 // Zeroed pages, which take memory only once they are touched. Null if the system refuses.
 void* map_pages(int64_t bytes);
 // Any part of what map_pages gave, from a page's start.
@@ -17,7 +57,8 @@ void unmap_pages(void* start, int64_t bytes);
 void discard_pages(void* start, int64_t bytes);
 
 inline constexpr int64_t kHugePageBytes = int64_t{2} << 20;
-// Hints for the huge pages that lie wholly in the range.
+// Hints for the huge pages that lie wholly in the range. They spare most page faults and TLB
+// misses.
 void prefer_huge_pages(void* start, int64_t bytes);
 void avoid_huge_pages(void* start, int64_t bytes);
 
@@ -48,14 +89,28 @@ class File {
  public:
   // Does not wait for a named pipe's writer.
   static File open_to_read(const std::filesystem::path& path);
+  // For `read`. It may be a pipe.
+  static File open_stream(const std::filesystem::path& path);
+  static File standard_input();
+  // A pipe or a device that exists.
+  static File open_to_write(const std::filesystem::path& path);
+  // Nothing if the name is taken. With `perms::unknown`, it gets the usual permissions.
+  static std::optional<File> create(const std::filesystem::path& path,
+                                    std::filesystem::perms permissions);
+  // To be written and read. No failure or signal can leave it behind.
+  static File create_nameless(const std::filesystem::path& folder);
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();
 
   FileStatus status() const;
-  // Returns fewer bytes than `count` only at the end of the file.
+  // These return fewer bytes than `count` only at the end of the file.
+  int64_t read(int64_t count, void* to);
   int64_t read_at(int64_t offset, int64_t count, void* to) const;
+  void write(std::string_view bytes);
+  // Unlike the destructor, it reports what could not be written.
+  void close();
 
  private:
   explicit File(intptr_t handle) : handle_(handle) {}

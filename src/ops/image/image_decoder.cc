@@ -1,9 +1,9 @@
-#include <dlfcn.h>
 
 #include <exception>
 #include <filesystem>
 
 #include "base/charges.h"
+#include "base/os/os.h"
 #include "codecs/module.h"
 #include "registry/operator.h"
 
@@ -12,24 +12,23 @@ namespace sard::ops::image_decoder_op {
 using Decode = decltype(&sard_decode_image);
 
 // Resolved at once, since the path may be relative to a working folder that changes later.
-std::filesystem::path library_folder() noexcept {
-  Dl_info library = {};
-  std::error_code ignored;
-  if (dladdr(reinterpret_cast<const void*>(&library_folder), &library) == 0) return {};
-  return std::filesystem::canonical(library.dli_fname, ignored).parent_path();
-}
-
-const std::filesystem::path kLibraryFolder = library_folder();
+const std::filesystem::path kLibraryFolder = os::own_folder();
 
 Decode load_decoder() {
-  const std::filesystem::path path = kLibraryFolder / codecs::kModuleFile;
-  void* const module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);  // never unloaded
-  void* const function = module != nullptr ? dlsym(module, codecs::kDecodeSymbol) : nullptr;
-  SARD_REQUIRE(function != nullptr, ErrorCode::kUnsupported,
-               "the image module cannot be loaded ({}). Install libjpeg, libopenjp2, libpng, "
-               "libtiff and libwebp; if Sard was built without their headers, build it again",
-               dlerror());
-  return reinterpret_cast<Decode>(function);
+  std::string reason = "it has no entry point";
+  try {
+    // Never unloaded, since runs may be in flight at exit.
+    static const auto& module =
+        *new std::shared_ptr<void>(os::load_library(kLibraryFolder / codecs::kModuleFile));
+    if (void* function = os::find_symbol(module.get(), codecs::kDecodeSymbol))
+      return reinterpret_cast<Decode>(function);
+  } catch (const std::runtime_error& error) {
+    reason = error.what();
+  }
+  fail(ErrorCode::kUnsupported,
+       "the image module cannot be loaded ({}). Install libjpeg, libopenjp2, libpng, "
+       "libtiff and libwebp; if Sard was built without their headers, build it again",
+       reason);
 }
 
 // An exception cannot pass through the formats' libraries, so it waits here.

@@ -1,12 +1,11 @@
 #include "vulkan/device/instance.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #define VOLK_IMPLEMENTATION
 #include <volk.h>
 
+#include "base/os/os.h"
 #include "vulkan/environment.h"
 
 namespace sard::vulkan {
@@ -16,7 +15,7 @@ constexpr std::string_view kDeviceKinds[] = {"discrete", "integrated", "virtual"
                                              "software"};
 
 struct Instance {
-  pid_t process = getpid();
+  int64_t process = os::process_id();
   std::string problem;
   std::vector<PhysicalDevice> devices;
 };
@@ -170,7 +169,7 @@ DeviceList list_devices() {
 
 const PhysicalDevice& physical_device(int index) { return instance().devices.at(index); }
 
-bool is_original_process() { return instance().process == getpid(); }
+bool is_original_process() { return instance().process == os::process_id(); }
 
 std::string result_name(VkResult result) {
   switch (result) {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "onnx/output_file.h"
+#include "base/output_file.h"
 #include "vulkan/device/device.h"
 
 namespace sard::vulkan {
@@ -111,10 +111,10 @@ void Pipelines::save() {
   try {
     std::error_code ignored;
     std::filesystem::create_directories(cache_path_.parent_path(), ignored);
-    onnx::OutputFile file(cache_path_);
+    OutputFile file(cache_path_);
     file.append(checksum(data) + "\n" + data);
     file.commit();
-  } catch (const Error&) {
+  } catch (const CannotWrite&) {
     // A cache that cannot be written is no reason to fail a run.
   }
 }

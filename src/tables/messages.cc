@@ -1,14 +1,6 @@
 #include "tables/messages.h"
 
-#include <cerrno>
-#include <system_error>
-
 namespace sard::tables {
-
-void fail_file(std::string_view verb, const std::filesystem::path& path) {
-  const std::string reason = std::generic_category().message(errno);
-  throw Error(SARD_FILE_ERROR, fmt::format("cannot {} {}: {}", verb, path.string(), reason));
-}
 
 std::string quote(std::string_view text) {
   size_t shown = 60;

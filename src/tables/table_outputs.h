@@ -17,4 +17,10 @@ std::vector<OutputBlock> output_blocks(const Session& session, std::span<const V
                                        std::span<const std::string> wanted, int64_t rows,
                                        std::string_view remedy);
 
+// Computes the wanted outputs, or all if none is named. Both lists of values are in the model's
+// order, and an output that is not wanted has no handle.
+std::vector<Value> run_for(const Session& session, std::span<const Value> inputs,
+                           std::span<const std::string> wanted,
+                           const RunOptions* options = nullptr);
+
 }  // namespace sard::tables

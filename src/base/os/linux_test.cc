@@ -1,4 +1,4 @@
-#include "base/container.h"
+#include "base/os/linux.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <fstream>
 #include <map>
 
-namespace sard {
+namespace sard::os {
 namespace {
 
 ContainerLimits limits_given(const std::string& memberships,
@@ -53,4 +53,4 @@ TEST(Container, NoLimits) {
 }
 
 }  // namespace
-}  // namespace sard
+}  // namespace sard::os

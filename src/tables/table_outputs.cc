@@ -57,4 +57,20 @@ std::vector<OutputBlock> output_blocks(const Session& session, std::span<const V
   return blocks;
 }
 
+std::vector<Value> run_for(const Session& session, std::span<const Value> inputs,
+                           std::span<const std::string> wanted, const RunOptions* options) {
+  if (wanted.empty()) return session.run(inputs, options);
+  Binding binding(session);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index].handle() != nullptr)
+      binding.input(session.inputs()[index].name, inputs[index]);
+  }
+  for (const std::string& name : wanted) binding.output(name);
+  session.run(binding, options);
+  std::vector<Value> outputs(session.outputs().size());
+  for (const std::string& name : wanted)
+    outputs[session.output_index(name)] = Value::share(binding.result(name));
+  return outputs;
+}
+
 }  // namespace sard::tables

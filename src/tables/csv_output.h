@@ -1,9 +1,10 @@
 // Writes CSV that appears whole or not at all.
 #pragma once
 
-#include <cstdio>
-
+#include <functional>
 #include <sard/sard.hpp>
+
+#include "base/os/os.h"
 
 namespace sard::tables {
 
@@ -22,15 +23,12 @@ class CsvOutput {
   void publish();
 
  private:
-  using File = detail::Owned<std::FILE, std::fclose>;
-
-  bool replaces_file() const;
   void start_cell();
   void flush();
-  void copy_spool(std::FILE* to);
+  void copy_spool(const std::function<void(std::string_view)>& write) const;
 
   std::filesystem::path destination_;
-  File spool_;
+  os::File spool_;
   std::string pending_;
   size_t row_start_ = 0;
   bool row_has_cell_ = false;

@@ -1,7 +1,5 @@
 #include "tables/text_source.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "tables/messages.h"
@@ -38,9 +36,9 @@ bool is_ascii(std::string_view text) {
 }  // namespace
 
 TextSource::TextSource(const std::filesystem::path& path, const std::string& encoding)
-    : path_(path),
-      file_(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path.c_str(), "rb")) {
-  if (!file_) fail_file("read", path);
+    : path_(path), file_(on_file("read", path, [&] {
+        return path == "-" ? os::File::standard_input() : os::File::open_stream(path);
+      })) {
   std::error_code unknown;
   size_ = std::filesystem::file_size(path, unknown);
   if (unknown) size_ = 0;
@@ -74,8 +72,8 @@ void TextSource::use_encoding(const std::string& name) {
 bool TextSource::fill() {
   const size_t held = bytes_.size();
   bytes_.resize(held + kPieceBytes);
-  const size_t count = std::fread(bytes_.data() + held, 1, kPieceBytes, file_.get());
-  if (std::ferror(file_.get()) != 0) fail_file("read", path_);
+  const size_t count =
+      on_file("read", path_, [&] { return file_.read(kPieceBytes, &bytes_[held]); });
   bytes_.resize(held + count);
   position_ += count;
   return count > 0;

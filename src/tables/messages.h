@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <sard/sard.hpp>
+#include <system_error>
 
 namespace sard::tables {
 
@@ -11,8 +12,16 @@ template <class... Args>
   throw Error(SARD_INVALID_ARGUMENT, fmt::format(format, std::forward<Args>(args)...));
 }
 
-// Reports errno.
-[[noreturn]] void fail_file(std::string_view verb, const std::filesystem::path& path);
+// Turns the system's error in `call` into a SARD_FILE_ERROR.
+template <class Call>
+auto on_file(std::string_view verb, const std::filesystem::path& path, const Call& call) {
+  try {
+    return call();
+  } catch (const std::system_error& error) {
+    throw Error(SARD_FILE_ERROR,
+                fmt::format("cannot {} {}: {}", verb, path.string(), error.code().message()));
+  }
+}
 
 // In quotes, and cut short if it is long.
 std::string quote(std::string_view text);

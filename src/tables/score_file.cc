@@ -1,5 +1,6 @@
 #include "tables/score_file.h"
 
+#include "base/output_file.h"
 #include "tables/csv_output.h"
 #include "tables/csv_rows.h"
 #include "tables/messages.h"
@@ -54,7 +55,7 @@ class FileScorer {
   Scores score(bool tidied) const {
     Scores scores;
     try {
-      scores.outputs = session_.run(batch_.inputs(0, batch_.size(), tidied));
+      scores.outputs = run_for(session_, batch_.inputs(0, batch_.size(), tidied), options_.outputs);
     } catch (const Error& error) {
       if (error.status() == SARD_FAILED) blame_a_row(tidied);
       throw;
@@ -67,7 +68,7 @@ class FileScorer {
   void blame_a_row(bool tidied) const {
     for (int64_t row = 0; row < batch_.size(); ++row) {
       try {
-        session_.run(batch_.inputs(row, 1, tidied));
+        run_for(session_, batch_.inputs(row, 1, tidied), options_.outputs);
       } catch (const Error& error) {
         throw Error(error.status(), fmt::format("line {}: {}", batch_.line(row), error.what()));
       }
@@ -140,10 +141,7 @@ class FileScorer {
 }  // namespace
 
 ScoreReport score_file(const Session& session, const ScoreOptions& options, Progress& progress) {
-  std::error_code either_is_missing;
-  if (std::filesystem::equivalent(options.data, options.destination, either_is_missing)) {
-    refuse("the results would overwrite {}; write them to another file", options.data.string());
-  }
+  require_other_file(options.destination, options.data);
   CsvOutput output(options.destination);
   ScoreReport report;
   try {

@@ -3,12 +3,13 @@
 
 #include <iconv.h>
 
-#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <string>
 
 #include <sard/sard.hpp>
+
+#include "base/os/os.h"
 
 namespace sard::tables {
 
@@ -33,7 +34,7 @@ class TextSource {
   void use_encoding(const std::string& name);
 
   std::filesystem::path path_;
-  detail::Owned<std::FILE, std::fclose> file_;
+  os::File file_;
   detail::Owned<void, iconv_close> converter_;
   std::string encoding_;
   std::string bytes_;  // not yet decoded

@@ -1,0 +1,14 @@
+// The part of linux.cc that its tests reach.
+#pragma once
+
+#include <string>
+
+#include "base/os/os.h"
+
+namespace sard::os {
+
+// The lowest limits of the process's control group, of either version, and of the groups above it.
+// `root` is put before each path.
+ContainerLimits read_container_limits(const std::string& root);
+
+}  // namespace sard::os

@@ -1,0 +1,14 @@
+# Tables in and out of a model, over the public interface: what `sard score` and run_table share.
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+# libsard exports only the C interface, so the fronts get their own copy of these two.
+add_library(sard_tables STATIC ${sources} ${PROJECT_SOURCE_DIR}/src/base/output_file.cc
+  ${PROJECT_SOURCE_DIR}/src/base/os/${system}.cc)
+target_include_directories(sard_tables PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(sard_tables PUBLIC sard fmt::fmt
+  PRIVATE sard_warnings Threads::Threads ${CMAKE_DL_LIBS})
+if(SARD_TEXT_LIBRARIES)
+  target_link_libraries(sard_tables PRIVATE sard::utf8proc)
+  target_compile_definitions(sard_tables PRIVATE SARD_HAS_UTF8PROC)
+endif()
+sard_compile_by_folder(sard_tables)
