@@ -3,10 +3,13 @@
 It runs in an environment of its own, which models.py sets up.
 """
 
+import functools
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torchvision
 import transformers
@@ -124,6 +127,43 @@ def export_whisper(path: str, batch: int = 1) -> None:
     )
 
 
+SENTENCE = "The quickest way to cross a river that has no bridge is to"
+
+
+def export_text_model(repository: str, loader: Any, opset: int, path: str) -> None:
+    """Also saves a sentence's tokens and PyTorch's result for them, in an .npz file beside it."""
+    network = loader.from_pretrained(repository, dtype=torch.float32)
+    is_decoder = loader is transformers.AutoModelForCausalLM
+
+    def answer(input_ids: Any) -> Any:
+        if not is_decoder:
+            return network(input_ids).last_hidden_state
+        hidden = torch.full((input_ids.shape[1],) * 2, torch.finfo(torch.float32).min).triu(1)
+        return network(input_ids, attention_mask=hidden[None, None], use_cache=False).logits
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(repository)
+    tokens = tokenizer(SENTENCE, return_tensors="pt").input_ids
+    wrapper = Wrapper(network, answer).eval()
+    with torch.no_grad():
+        np.savez(Path(path).with_suffix(".npz"), input_ids=tokens, result=wrapper(tokens))
+    torch.onnx.export(
+        wrapper,
+        (tokens,),
+        path,
+        input_names=["input_ids"],
+        dynamic_axes={"input_ids": {1: "length"}},
+        dynamo=False,
+        opset_version=opset,
+    )
+
+
+TEXT_MODELS = {
+    "t5-small-encoder": ("google-t5/t5-small", transformers.T5EncoderModel),
+    "bert-base": ("google-bert/bert-base-uncased", transformers.AutoModel),
+    "distilgpt2": ("distilbert/distilgpt2", transformers.AutoModelForCausalLM),
+    "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", transformers.AutoModelForCausalLM),
+}
+
 EXPORTS: dict[str, Callable[[str], None]] = {
     "resnet-50": lambda path: export_classifier(pretrained("microsoft/resnet-50"), path, False),
     "mobilenet-v2": lambda path: export_classifier(
@@ -145,6 +185,11 @@ EXPORTS: dict[str, Callable[[str], None]] = {
     "gru-16": lambda path: export_recurrent(torch.nn.GRU(256, 256), path, 16),
     "gpt2-16": lambda path: export_gpt2(path, 16),
     "whisper-tiny-16": lambda path: export_whisper(path, 16),
+    **{
+        f"{name}-opset-{opset}": functools.partial(export_text_model, *source, opset)
+        for name, source in TEXT_MODELS.items()
+        for opset in (14, 17)
+    },
 }
 
 if __name__ == "__main__":

@@ -38,6 +38,19 @@ def model_path(name: str) -> Path:
     return path
 
 
+def float16_path(source: Path) -> Path:
+    """The model as ONNX Runtime's tool converts it, with float16 inputs and outputs."""
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    path = CACHE / f"{source.stem}.float16.onnx"
+    if not path.exists():
+        unfinished = path.with_suffix(".unfinished")
+        unfinished.write_bytes(convert_float_to_float16(onnx.load(source)).SerializeToString())
+        unfinished.rename(path)
+    return path
+
+
 def _export_python() -> Path:
     """An interpreter that has PyTorch: conda-forge's if possible, which is far smaller."""
     folder = CACHE / "export-environment"

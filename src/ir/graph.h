@@ -64,6 +64,7 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Subgraph> subgraphs;
+  bool is_implicit = false;  // a Cast between float and halves that the model does not ask for
 
   // Set by the analysis. A pass that changes attributes, arity or types makes a new node instead.
   std::shared_ptr<const Signature> signature;

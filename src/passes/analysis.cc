@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "ops/contrib/formula.h"
-#include "passes/rewrite.h"
+#include "passes/half_precision.h"
 #include "passes/symbolic_elements.h"
 
 namespace sard {
@@ -158,49 +158,6 @@ void create_operator(Node& node, std::span<const Type> input_types) {
       {row, node.opset, node.attributes, input_types, node.outputs.size(), subgraph_names});
 }
 
-bool is_half(const Type& type) { return type.is_tensor() && kHalfTypes.contains(type.element); }
-
-// A constant that many nodes read, such as a table of angles, is widened once for all of them.
-ValueId widened_constant(const Graph& graph, ValueId id) {
-  if (graph.constant(id) == nullptr) return kAbsent;
-  for (const Use use : graph.value(id).uses) {
-    const Node& reader = graph.node(use.node);
-    if (reader.is("Cast") && reader.op && is_float_tensor(graph, reader.output(0)))
-      return reader.output(0);
-  }
-  return kAbsent;
-}
-
-// Replaces the node by one on floats between casts, and returns the new nodes in order.
-std::vector<NodeId> widen_halves(Graph& graph, NodeId id, std::span<const Type> input_types,
-                                 std::span<const Type> output_types) {
-  Node wide = take_node(graph, id);
-  std::vector<NodeId> added;
-  const auto cast = [&](ValueId from, ValueId to, DType type) {
-    added.push_back(graph.add_node({.op_type = "Cast",
-                                    .opset = std::max(wide.domain.empty() ? wide.opset : 0, 6),
-                                    .attributes = {{"to", static_cast<int64_t>(type)}},
-                                    .inputs = {from},
-                                    .outputs = {to}}));
-  };
-  for (size_t index = 0; index < input_types.size(); ++index) {
-    if (!is_half(input_types[index])) continue;
-    const ValueId narrow = wide.inputs[index];
-    wide.inputs[index] = widened_constant(graph, narrow);
-    if (wide.inputs[index] != kAbsent) continue;
-    wide.inputs[index] = graph.add_value();
-    cast(narrow, wide.inputs[index], DType::kFloat32);
-  }
-  const auto middle = std::ssize(added);
-  for (size_t index = 0; index < output_types.size(); ++index) {
-    if (wide.outputs[index] == kAbsent || !is_half(output_types[index])) continue;
-    const ValueId narrow = std::exchange(wide.outputs[index], graph.add_value());
-    cast(wide.outputs[index], narrow, output_types[index].element);
-  }
-  added.insert(added.begin() + middle, graph.add_node(std::move(wide)));
-  return added;
-}
-
 void infer_node(Graph& graph, Node& node, PassContext& context, std::span<const Type> output_types,
                 bool may_not_run) {
   SymbolicShapes shapes(graph, node, context, output_types);
@@ -277,7 +234,7 @@ void analyze_node(Graph& graph, NodeId id, PassContext& context, bool may_not_ru
         node.signature->resolve_types(input_types, node.outputs.size());
     if ((node.signature->definition.traits & kWidensHalves) != 0 &&
         std::ranges::any_of(input_types, is_half)) {
-      replacements = widen_halves(graph, id, input_types, output_types);
+      replacements = widen_halves(graph, id, output_types);
     } else {
       if (!node.op) create_operator(node, input_types);
       if (const auto* op = dynamic_cast<const ops::FormulaOperator*>(node.op.get())) {

@@ -103,5 +103,6 @@ def test_fed_bounds_and_other_types(dtype):
         node("Clip", ["a", "", "high"], ["b"]),
         node("Sub", ["b", "x"], ["y"]),
     ]
-    x = feeds["x"]
-    check_model(make_model(nodes, feeds, ["y"]), feeds, [np.minimum(x * x, 1) - x], 0, 0)
+    x = feeds["x"].astype(np.float32 if dtype is np.float16 else dtype)
+    expected = (np.minimum(x * x, 1) - x).astype(dtype)
+    check_model(make_model(nodes, feeds, ["y"]), feeds, [expected], 0, 0)

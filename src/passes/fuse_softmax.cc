@@ -5,27 +5,9 @@
 namespace sard {
 namespace {
 
-DType element_type(const Graph& graph, ValueId id) { return graph.value(id).info.type.element; }
-
-// The half-precision value that this float is widened from, if any; otherwise the value itself.
-ValueId unwidened(const Graph& graph, ValueId id) {
-  const Node* cast = producer_of(graph, id, "Cast");
-  const bool widens = cast != nullptr && is_float_tensor(graph, id) &&
-                      kHalfTypes.contains(element_type(graph, cast->input(0)));
-  return widens ? cast->input(0) : id;
-}
-
-// Operators on halves work on floats, with each result rounded and widened again. This gives the
-// float from before that.
-ValueId unrounded(const Graph& graph, ValueId id) {
-  const ValueId half = unwidened(graph, id);
-  const Node* cast = half != id ? producer_of(graph, half, "Cast") : nullptr;
-  return cast != nullptr && is_float_tensor(graph, cast->input(0)) ? cast->input(0) : id;
-}
-
 // With an axis, old opsets broadcast in another way.
 const Node* source(const Graph& graph, ValueId id, std::string_view op_type) {
-  const Node* node = producer_of(graph, unrounded(graph, id), op_type);
+  const Node* node = producer_of(graph, id, op_type);
   return node != nullptr && !node->attributes.has("axis") ? node : nullptr;
 }
 
@@ -48,14 +30,13 @@ bool fuse(Graph& graph, const Node& last) {
   const Node* total = source(graph, logarithm ? log->input(0) : last.input(1), "ReduceSum");
   const Node* exp = total != nullptr ? source(graph, total->input(0), "Exp") : nullptr;
   const Node* shift = exp != nullptr ? source(graph, exp->input(0), "Sub") : nullptr;
-  if (shift == nullptr || unrounded(graph, last.input(0)) != (logarithm ? shift : exp)->output(0)) {
+  if (shift == nullptr || last.input(0) != (logarithm ? shift : exp)->output(0)) {
     return false;
   }
   const Node* peak = source(graph, shift->input(1), "ReduceMax");
   const std::optional<int64_t> axis = kept_axis(graph, peak);
   const ValueId x = shift->input(0);
-  if (!axis || axis != kept_axis(graph, total) ||
-      unwidened(graph, peak->input(0)) != unwidened(graph, x)) {
+  if (!axis || axis != kept_axis(graph, total) || peak->input(0) != x) {
     return false;
   }
   replace_producer(graph, last.output(0),

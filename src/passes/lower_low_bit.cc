@@ -155,7 +155,7 @@ class LowBitOperand {
   kernels::LowBitShape shape_;
 };
 
-// Looks through a transposition, and through the cast that widens halves for the product.
+// Looks through a transposition, and through the cast that widens an output_dtype of halves.
 std::optional<LowBitOperand> low_bit_operand(const Graph& graph, ValueId id, bool transposed) {
   if (!is_float_tensor(graph, id) || rank_of(graph, id) != 2) return std::nullopt;
   if (const Node* cast = producer_of(graph, id, "Cast")) id = cast->input(0);

@@ -54,7 +54,7 @@ def test_halves():
     g = Builder(opset=21)
     table = dequantized(g, (32, 32), int4, 0, 16, floats=np.float16)
     counts = g.check(g.MatMul(g.Gather(table, g.input(ints(3, 1))), table), tolerance=1e-2)
-    assert counts == {"sard.LowBitGather": 1, "sard.LowBitLinear": 1, "Cast": 2}
+    assert counts == {"sard.LowBitGather": 1, "sard.LowBitLinear": 1, "Cast": 1}
 
 
 @pytest.mark.parametrize("dtype", [int2, uint4, np.int8, np.uint8])

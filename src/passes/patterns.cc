@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "passes/rewrite.h"
+#include "tensor/convert.h"
 
 namespace sard {
 namespace {
@@ -60,7 +61,14 @@ std::optional<kernels::Activation> constant_clamp(const Graph& graph, const Node
 }
 
 bool is_about(double constant, double number) {
-  return std::abs(constant - number) <= 2e-6 * std::abs(number);
+  return std::ranges::any_of(
+      std::array{DType::kFloat64, DType::kFloat16, DType::kBfloat16}, [&](DType type) {
+        const auto rounded = [&](double x) {
+          return to_double(converted(Tensor::scalar(x), type), "a constant");
+        };
+        const auto matches = [&](double x) { return std::abs(constant - x) <= 2e-6 * std::abs(x); };
+        return matches(rounded(number)) || matches(1 / rounded(1 / number));
+      });
 }
 
 std::optional<Ints> permutation_of(const Graph& graph, const Node& transpose) {

@@ -29,7 +29,8 @@ std::optional<float> scalar_beside(const Graph& graph, ValueId id, ValueId partn
 std::optional<kernels::Activation> constant_clamp(const Graph& graph, const Node& clip,
                                                   int max_rank);
 
-// Whether a constant equals a number that an exporter may have rounded.
+// Whether a constant is a number, or the reciprocal of its reciprocal, that an exporter may have
+// rounded to float or to halves.
 bool is_about(double constant, double number);
 
 // Before opset 7, arithmetic broadcasts by other rules, which no pass allows for.

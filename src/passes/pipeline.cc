@@ -26,6 +26,7 @@
 #include "passes/fuse_separable.h"
 #include "passes/fuse_softmax.h"
 #include "passes/group_heads.h"
+#include "passes/half_precision.h"
 #include "passes/inline_branches.h"
 #include "passes/inline_functions.h"
 #include "passes/lower_low_bit.h"
@@ -172,6 +173,7 @@ void resolve(Model& model, PassContext& context) {
   }
   analyze(graph, context);
   expand_gradients(graph, context);
+  keep_floats_between_nodes(graph, context);
 }
 
 void simplify(Graph& graph, PassContext& context, std::span<const std::string> disabled) {

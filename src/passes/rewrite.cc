@@ -5,8 +5,6 @@
 namespace sard {
 namespace {
 
-bool is_unread(const GraphValue& value) { return value.uses.empty() && value.output_uses == 0; }
-
 // Frees an unread constant, and returns the node that may have become unused.
 NodeId drop_reader(Graph& graph, ValueId id) {
   if (id == kAbsent) return kNoNode;

@@ -13,6 +13,10 @@ namespace sard {
 const Node* producer_of(const Graph& graph, ValueId id, std::string_view op_type,
                         std::string_view domain = "");
 
+inline bool is_unread(const GraphValue& value) {
+  return value.uses.empty() && value.output_uses == 0;
+}
+
 // Whether exactly one input of one node reads the value, and it is no output of the graph.
 bool has_one_use(const Graph& graph, ValueId id);
 

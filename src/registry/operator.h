@@ -55,11 +55,14 @@ enum Trait : uint32_t {
   kDynamicOutputs = 1U << 3,
   // Reads its inputs' shapes and never their elements.
   kReadsShapesOnly = 1U << 4,
-  // float16 and bfloat16 inputs are widened to float before the operator sees them, and outputs of
-  // the same type variable are rounded back, so that it needs no kernel for them.
+  // float16 and bfloat16 inputs arrive as float, and outputs of the same type variable are written
+  // as float, so that it needs no kernel for them.
   kWidensHalves = 1U << 5,
   // Never folded, because its inputs are the compact form of its output.
   kKeepUnfolded = 1U << 6,
+  // What it does depends on whether its inputs are halves, so it gets them rounded. Any other
+  // operator that takes float gets the floats that they were computed as.
+  kReadsRoundedHalves = 1U << 7,
 };
 
 // The given input positions, as a mask.

@@ -192,3 +192,9 @@ def test_broadcasting_along_too_many_axes_falls_back():
     assert counts(session, "submissions", "cpu_fallbacks") == (0, 1)
     fixed, _ = node_model("Add", inputs, {}, 1, 21, "", static=True)
     assert load_gpu(fixed).placement()[0]["reason"] == "it broadcasts along too many axes"
+
+
+def test_halves_are_floats_between_nodes():
+    x = np.float16([[300, -400], [2, 0.5]])
+    model = parse("g (float16[2, 2] x) => (y) { s = Mul(x, x) t = Transpose(s) y = Sqrt(t) }")
+    assert check_gpu(model, {"x": x}).run(None, {"x": x})[0].tolist() == abs(x.T).tolist()

@@ -39,6 +39,7 @@ SARD_OPERATORS({.name = "BitCast",
                 .signature = "input:T1 -> output:T2",
                 .types = {{{"T1", kAllTypes - DType::kString}, {"T2", kAllTypes - DType::kString}}},
                 .attributes = "to:int",
+                .traits = kReadsRoundedHalves,
                 .create = make<BitCast>})
 
 }  // namespace sard::ops::bit_cast_op

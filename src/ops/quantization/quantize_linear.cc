@@ -128,6 +128,7 @@ SARD_OPERATORS(
                 {"T2", kInputTypes | DType::kFloat8E8M0},
                 {"T3", kQuantizedTypes}}},
      .attributes = "axis:int, block_size:int, output_dtype:int, precision:int, saturate:int",
+     .traits = kReadsRoundedHalves,
      .create = make<QuantizeLinear>})
 
 }  // namespace sard::ops::quantize_linear_op

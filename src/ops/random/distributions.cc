@@ -141,7 +141,7 @@ constexpr OperatorDef row(std::string_view name, std::string_view attributes) {
           .signature = "-> output:T",
           .types = {{{"T", kFloatTypes}}},
           .attributes = attributes,
-          .traits = kImpure,
+          .traits = kImpure | kReadsRoundedHalves,
           .create = make<Random<Distribution>>};
 }
 
