@@ -4,17 +4,27 @@ usage: count_results.py JUNIT_FOLDER TEST_EXIT_STATUS LINT_EXIT_STATUS
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+# How a test says that the processor lacks the instructions that it is for.
+NOT_FOR_THIS_CPU = "this CPU cannot"
+
 
 def count(folder: Path, tests_succeeded: bool, lint_succeeded: bool) -> tuple[int, int]:
-    """The numbers passed and failed. A skipped test has not passed."""
-    cases = [
-        case
-        for report in folder.glob("*.xml")
-        for case in ElementTree.parse(report).iter("testcase")
-    ]
+    """The numbers passed and failed. A test that is skipped for any other reason has failed."""
+    cases = []
+    not_run: Counter[str] = Counter()
+    for report in folder.glob("*.xml"):
+        for case in ElementTree.parse(report).iter("testcase"):
+            reason = "".join(part.get("message", "") for part in case.iter("skipped"))
+            if NOT_FOR_THIS_CPU in reason:
+                not_run[reason[reason.index(NOT_FOR_THIS_CPU) :].strip()] += 1
+            else:
+                cases.append(case)
+    for reason, number in not_run.items():
+        print(f"{number} not run: {reason}")
     failed = sum(
         any(part.tag in ("failure", "error", "skipped") for part in case) for case in cases
     )

@@ -4,6 +4,7 @@ import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from numpy.typing import DTypeLike
 
@@ -71,6 +72,12 @@ class SessionOptions:
     _fixed_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
     _denoted_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
     _config_entries: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in state[1].items():
+            setattr(self, name, value)
+        # Pickles of release 0.1.0 may name a pass that is gone.
+        self.disabled_passes = [name for name in self.disabled_passes if name != "pair_products"]
 
     def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
         """Fixes the inputs' dimensions of this name. A name that the model lacks is ignored."""

@@ -20,10 +20,12 @@ bool suits_winograd(const Filter& filter) {
 
 }  // namespace
 
-std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool is_kept) {
+std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool may_transform) {
   if (filter.inputs == filter.groups && filter.outputs == filter.groups)
     return make_depthwise_convolution(filter);
-  if (is_kept && suits_winograd(filter)) return make_winograd_convolution(filter);
+  if (may_transform && suits_winograd(filter)) {
+    if (auto winograd = make_winograd_convolution(filter)) return winograd;
+  }
   return make_patch_convolution(filter);
 }
 

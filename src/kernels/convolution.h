@@ -15,13 +15,9 @@ struct Filter {
   int64_t inputs = 0;
   int64_t groups = 1;
   Window window;  // only kernel, stride and dilation count
-  Pairing pairing = Pairing::kNever;
 
   int64_t group_inputs() const { return inputs / groups; }
   int64_t group_outputs() const { return outputs / groups; }
-  WeightMatrices::Method method_for(int64_t depth, int64_t columns) const {
-    return WeightMatrices::method_for(pairing, depth, columns);
-  }
 };
 
 struct ConvolutionCall {
@@ -67,8 +63,11 @@ struct Separable {
   MatrixView projection;
 };
 
-// The fastest method. Those that take long to set up count only if the filter `is_kept`.
-std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool is_kept);
+// The fastest method. Without `may_transform`, each output is the plain sum of its terms.
+std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool may_transform);
+
+// A matrix for each group, whose rows are the channels of one tap after another, as in a patch.
+WeightMatrices pack_for_patches(const Filter& filter);
 
 // A matrix product with the input's patches, for any filter.
 std::unique_ptr<Convolution> make_patch_convolution(const Filter& filter);
@@ -79,6 +78,7 @@ std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter
 std::unique_ptr<Convolution> make_separable_convolution(const Separable& parts);
 
 // Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
+// Null if it cannot be trusted with the filter.
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);
 
 // The transpose of a convolution, for one group and weights laid out as [inputs][outputs][taps...].

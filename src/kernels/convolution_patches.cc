@@ -8,67 +8,37 @@ namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
-// A patch holds the channels of one tap after another, so the filter's rows are reordered.
-WeightMatrices arrange(const Filter& filter) {
-  const int64_t channels = filter.group_inputs();
-  const int64_t taps = tap_count(filter.window);
-  const int64_t depth = checked_mul(channels, taps);
-  const int64_t columns = filter.group_outputs();
-  Array<float> by_channel;
-  const auto fill = [&](const PanelPlace& place) {
-    const int64_t width = place.width;
-    if (taps > 1 && by_channel.empty()) by_channel = Array<float>(checked_mul(depth, width));
-    for (int64_t group = 0; group < filter.groups; ++group) {
-      const auto source = MatrixView::dense(filter.data + group * columns * depth, columns, depth);
-      float* panel = place.data + group * place.matrix_stride;
-      pack_panel(source.transposed(), place.first_column, width,
-                 taps > 1 ? by_channel.data() : panel);
-      for (int64_t tap = 0; taps > 1 && tap < taps; ++tap) {
-        for (int64_t channel = 0; channel < channels; ++channel, panel += width)
-          std::copy_n(&by_channel[(channel * taps + tap) * width], width, panel);
-      }
-    }
-  };
-  // The patches of a few channels, as a first layer has, are too costly to gather for pairing.
-  WeightMatrices::Method method = filter.method_for(depth, columns);
-  if (method == WeightMatrices::Method::kPaired && channels < kLineFloats && columns <= 64)
-    method = WeightMatrices::Method::kPlain;
-  return {filter.groups, depth, columns, method, fill};
-}
-
 class PatchConvolution final : public Convolution {
  public:
   explicit PatchConvolution(const Filter& filter)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),
         groups_(filter.groups),
-        weights_(arrange(filter)),
+        weights_(pack_for_patches(filter)),
         depth_(weights_.depth()) {}
 
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
-    if (is_pointwise(window))
-      return weights_.scratch_size(checked_mul(batch, output_pixels(window)), threads);
+    if (is_pointwise(window)) return 0;
     if (goes_directly(window)) return direct_scratch_size(window, weights_.panels(0), threads);
     const BlockSchedule blocks = schedule(window, batch, threads);
-    return checked_mul(block_floats(blocks), blocks.scratch_copies());
+    return checked_mul(patch_floats(blocks), blocks.scratch_copies());
   }
 
   void run(const ConvolutionCall& call) const override {
     if (is_pointwise(call.window)) {
       for (int64_t group = 0; group < groups_; ++group) {
         multiply(call, group, call.input + group * (inputs_ / groups_), inputs_, 0,
-                 call.batch * output_pixels(call.window), call.scratch, call.threads);
+                 call.batch * output_pixels(call.window), call.threads);
       }
       return;
     }
     if (goes_directly(call.window)) return convolve_directly(call, weights_.panels(0));
     const BlockSchedule blocks = schedule(call.window, call.batch, call.threads);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) {
-      float* patches = call.scratch + copy * block_floats(blocks);
+      float* patches = call.scratch + copy * patch_floats(blocks);
       for (int64_t group = 0; group < groups_; ++group) {
         gather(call, group, first, last, patches, threads);
-        multiply(call, group, patches, depth_, first, last, patches + patch_floats(blocks),
-                 threads);
+        multiply(call, group, patches, depth_, first, last, threads);
       }
     });
   }
@@ -86,11 +56,6 @@ class PatchConvolution final : public Convolution {
       return {pixels, 240, 96, threads};
     const int64_t fitting = cache_sizes().level1 / 2 / kFloatBytes / std::max<int64_t>(depth_, 1);
     return {pixels, std::clamp<int64_t>(fitting / 30, 1, 6) * 30, 24, threads};
-  }
-
-  int64_t block_floats(const BlockSchedule& blocks) const {
-    return checked_add(patch_floats(blocks),
-                       weights_.scratch_size(blocks.block_size(), blocks.inner_threads()));
   }
 
   int64_t patch_floats(const BlockSchedule& blocks) const {
@@ -111,14 +76,14 @@ class PatchConvolution final : public Convolution {
   }
 
   void multiply(const ConvolutionCall& call, int64_t group, const float* patches, int64_t stride,
-                int64_t first, int64_t last, float* scratch, Threads threads) const {
+                int64_t first, int64_t last, Threads threads) const {
     const int64_t columns = outputs_ / groups_;
     const int64_t offset = first * outputs_ + group * columns;
     Epilogue epilogue = call.epilogue;
     if (epilogue.bias != nullptr) epilogue.bias += group * columns;
     if (epilogue.addend != nullptr) epilogue.addend += offset;
     weights_.multiply(group, patches, stride, last - first, call.output + offset, outputs_,
-                      epilogue, scratch, threads);
+                      epilogue, threads);
   }
 
   int64_t inputs_;
@@ -129,6 +94,29 @@ class PatchConvolution final : public Convolution {
 };
 
 }  // namespace
+
+WeightMatrices pack_for_patches(const Filter& filter) {
+  const int64_t channels = filter.group_inputs();
+  const int64_t taps = tap_count(filter.window);
+  const int64_t depth = checked_mul(channels, taps);
+  const int64_t columns = filter.group_outputs();
+  Array<float> by_channel;
+  const auto fill = [&](const PanelPlace& place) {
+    const int64_t width = place.width;
+    if (taps > 1 && by_channel.empty()) by_channel = Array<float>(checked_mul(depth, width));
+    for (int64_t group = 0; group < filter.groups; ++group) {
+      const auto source = MatrixView::dense(filter.data + group * columns * depth, columns, depth);
+      float* panel = place.data + group * place.matrix_stride;
+      pack_panel(source.transposed(), place.first_column, width,
+                 taps > 1 ? by_channel.data() : panel);
+      for (int64_t tap = 0; taps > 1 && tap < taps; ++tap) {
+        for (int64_t channel = 0; channel < channels; ++channel, panel += width)
+          std::copy_n(&by_channel[(channel * taps + tap) * width], width, panel);
+      }
+    }
+  };
+  return {filter.groups, depth, columns, WeightMatrices::method_for(depth, columns), fill};
+}
 
 std::unique_ptr<Convolution> make_patch_convolution(const Filter& filter) {
   return std::make_unique<PatchConvolution>(filter);

@@ -21,17 +21,17 @@ class Stage {
   Activation activation_;
 };
 
-WeightMatrices arrange_pointwise(const MatrixView& weights, const Filter& filter) {
+WeightMatrices arrange_pointwise(const MatrixView& weights) {
   if (weights.data == nullptr) return {};
-  return {weights, filter.method_for(weights.rows, weights.columns)};
+  return {weights, WeightMatrices::method_for(weights.rows, weights.columns)};
 }
 
 class SeparableConvolution final : public Convolution {
  public:
   explicit SeparableConvolution(const Separable& parts)
       : channels_(parts.filter.groups),
-        expansion_(arrange_pointwise(parts.expansion, parts.filter)),
-        projection_(arrange_pointwise(parts.projection, parts.filter)),
+        expansion_(arrange_pointwise(parts.expansion)),
+        projection_(arrange_pointwise(parts.projection)),
         after_expansion_(parts.after_expansion, channels_),
         before_projection_(parts.before_projection, channels_),
         depthwise_(make_depthwise_convolution(parts.filter)) {}
@@ -77,17 +77,12 @@ class SeparableConvolution final : public Convolution {
   Layout image_layout(const Window& window, int64_t batch, Threads threads) const {
     const int64_t inputs = checked_mul(batch, input_pixels(window));
     const int64_t outputs = checked_mul(batch, output_pixels(window));
-    return layout_for(inputs, outputs,
-                      std::max({expansion_.scratch_size(inputs, threads),
-                                depthwise_->scratch_size(window, batch, threads),
-                                projection_.scratch_size(outputs, threads)}));
+    return layout_for(inputs, outputs, depthwise_->scratch_size(window, batch, threads));
   }
 
   Layout line_layout(const Window& window) const {
     return layout_for(checked_mul(ring_lines(window), window[1].input), window[1].output,
-                      std::max({expansion_.scratch_size(window[1].input, Threads()),
-                                depthwise_->scratch_size(window, 1, Threads()),
-                                projection_.scratch_size(window[1].output, Threads())}));
+                      depthwise_->scratch_size(window, 1, Threads()));
   }
 
   // The weights are read again for each line, so they must stay in the cache.
@@ -98,19 +93,18 @@ class SeparableConvolution final : public Convolution {
            channels_ * (expansion_.depth() + projection_.columns()) <= cached / 4;
   }
 
-  void expand(const float* input, int64_t pixels, float* output, float* work,
-              Threads threads) const {
+  void expand(const float* input, int64_t pixels, float* output, Threads threads) const {
     expansion_.multiply(0, input, expansion_.depth(), pixels, output, channels_,
-                        after_expansion_.epilogue(), work, threads);
+                        after_expansion_.epilogue(), threads);
   }
 
   void project(const ConvolutionCall& call, const float* filtered, int64_t first_pixel,
-               int64_t pixels, float* work, Threads threads) const {
+               int64_t pixels, Threads threads) const {
     const int64_t offset = first_pixel * projection_.columns();
     Epilogue epilogue = call.epilogue;
     if (epilogue.addend != nullptr) epilogue.addend += offset;
     projection_.multiply(0, filtered, channels_, pixels, call.output + offset,
-                         projection_.columns(), epilogue, work, threads);
+                         projection_.columns(), epilogue, threads);
   }
 
   ConvolutionCall depthwise_call(ConvolutionCall call, const Layout& layout, float* scratch) const {
@@ -127,13 +121,11 @@ class SeparableConvolution final : public Convolution {
     const ConvolutionCall middle =
         depthwise_call(call, image_layout(call.window, call.batch, call.threads), call.scratch);
     if (expansion_) {
-      expand(call.input, call.batch * input_pixels(call.window), call.scratch, middle.scratch,
-             call.threads);
+      expand(call.input, call.batch * input_pixels(call.window), call.scratch, call.threads);
     }
     depthwise_->run(middle);
     if (projection_) {
-      project(call, middle.output, 0, call.batch * output_pixels(call.window), middle.scratch,
-              call.threads);
+      project(call, middle.output, 0, call.batch * output_pixels(call.window), call.threads);
     }
   }
 
@@ -149,14 +141,13 @@ class SeparableConvolution final : public Convolution {
       for (next = std::max(next, top); next < end; ++next) {
         const int64_t line = image * down.input + next;
         expand(call.input + line * across.input * expansion_.depth(), across.input,
-               scratch + line % ring * across.input * channels_, middle.scratch, Threads());
+               scratch + line % ring * across.input * channels_, Threads());
       }
       const int64_t line = image * down.output + row;
       const int64_t pixel = line * across.output;
       depthwise_->run_line(middle, line, ring,
                            middle.output + (projection_ ? 0 : pixel * channels_));
-      if (projection_)
-        project(call, middle.output, pixel, across.output, middle.scratch, Threads());
+      if (projection_) project(call, middle.output, pixel, across.output, Threads());
     }
   }
 

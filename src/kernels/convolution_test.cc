@@ -75,16 +75,6 @@ void expect_output(const Convolution& convolution, const Case& shape, const floa
   EXPECT_TRUE(all_close(run(Threads(3)), alone, 0));
 }
 
-template <class Body>
-void for_each_isa_and_pairing(Filter& filter, const Body& body) {
-  for_each_isa([&] {
-    filter.pairing = Pairing::kNever;
-    body();
-    filter.pairing = Pairing::kWherePossible;
-    if (has_paired_gemm()) body();
-  });
-}
-
 template <class Method>
 void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, float tolerance) {
   const Window& window = shape.window;
@@ -96,16 +86,15 @@ void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, fl
   const auto input = random_floats(shape.batch * input_pixels(window) * shape.inputs, 2);
   const auto bias = random_floats(shape.outputs, 3);
   const auto addend = random_floats(shape.batch * output_pixels(window) * shape.outputs, 4);
-  Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window};
+  const Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window};
   using Kind = Activation::Kind;
   for (const Epilogue& epilogue :
        {Epilogue{}, Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kClamp, 0, 1}},
         Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kSwish, 1}}}) {
     const std::vector<float> expected =
         plain_convolution(filter, shape.batch, input.data(), epilogue);
-    for_each_isa_and_pairing(filter, [&] {
-      expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance);
-    });
+    for_each_isa(
+        [&] { expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance); });
   }
 }
 
@@ -162,8 +151,8 @@ TEST(Convolution, TransposedMatchesPlainSums) {
       expected[at] = std::tanh(expected[at] + bias[at % shape.outputs]);
     const Epilogue epilogue = {
         bias.data(), addend.data(), shape.outputs, {Activation::Kind::kTanh}};
-    Filter filter = {weights.data(), shape.outputs, shape.inputs, 1, window};
-    for_each_isa_and_pairing(filter, [&] {
+    const Filter filter = {weights.data(), shape.outputs, shape.inputs, 1, window};
+    for_each_isa([&] {
       expect_output(*make_transposed_convolution(filter), shape, input.data(), epilogue, expected,
                     1e-5F);
     });
@@ -223,7 +212,7 @@ void check_separable(int64_t inputs, int64_t channels, int64_t outputs, const Wi
         plain_convolution({last.data(), outputs, channels, 1, {axis(output_pixels(window), 1)}},
                           batch, expected.data(), epilogue);
   }
-  for_each_isa_and_pairing(parts.filter, [&] {
+  for_each_isa([&] {
     expect_output(*make_separable_convolution(parts), {batch, 0, 0, 0, window}, input.data(),
                   epilogue, expected, 1e-5F);
   });

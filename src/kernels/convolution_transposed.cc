@@ -30,7 +30,7 @@ WeightMatrices arrange(const Filter& filter) {
         place.data[input * place.width + at] = source[input * columns];
     }
   };
-  return {1, filter.inputs, columns, filter.method_for(filter.inputs, columns), fill};
+  return {1, filter.inputs, columns, WeightMatrices::method_for(filter.inputs, columns), fill};
 }
 
 // A slice is the pixels at one position of the first axis.
@@ -67,7 +67,7 @@ class TransposedConvolution final : public Convolution {
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
     const Bands bands(window, weights_.columns());
     const BlockSchedule blocks = schedule(bands, batch, threads);
-    return checked_mul(band_floats(bands, blocks), blocks.scratch_copies());
+    return checked_mul(term_floats(bands), blocks.scratch_copies());
   }
 
   void run(const ConvolutionCall& call) const override {
@@ -75,7 +75,7 @@ class TransposedConvolution final : public Convolution {
     const BlockSchedule blocks = schedule(bands, call.batch, call.threads);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) HWY_ATTR {
       for (int64_t task = first; task < last; ++task)
-        run_band(call, bands, task, call.scratch + copy * band_floats(bands, blocks), threads);
+        run_band(call, bands, task, call.scratch + copy * term_floats(bands), threads);
     });
   }
 
@@ -86,11 +86,6 @@ class TransposedConvolution final : public Convolution {
 
   int64_t term_floats(const Bands& bands) const {
     return round_up(checked_mul(bands.most_pixels, weights_.columns()), kLineFloats);
-  }
-
-  int64_t band_floats(const Bands& bands, const BlockSchedule& blocks) const {
-    return checked_add(term_floats(bands),
-                       weights_.scratch_size(bands.most_pixels, blocks.inner_threads()));
   }
 
   void run_band(const ConvolutionCall& call, const Bands& bands, int64_t task, float* terms,
@@ -104,7 +99,7 @@ class TransposedConvolution final : public Convolution {
     const float* input =
         call.input + (image * axis.output + first) * bands.slice_pixels * weights_.depth();
     weights_.multiply(0, input, weights_.depth(), slices * bands.slice_pixels, terms,
-                      weights_.columns(), {}, terms + term_floats(bands), threads);
+                      weights_.columns(), {}, threads);
 
     Window band = call.window;
     band[0].input = end - begin;

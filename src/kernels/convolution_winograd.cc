@@ -1,11 +1,15 @@
 // Winograd's F(4x4, 3x3): a 6x6 tile of the input takes 36 products per pair of channels, not 144.
+// A tile on which that would be too inexact is computed again as plain sums.
+#include <array>
+
 #include "kernels/block_schedule.h"
-#include "kernels/convolution.h"
+#include "kernels/winograd_guard.h"
 
 #define SARD_KERNEL_FILE "kernels/convolution_winograd.cc"
 #include "kernels/simd.h"
 
-#include "kernels/simd_math-inl.h"
+#include "kernels/float_loops-inl.h"
+#include "kernels/unroll.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -14,6 +18,68 @@ namespace {
 constexpr int kSide = 6;
 constexpr int kOutputSide = 4;
 constexpr int kPoints = kSide * kSide;
+constexpr int kTilePixels = kOutputSide * kOutputSide;
+constexpr int64_t kMostBlockTiles = 30;
+
+using TilePixels = const float* [kSide][kSide];
+
+// A tile's error is at most about 6e-6 of its disturbance: the norm, over the channels, of the
+// largest pixel times the hazard. So the terms of each output must come to a twelfth of that. They
+// must also be spread over eight or more parts of the window, since any few may meet tiny weights.
+constexpr float kLargestDisturbance = 12;
+constexpr float kFewestParts = 8;
+
+// Whether the first `rows` by `columns` outputs of the tile keep to the bound.
+HWY_FLATTEN bool is_safe(const TilePixels& pixels, const WinogradGuard& guard, int64_t rows,
+                         int64_t columns) {
+  FloatVector terms[kSide][kSide];
+  for (auto& row : terms) std::ranges::fill(row, splat(0));
+  FloatVector squares = splat(0);
+  FloatVector largest = splat(0);
+  const auto add = [&](int64_t channel, int64_t available) HWY_ATTR {
+    const FloatVector credit = load_up_to(&guard.credit[channel], available);
+    FloatVector peaks[kSide];
+    std::ranges::fill(peaks, splat(0));
+    for (int y = 0; y < kSide; ++y) {
+      SARD_UNROLL
+      for (int x = 0; x < kSide; ++x) {
+        const FloatVector size = hn::Abs(load_up_to(pixels[y][x] + channel, available));
+        peaks[x] = hn::Max(peaks[x], size);
+        terms[y][x] = hn::MulAdd(size, credit, terms[y][x]);
+      }
+    }
+    SARD_UNROLL
+    for (int x = 1; x < kSide; ++x) peaks[0] = hn::Max(peaks[0], peaks[x]);
+    largest = hn::Max(largest, peaks[0]);
+    const FloatVector hazard = hn::Mul(peaks[0], load_up_to(&guard.hazard[channel], available));
+    squares = hn::MulAdd(hazard, hazard, squares);
+  };
+  const int64_t channels = guard.credit.size();
+  for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) add(channel, kLanes);
+  if (channels % kLanes != 0) add(channels / kLanes * kLanes, channels % kLanes);
+
+  // The floor is where the squares would underflow.
+  const float needed = std::max(std::sqrt(sum_of_lanes(squares)), 1e-15F) / kLargestDisturbance;
+  const FloatVector most = splat(needed / kFewestParts);
+  FloatVector across[kSide][kOutputSide];
+  FloatVector all = splat(0);  // carries any NaN
+  for (int y = 0; y < kSide; ++y) {
+    FloatVector parts[kSide];
+    SARD_UNROLL
+    for (int x = 0; x < kSide; ++x) parts[x] = hn::Min(terms[y][x], most);
+    SARD_UNROLL
+    for (int x = 0; x < kOutputSide; ++x) across[y][x] = parts[x] + parts[x + 1] + parts[x + 2];
+    all += (terms[y][0] + terms[y][1] + terms[y][2]) + (terms[y][3] + terms[y][4] + terms[y][5]);
+  }
+  if (!std::isfinite(sum_of_lanes(all) + needed)) return false;
+  if (sum_of_lanes(largest) == 0) return true;
+  float least = needed;
+  for (int64_t y = 0; y < rows; ++y) {
+    for (int64_t x = 0; x < columns; ++x)
+      least = std::min(least, sum_of_lanes(across[y][x] + across[y + 1][x] + across[y + 2][x]));
+  }
+  return least >= needed;
+}
 
 // The three transforms along one axis, at the points 0, 1, -1, 2, -2 and infinity.
 template <class In, class Out>
@@ -92,16 +158,17 @@ WeightMatrices transform(const Filter& filter) {
     kernels::pack_panel(source, place.first_column, place.width, panel.data());
     transform_panel(panel.data(), filter.inputs, place);
   };
-  return {kPoints, filter.inputs, filter.outputs, filter.method_for(filter.inputs, filter.outputs),
-          fill};
+  return {kPoints, filter.inputs, filter.outputs, WeightMatrices::Method::kPlain, fill};
 }
 
 class WinogradConvolution final : public Convolution {
  public:
-  explicit WinogradConvolution(const Filter& filter)
+  WinogradConvolution(const Filter& filter, WinogradGuard guard)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),
         weights_(transform(filter)),
+        plain_weights_(pack_for_patches(filter)),
+        guard_(std::move(guard)),
         zeros_(std::max(inputs_, outputs_), 0.0F) {}
 
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
@@ -116,15 +183,18 @@ class WinogradConvolution final : public Convolution {
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) HWY_ATTR {
       float* factors = call.scratch + copy * block_floats(blocks);
       float* products = factors + kPoints * input_plane;
+      float* patches = products + kPoints * output_plane;
+      std::array<bool, kMostBlockTiles> safe = {};
       threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
-        read_tile(call, first + index, factors + index * inputs_, input_plane);
+        safe[index] = read_tile(call, first + index, factors + index * inputs_, input_plane);
       });
-      threads.for_each(kPoints, [&](int64_t point, int worker) HWY_ATTR {
+      const bool is_used = std::ranges::count(safe, true) > 0;
+      threads.for_each(is_used ? kPoints : 0, [&](int64_t point, int) HWY_ATTR {
         weights_.multiply(point, factors + point * input_plane, inputs_, last - first,
-                          products + point * output_plane, outputs_, {},
-                          products + kPoints * output_plane + worker * product_floats(blocks), {});
+                          products + point * output_plane, outputs_, {}, {});
       });
-      threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
+      threads.for_each(last - first, [&](int64_t index, int worker) HWY_ATTR {
+        if (!safe[index]) return sum_tile(call, first + index, patches + worker * plain_floats());
         write_tile(call, first + index, products + index * outputs_, output_plane);
       });
     });
@@ -135,6 +205,8 @@ class WinogradConvolution final : public Convolution {
     int64_t image;
     int64_t row;
     int64_t column;
+    int64_t rows;  // that lie inside the output
+    int64_t columns;
   };
 
   static int64_t tiles_along(const WindowAxis& axis) { return ceil_div(axis.output, kOutputSide); }
@@ -142,11 +214,16 @@ class WinogradConvolution final : public Convolution {
   static Corner corner_of(const Window& window, int64_t tile) {
     const int64_t across = tiles_along(window[1]);
     const int64_t down = tiles_along(window[0]);
-    return {tile / across / down, tile / across % down * kOutputSide, tile % across * kOutputSide};
+    const int64_t row = tile / across % down * kOutputSide;
+    const int64_t column = tile % across * kOutputSide;
+    return {tile / across / down, row, column,
+            std::min<int64_t>(kOutputSide, window[0].output - row),
+            std::min<int64_t>(kOutputSide, window[1].output - column)};
   }
 
   static BlockSchedule schedule(const Window& window, int64_t batch, Threads threads) {
-    return {checked_mul(batch, tiles_along(window[0]), tiles_along(window[1])), 30, 18, threads};
+    return {checked_mul(batch, tiles_along(window[0]), tiles_along(window[1])), kMostBlockTiles, 18,
+            threads};
   }
 
   // An odd number of lines, so that a tile's 36 points fall into different sets of the cache.
@@ -154,22 +231,23 @@ class WinogradConvolution final : public Convolution {
     return (ceil_div(blocks.block_size() * channels, kLineFloats) | 1) * kLineFloats;
   }
 
-  int64_t product_floats(const BlockSchedule& blocks) const {
-    return weights_.scratch_size(blocks.block_size(), Threads());
+  int64_t plain_floats() const {
+    return round_up(kTilePixels * (plain_weights_.depth() + outputs_), kLineFloats);
   }
 
   int64_t block_floats(const BlockSchedule& blocks) const {
     return kPoints * (plane_size(blocks, inputs_) + plane_size(blocks, outputs_)) +
-           product_floats(blocks) * blocks.inner_threads().count();
+           plain_floats() * blocks.inner_threads().count();
   }
 
-  HWY_FLATTEN void read_tile(const ConvolutionCall& call, int64_t tile, float* points,
+  // Returns whether the tile is safe.
+  HWY_FLATTEN bool read_tile(const ConvolutionCall& call, int64_t tile, float* points,
                              int64_t plane) const {
     const WindowAxis& down = call.window[0];
     const WindowAxis& across = call.window[1];
     const Corner corner = corner_of(call.window, tile);
     const int64_t channels = inputs_;
-    const float* pixels[kSide][kSide];
+    TilePixels pixels;
     for (int y = 0; y < kSide; ++y) {
       const int64_t row = down.source(corner.row, y);
       for (int x = 0; x < kSide; ++x) {
@@ -195,6 +273,31 @@ class WinogradConvolution final : public Convolution {
                             HWY_ATTR { hn::StoreU(value, kFloats, row + x * plane); });
       }
     }
+    return is_safe(pixels, guard_, corner.rows, corner.columns);
+  }
+
+  // All the tile's pixels go through one product, which then reads the weights once.
+  void sum_tile(const ConvolutionCall& call, int64_t tile, float* patches) const {
+    const Corner corner = corner_of(call.window, tile);
+    const int64_t width = call.window[1].output;
+    const int64_t first =
+        (corner.image * call.window[0].output + corner.row) * width + corner.column;
+    const int64_t depth = plain_weights_.depth();
+    const int64_t pixel_bytes = inputs_ * int64_t{sizeof(float)};
+    const int64_t line = corner.columns * outputs_;
+    float* sums = patches + kTilePixels * depth;
+    Epilogue epilogue = call.epilogue;
+    for (int64_t y = 0, pixel = first; y < corner.rows; ++y, pixel += width) {
+      gather_patches(call.window, {call.input, pixel_bytes, pixel_bytes}, pixel,
+                     pixel + corner.columns, patches + y * corner.columns * depth);
+      if (epilogue.addend != nullptr)
+        std::copy_n(epilogue.addend + pixel * outputs_, line, sums + y * line);
+    }
+    if (epilogue.addend != nullptr) epilogue.addend = sums;
+    plain_weights_.multiply(0, patches, depth, corner.rows * corner.columns, sums, outputs_,
+                            epilogue, {});
+    for (int64_t y = 0; y < corner.rows; ++y)
+      std::copy_n(sums + y * line, line, call.output + (first + y * width) * outputs_);
   }
 
   HWY_FLATTEN void write_tile(const ConvolutionCall& call, int64_t tile, const float* points,
@@ -203,8 +306,8 @@ class WinogradConvolution final : public Convolution {
     const int64_t channels = outputs_;
     const int64_t height = call.window[0].output;
     const int64_t width = call.window[1].output;
-    const int64_t rows = std::min<int64_t>(kOutputSide, height - corner.row);
-    const int64_t columns = std::min<int64_t>(kOutputSide, width - corner.column);
+    const int64_t rows = corner.rows;
+    const int64_t columns = corner.columns;
     const int64_t start = ((corner.image * height + corner.row) * width + corner.column) * channels;
     const Activation activation = call.epilogue.activation;
     const bool clamps = activation.kind == Activation::Kind::kClamp;
@@ -242,12 +345,17 @@ class WinogradConvolution final : public Convolution {
   int64_t inputs_;
   int64_t outputs_;
   WeightMatrices weights_;
+  WeightMatrices plain_weights_;
+  WinogradGuard guard_;
   Array<float> zeros_;
 };
 
 }  // namespace
 
-Convolution* new_winograd(const Filter& filter) { return new WinogradConvolution(filter); }
+Convolution* new_winograd(const Filter& filter) {
+  std::optional<WinogradGuard> guard = guard_winograd(filter);
+  return guard ? new WinogradConvolution(filter, std::move(*guard)) : nullptr;
+}
 
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/function_ref.h"
-#include "kernels/paired_gemm.h"
+#include "kernels/gemm.h"
 
 namespace sard::kernels {
 
@@ -17,15 +17,12 @@ struct PanelPlace {
 
 void pack_panel(const MatrixView& matrix, int64_t first_column, int64_t width, float* panel);
 
-// Whether a convolution uses paired_gemm.h. Tests ask for it wherever it exists.
-enum class Pairing : uint8_t { kNever, kWhereFaster, kWherePossible };
-
 // One or more matrices of one shape.
 class WeightMatrices {
  public:
-  enum class Method { kPlain, kPaired, kDots };
+  enum class Method { kPlain, kDots };
 
-  static Method method_for(Pairing pairing, int64_t depth, int64_t columns);
+  static Method method_for(int64_t depth, int64_t columns);
 
   WeightMatrices() = default;
   // `fill` writes one panel of every matrix.
@@ -33,32 +30,27 @@ class WeightMatrices {
                  FunctionRef<void(const PanelPlace&)> fill);
   WeightMatrices(const MatrixView& matrix, Method method);
 
-  explicit operator bool() const { return shape_.columns > 0; }
-  int64_t depth() const { return shape_.depth; }
-  int64_t columns() const { return shape_.columns; }
+  explicit operator bool() const { return columns_ > 0; }
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
 
   Method method() const { return method_; }
-  // Of the methods other than kPaired.
   Panels panels(int64_t matrix) const {
     return {panels_.data() + matrix * matrix_size_, depth(), columns()};
   }
 
-  // Floats that `multiply` needs, for this many rows or fewer.
-  int64_t scratch_size(int64_t rows, Threads threads) const;
-
-  // As `gemm`. `scratch` is aligned like a Buffer.
+  // As `gemm`.
   void multiply(int64_t matrix, const float* a, int64_t a_stride, int64_t rows, float* c,
-                int64_t c_stride, const Epilogue& epilogue, float* scratch, Threads threads) const;
+                int64_t c_stride, const Epilogue& epilogue, Threads threads) const;
 
  private:
   void lay_along_depth(int64_t count);
-  PairedPanels paired(int64_t matrix) const;
 
-  PairedShape shape_;
+  int64_t depth_ = 0;
+  int64_t columns_ = 0;
   Method method_ = Method::kPlain;
   int64_t matrix_size_ = 0;
   Array<float> panels_;
-  Array<float> balances_;
 };
 
 }  // namespace sard::kernels

@@ -12,7 +12,6 @@ void for_each_method(const Body& body) {
   for_each_isa([&] {
     body(Method::kPlain);
     body(Method::kDots);
-    if (has_paired_gemm()) body(Method::kPaired);
   });
 }
 
@@ -26,14 +25,10 @@ struct WeightProduct {
 
   std::vector<float> compute(Method method, int threads = 1) const {
     const WeightMatrices weights(MatrixView::dense(b.data(), depth, columns), method);
-    const int64_t size = weights.scratch_size(rows, Threads(threads));
-    const Array<float> scratch(size + 1, NAN);
     std::vector<float> c(rows * columns, NAN);
     const Epilogue epilogue = {bias.empty() ? nullptr : bias.data(),
                                addend.empty() ? nullptr : addend.data(), columns, activation};
-    weights.multiply(0, a.data(), depth, rows, c.data(), columns, epilogue, scratch.data(),
-                     Threads(threads));
-    EXPECT_TRUE(std::isnan(scratch[size]));
+    weights.multiply(0, a.data(), depth, rows, c.data(), columns, epilogue, Threads(threads));
     return c;
   }
 

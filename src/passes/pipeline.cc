@@ -91,7 +91,6 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
     {Stage::kLower, "merge_duplicates", merge_duplicates},
     {Stage::kLower, "round_products", round_products},
-    {Stage::kLower, "pair_products", pair_products},
     {Stage::kLower, "merge_products", merge_products},
 };
 

@@ -33,8 +33,4 @@ bool round_products(Graph& graph, PassContext& context) {
          });
 }
 
-bool pair_products(Graph& graph, PassContext& /*context*/) {
-  return recode_where(graph, ops::Recoding::kPaired, &kernels::prefers_paired_gemm);
-}
-
 }  // namespace sard

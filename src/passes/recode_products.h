@@ -7,7 +7,4 @@ namespace sard {
 // Has Linear nodes multiply in bfloat16, where the precision allows it and the processor has it.
 bool round_products(Graph& graph, PassContext& context);
 
-// Has the others use Winograd's inner product, where that is faster.
-bool pair_products(Graph& graph, PassContext& context);
-
 }  // namespace sard

@@ -26,11 +26,18 @@ def test_products_keep_the_precision_of_float(precision):
     assert error(multiply(X, W, precision=precision), X, W) < 2e-6
 
 
+HAS_BFLOAT16 = (
+    "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    and os.environ.get("SARD_ISA", "avx512") == "avx512"
+)
+
+
 def test_bfloat16_is_used_where_the_processor_has_it():
-    has_it = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-    used = has_it and os.environ.get("SARD_ISA", "avx512") == "avx512"
-    low, high = (1e-4, 1e-2) if used else (0, 2e-6)
-    assert low <= error(multiply(X, W, precision="bf16"), X, W) < high
+    found = error(multiply(X, W, precision="bf16"), X, W)
+    if not HAS_BFLOAT16:
+        assert found < 2e-6
+        pytest.skip("this CPU cannot multiply in bfloat16")
+    assert 1e-4 <= found < 1e-2
     assert error(multiply(X, W, precision="bf16", disabled_passes=["round_products"]), X, W) < 2e-6
 
 

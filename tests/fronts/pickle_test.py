@@ -144,7 +144,7 @@ def test_a_pickle_of_release_0_1_0_opens():
         "memory_limit": 2**30,
         "graph_optimization_level": Written("sard.options.GraphOptimizationLevel", arguments=(99,)),
         "precision": "fp32",
-        "disabled_passes": ["fold_constants"],
+        "disabled_passes": ["fold_constants", "pair_products"],
         "external_data_folder": "",
         "optimized_model_filepath": "",
         "extra_outputs": ["sum"],

@@ -103,8 +103,8 @@ class Conv final : public Operator {
     kernels::Filter filter = {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_};
     for (int axis = 0; axis < w.rank() - 2; ++axis)
       filter.window.push_back(window_.explicit_axis(axis, w.rank() - 2, w.dim(axis + 2)));
-    if (is_kept && channels_last_) filter.pairing = kernels::Pairing::kWhereFaster;
-    return kernels::make_convolution(filter, is_kept);
+    // Only the highest optimization level makes the fused operator; below it, sums are plain.
+    return kernels::make_convolution(filter, is_kept && channels_last_);
   }
 
   void convolve(RunContext& context, const float* x, float* y,

@@ -22,7 +22,6 @@ class ConvTranspose final : public Operator {
     if (w == nullptr || w->rank() < 3 || w->size() == 0) return;
     kernels::Filter filter = {w->data<float>(), w->dim(1), w->dim(0)};
     for (int axis = 2; axis < w->rank(); ++axis) filter.window.push_back({.kernel = w->dim(axis)});
-    filter.pairing = kernels::Pairing::kWhereFaster;
     packed_ = kernels::make_transposed_convolution(filter);
     context.release(1);
   }

@@ -48,8 +48,7 @@ class SeparableConv final : public Operator {
     packed_ = kernels::make_separable_convolution(
         {.expansion = matrix(kExpansionInput),
          .after_expansion = {bias(kExpansionInput + 1), after_expansion_},
-         .filter = {w.data<float>(), w.dim(0), w.dim(0), w.dim(0), window,
-                    kernels::Pairing::kWhereFaster},
+         .filter = {w.data<float>(), w.dim(0), w.dim(0), w.dim(0), window},
          .before_projection = {bias(kProjectionInput + 1), before_projection_},
          .projection = matrix(kProjectionInput)});
     for (const size_t input : {size_t{1}, kExpansionInput, kProjectionInput})

@@ -19,15 +19,11 @@ LinearWeights::LinearWeights(std::span<const kernels::MatrixView> parts, Recodin
     return;
   }
   using Method = kernels::WeightMatrices::Method;
-  for (const kernels::MatrixView& part : parts)
-    parts_.emplace_back(part, recoding == Recoding::kPaired ? Method::kPaired : Method::kPlain);
+  for (const kernels::MatrixView& part : parts) parts_.emplace_back(part, Method::kPlain);
 }
 
 int64_t LinearWeights::scratch_size(int64_t rows, Threads threads) const {
-  int64_t size = rounded_ ? rounded_->scratch_size(rows, threads) : 0;
-  for (const kernels::WeightMatrices& part : parts_)
-    size = std::max(size, part.scratch_size(rows, threads));
-  return size;
+  return rounded_ ? rounded_->scratch_size(rows, threads) : 0;
 }
 
 void LinearWeights::multiply(const float* x, int64_t rows,
@@ -36,7 +32,7 @@ void LinearWeights::multiply(const float* x, int64_t rows,
   if (rounded_) return rounded_->multiply(x, depth_, rows, outputs, scratch, threads);
   for (size_t part = 0; part < parts_.size(); ++part) {
     const auto& [c, stride, epilogue] = outputs[part];
-    parts_[part].multiply(0, x, depth_, rows, c, stride, epilogue, scratch, threads);
+    parts_[part].multiply(0, x, depth_, rows, c, stride, epilogue, threads);
   }
 }
 

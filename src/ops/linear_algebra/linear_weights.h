@@ -10,7 +10,7 @@
 namespace sard::ops {
 
 // The attribute "recoding": the form that both sides of a product are put into.
-enum class Recoding : uint8_t { kNone, kBfloat16, kPaired };
+enum class Recoding : uint8_t { kNone, kBfloat16 };
 Recoding read_recoding(const Attributes& attributes);
 
 kernels::MatrixView view_of_weights(const Tensor& weights, bool transposed);
