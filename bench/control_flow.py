@@ -1,4 +1,4 @@
-"""Loops of many tiny trips, beside ONNX Runtime."""
+"""Loops of many tiny iterations, beside ONNX Runtime."""
 
 from functools import partial
 from itertools import product
@@ -10,7 +10,7 @@ from timing import SETTLE_SECONDS, alternate, cpu_name, load_ort, load_sard
 TRIPS = 10_000
 STATE = "(int64 i, bool go, float[4] s) => (bool more, float[4] t"
 
-# Each makes `y` from the trip count `n`, a row `x`, and `rows`, which has one for each trip.
+# Each makes `y` from the trip count `n`, a row `x`, and `rows`, which has one for each iteration.
 GRAPHS = {
     "Loop of one Add": f"""
         y = Loop(n, "", x) <body = b {STATE}) {{ more = Identity(go) t = Add(s, x) }}>""",
@@ -46,7 +46,7 @@ GRAPHS = {
 def main() -> None:
     rows = np.random.default_rng(0).random((TRIPS, 4), np.float32)
     feeds = {"n": np.array(TRIPS), "x": rows[0], "rows": rows}
-    print(f"{cpu_name()}; nanoseconds a trip, in {TRIPS} trips\n")
+    print(f"{cpu_name()}; nanoseconds an iteration, in {TRIPS} iterations\n")
     print("| graph | threads | Sard | ORT | ORT / Sard |\n| --- | ---: | ---: | ---: | ---: |")
     for (name, nodes), threads in product(GRAPHS.items(), (1, 2)):
         model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>

@@ -40,7 +40,7 @@ set(standard_headers <algorithm> <array> <atomic> <cmath> <complex> <cstring> <d
 
 add_library(sard_kernels OBJECT ${kernel_sources})
 target_link_libraries(sard_kernels PUBLIC sard_internal PRIVATE sard::highway)
-# Only the targets that kernels/simd.h dispatches to are compiled, and without the cryptographic
+# Only the targets that kernels/simd/simd.h dispatches to are compiled, and without the cryptographic
 # instructions that Highway would otherwise assume.
 target_compile_definitions(sard_kernels PRIVATE HWY_DISABLE_PCLMUL_AES
   "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")

@@ -259,7 +259,7 @@ SARD_API SardStatus sard_session_input_index(const SardSession* session, const c
 SARD_API SardStatus sard_session_output_index(const SardSession* session, const char* name,
                                               size_t* index);
 
-// Limits, for any number of runs. A run checks them between nodes, on each trip of a loop and
+// Limits, for any number of runs. A run checks them between nodes, on each iteration of a loop and
 // between the tasks of a kernel, and fails with SARD_STOPPED. Any thread may set them at any time.
 SARD_API SardStatus sard_run_options_create(SardRunOptions** options);
 SARD_API void sard_run_options_release(SardRunOptions* options);

@@ -63,16 +63,16 @@ std::vector<Isa> supported_isas() {
 
 Isa active_isa() { return chosen_isa(); }
 
+bool has_cpu_features(CpuFeatures features) {
+  const Isa isa = active_isa();
+  CpuFeatures found = isa == Isa::kNeon ? kFloat16Conversion : 0;
 #if defined(__x86_64__)
-bool has_byte_dot() { return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni"); }
-
-bool has_bfloat16_dot() {
-  return active_isa() == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16");
-}
-#else
-bool has_byte_dot() { return false; }
-bool has_bfloat16_dot() { return false; }
+  if (isa == Isa::kAvx2 || isa == Isa::kAvx512) found |= kFloat16Conversion | kByteMultiplyAdd;
+  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) found |= kByteDot;
+  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16")) found |= kBfloat16Dot;
 #endif
+  return (found & features) == features;
+}
 
 void set_active_isa_for_testing(Isa isa) { chosen_isa() = isa; }
 

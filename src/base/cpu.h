@@ -17,9 +17,15 @@ std::vector<Isa> supported_isas();
 // The highest supported set, or the lower one that SARD_ISA names. Throws if SARD_ISA is wrong.
 Isa active_isa();
 
-// Whether the active set is AVX-512 with its dot products of bytes (VNNI), or of bfloat16.
-bool has_byte_dot();
-bool has_bfloat16_dot();
+// Instructions that some microkernel needs.
+using CpuFeatures = uint32_t;
+inline constexpr CpuFeatures kFloat16Conversion = 1U << 0;  // F16C, or NEON
+inline constexpr CpuFeatures kByteMultiplyAdd = 1U << 1;    // AVX2's vpmaddubsw
+inline constexpr CpuFeatures kByteDot = 1U << 2;            // AVX-512 VNNI
+inline constexpr CpuFeatures kBfloat16Dot = 1U << 3;        // AVX-512 BF16
+
+// Whether the CPU has them all, and the active set reaches that far.
+bool has_cpu_features(CpuFeatures features);
 
 // Weights that were packed for another set must not be used afterwards.
 void set_active_isa_for_testing(Isa isa);

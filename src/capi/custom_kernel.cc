@@ -143,7 +143,7 @@ struct Kernel::Host {
     return attempt(k, [&](Kernel& kernel) {
       kernel.require_stage(Stage::kCreate, "sard_set_output_type");
       Output& output = kernel.output_at(index);
-      SARD_REQUIRE(kernel.row_.outputs.type_at(index) == SARD_ANY,
+      SARD_REQUIRE(kernel.definition_.outputs.type_at(index) == SARD_ANY,
                    "the type of output {} cannot be set, because it is not SARD_ANY", index);
       output.type = checked_type(type);
     });
@@ -203,13 +203,13 @@ struct Kernel::Host {
       set_output_type, set_output_dims, attribute, attribute_name, scratch,    parallel_for};
 };
 
-Kernel::Kernel(Stage stage, const CustomRow& row, const CustomAttributes& attributes,
+Kernel::Kernel(Stage stage, const CustomDefinition& definition, const CustomAttributes& attributes,
                size_t input_count, size_t output_count)
-    : SardKernel{&Host::kTable, nullptr, row.op.context},
+    : SardKernel{&Host::kTable, nullptr, definition.op.context},
       stage_(stage),
-      row_(row),
-      inputs_(row.inputs.addressable(input_count)),
-      outputs_(row.outputs.addressable(output_count)),
+      definition_(definition),
+      inputs_(definition.inputs.addressable(input_count)),
+      outputs_(definition.outputs.addressable(output_count)),
       attributes_(attributes),
       input_count_(input_count),
       output_count_(output_count) {}
@@ -255,7 +255,7 @@ void* Kernel::produce(size_t index, const int64_t* dims, size_t rank) {
   const bool same_shape = std::ranges::equal(wanted, tensor.shape(), std::equal_to());
   if (same_shape && output.spare_elements != nullptr) {
     tensor.point_to(output.spare_elements);
-  } else if (row_.op.shape == nullptr) {
+  } else if (definition_.op.shape == nullptr) {
     allocate(index, wanted);
   } else {
     SARD_REQUIRE(same_shape, "output {} has shape {}, but the shape rule gave {}", index,

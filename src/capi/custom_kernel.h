@@ -6,7 +6,7 @@
 #include <exception>
 #include <mutex>
 
-#include "capi/custom_row.h"
+#include "capi/custom_definition.h"
 
 namespace sard::capi {
 
@@ -41,8 +41,8 @@ class Kernel : public SardKernel {
     Shape dims;                           // from the shape rule
   };
 
-  Kernel(Stage stage, const CustomRow& row, const CustomAttributes& attributes, size_t input_count,
-         size_t output_count);
+  Kernel(Stage stage, const CustomDefinition& definition, const CustomAttributes& attributes,
+         size_t input_count, size_t output_count);
 
   // An input that is never set is absent. `tensor` must outlive the call.
   void set_input(size_t index, const Tensor& tensor);
@@ -66,7 +66,7 @@ class Kernel : public SardKernel {
   // What every call touches comes first, and so shares cache lines.
   Stage stage_;
   std::atomic<bool> failed_ = false;
-  const CustomRow& row_;
+  const CustomDefinition& definition_;
   std::vector<SardView> inputs_;
   std::vector<Output> outputs_;
   std::vector<Buffer> scratch_;

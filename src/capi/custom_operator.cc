@@ -1,4 +1,4 @@
-// A node of a custom operator: drives the row's functions.
+// A node of a custom operator: drives the definition's functions.
 #include "capi/custom_operator.h"
 
 #include "capi/custom_kernel.h"
@@ -25,10 +25,11 @@ SardStatus call_user(Kernel& kernel, Function function, Args... args) {
 class CustomNode final : public Operator {
  public:
   explicit CustomNode(const NodeInfo& node)
-      : row_(static_cast<const CustomRow&>(node.definition)), state_(nullptr, {row_.op.destroy}) {
-    SARD_REQUIRE(node.opset <= row_.last_opset, ErrorCode::kUnsupported,
+      : definition_(static_cast<const CustomDefinition&>(node.definition)),
+        state_(nullptr, {definition_.op.destroy}) {
+    SARD_REQUIRE(node.opset <= definition_.last_opset, ErrorCode::kUnsupported,
                  "the model imports opset {}, but the custom operator serves opsets {} to {}",
-                 node.opset, row_.since, row_.last_opset);
+                 node.opset, definition_.since, definition_.last_opset);
     SARD_REQUIRE(node.subgraph_names.empty(), ErrorCode::kUnsupported,
                  "attribute '{}' is a graph, which a custom operator cannot take",
                  node.subgraph_names[0]);
@@ -41,8 +42,8 @@ class CustomNode final : public Operator {
   void infer(ShapeContext& context) const override {
     for (size_t index = 0; index < context.output_count(); ++index)
       context.set_type(index, {output_types_[index]});
-    if (row_.op.shape == nullptr) return;
-    Kernel kernel(Kernel::Stage::kShape, row_, attributes_, context.input_count(),
+    if (definition_.op.shape == nullptr) return;
+    Kernel kernel(Kernel::Stage::kShape, definition_, attributes_, context.input_count(),
                   context.output_count());
     kernel.state = state_.get();
     std::vector<Tensor> inputs(context.input_count());
@@ -53,7 +54,7 @@ class CustomNode final : public Operator {
     }
     for (size_t index = 0; index < context.output_count(); ++index)
       kernel.outputs()[index].present = true;
-    kernel.finish(call_user(kernel, row_.op.shape));
+    kernel.finish(call_user(kernel, definition_.op.shape));
     for (size_t index = 0; index < context.output_count(); ++index) {
       context.set_shape(index, to_dims(kernel.outputs()[index].dims));
     }
@@ -66,7 +67,7 @@ class CustomNode final : public Operator {
     for (size_t index = 0; index < context.input_count(); ++index) {
       if (context.has_input(index)) kernel.set_input(index, context.input(index));
     }
-    kernel.finish(call_user(kernel, row_.op.compute));
+    kernel.finish(call_user(kernel, definition_.op.compute));
   }
 
  private:
@@ -89,7 +90,7 @@ class CustomNode final : public Operator {
       const Type& given = node.input_types[index];
       SARD_REQUIRE(given.is_tensor(), "input {} is {}, but a custom operator takes tensors", index,
                    given);
-      const DType wanted = resolve(row_.inputs.type_at(index), node);
+      const DType wanted = resolve(definition_.inputs.type_at(index), node);
       SARD_REQUIRE(wanted == DType::kUndefined || wanted == given.element,
                    "input {} has elements of type {}, but the operator takes {}", index,
                    given.element, wanted);
@@ -97,7 +98,7 @@ class CustomNode final : public Operator {
   }
 
   void create(const NodeInfo& node) {
-    Kernel kernel(Kernel::Stage::kCreate, row_, attributes_, node.input_types.size(),
+    Kernel kernel(Kernel::Stage::kCreate, definition_, attributes_, node.input_types.size(),
                   node.output_count);
     std::vector<Tensor> inputs(node.input_types.size());
     for (size_t index = 0; index < inputs.size(); ++index) {
@@ -106,20 +107,21 @@ class CustomNode final : public Operator {
       kernel.set_input(index, inputs[index]);
     }
     for (size_t index = 0; index < kernel.outputs().size(); ++index) {
-      kernel.outputs()[index].type = resolve(row_.outputs.type_at(index), node);
+      kernel.outputs()[index].type = resolve(definition_.outputs.type_at(index), node);
       kernel.outputs()[index].present = index < node.output_count;
     }
-    if (row_.op.create != nullptr) {
-      const SardStatus status = call_user(kernel, row_.op.create, &kernel.state);
+    if (definition_.op.create != nullptr) {
+      const SardStatus status = call_user(kernel, definition_.op.create, &kernel.state);
       state_.reset(kernel.state);
       kernel.finish(status);
     }
     for (const Kernel::Output& output : kernel.outputs()) output_types_.push_back(output.type);
   }
 
-  // The executor has given each output its type by now, those that the row left open included.
+  // The executor has given each output its type by now, those that the definition left open
+  // included.
   std::shared_ptr<Kernel> bind(const RunContext& context) const {
-    auto kernel = std::make_shared<Kernel>(Kernel::Stage::kCompute, row_, attributes_,
+    auto kernel = std::make_shared<Kernel>(Kernel::Stage::kCompute, definition_, attributes_,
                                            context.input_count(), context.output_count());
     kernel->state = state_.get();
     kernel->set_threads(context.threads());
@@ -132,7 +134,7 @@ class CustomNode final : public Operator {
     return kernel;
   }
 
-  const CustomRow& row_;
+  const CustomDefinition& definition_;
   CustomAttributes attributes_;
   std::vector<DType> output_types_;  // undefined where the model decides
   std::unique_ptr<void, Destroyer> state_;

@@ -4,7 +4,7 @@
 
 namespace sard::capi {
 
-// The node's definition must be a CustomRow.
+// The node's definition must be a CustomDefinition.
 std::unique_ptr<Operator> make_custom_operator(const NodeInfo& node);
 
 }  // namespace sard::capi

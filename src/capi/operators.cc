@@ -37,11 +37,11 @@ const std::deque<ListedOperator>* listing() {
   const std::deque<ListedOperator>* result = nullptr;
   guarded([&] {
     static const auto* const all = [] {
-      auto rows = std::make_unique<std::deque<ListedOperator>>();
+      auto definitions = std::make_unique<std::deque<ListedOperator>>();
       for (const auto& parsed : builtin_registry().all()) {
-        if (parsed->definition.domain != kFusedDomain) rows->emplace_back(*parsed);
+        if (parsed->definition.domain != kFusedDomain) definitions->emplace_back(*parsed);
       }
-      return rows.release();
+      return definitions.release();
     }();
     result = all;
   });
@@ -53,20 +53,20 @@ const ListedOperator* listed(size_t index) {
 }
 
 const char* listed_text(size_t index, std::string ListedOperator::*field) {
-  const ListedOperator* row = listed(index);
-  return row != nullptr ? (row->*field).c_str() : nullptr;
+  const ListedOperator* definition = listed(index);
+  return definition != nullptr ? (definition->*field).c_str() : nullptr;
 }
 
 const SardEntry* listed_entries(size_t index, Entries ListedOperator::*field, size_t* count) {
-  const ListedOperator* row = listed(index);
-  return Entries::expose(row != nullptr ? &(row->*field) : nullptr, count);
+  const ListedOperator* definition = listed(index);
+  return Entries::expose(definition != nullptr ? &(definition->*field) : nullptr, count);
 }
 
 }  // namespace
 
 size_t sard_operator_count(void) {
-  const auto* rows = listing();
-  return rows != nullptr ? rows->size() : 0;
+  const auto* definitions = listing();
+  return definitions != nullptr ? definitions->size() : 0;
 }
 
 const char* sard_operator_domain(size_t index) {
@@ -76,8 +76,8 @@ const char* sard_operator_domain(size_t index) {
 const char* sard_operator_name(size_t index) { return listed_text(index, &ListedOperator::name); }
 
 int sard_operator_since(size_t index) {
-  const ListedOperator* row = listed(index);
-  return row != nullptr ? row->since : 0;
+  const ListedOperator* definition = listed(index);
+  return definition != nullptr ? definition->since : 0;
 }
 
 const char* sard_operator_signature(size_t index) {

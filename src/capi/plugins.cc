@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/os/os.h"
-#include "capi/custom_row.h"
+#include "capi/custom_definition.h"
 #include "capi/options.h"
 #include "capi/status.h"
 #include "onnx/input_file.h"
@@ -48,8 +48,8 @@ void register_table(SardOptions& options, const SardOpTable& table,
   for (size_t index = 0; index < table.count; ++index) {
     const SardOp op = read_row(table, index);
     try {
-      const auto row = std::make_shared<CustomRow>(op, domain, library);
-      all.add({row, row->last_opset, row->replaces_builtin()});
+      const auto definition = std::make_shared<CustomDefinition>(op, domain, library);
+      all.add({definition, definition->last_opset, definition->replaces_builtin()});
     } catch (Error& error) {
       if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidArgument);
       error.add_context(fmt::format("operator '{}' of domain '{}'", op.name, given));

@@ -2,7 +2,7 @@
 
 #include "capi/status.h"
 #include "capi/values.h"
-#include "kernels/peak.h"
+#include "kernels/simd/peak.h"
 
 using namespace sard;
 using namespace sard::capi;

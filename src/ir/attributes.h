@@ -1,6 +1,7 @@
 // A node's attributes, subgraphs aside.
 #pragma once
 
+#include <any>
 #include <map>
 #include <optional>
 #include <string>
@@ -71,12 +72,33 @@ class Attributes {
     return static_cast<Enum>(choice_index(name, choices));
   }
 
+  // A fused operator's parameters are a type of their own, which no file holds.
+  template <class T>
+  void set_parameters(T parameters) {
+    parameters_ = std::move(parameters);
+    are_equal_ = [](const std::any& left, const std::any& right) {
+      return right.type() == typeid(T) &&
+             std::any_cast<const T&>(left) == std::any_cast<const T&>(right);
+    };
+  }
+  // The defaults, if none have been set.
+  template <class T>
+  T parameters() const {
+    return parameters_.has_value() ? std::any_cast<T>(parameters_) : T();
+  }
+  bool has_parameters_of(const Attributes& other) const {
+    return parameters_.has_value() ? are_equal_(parameters_, other.parameters_)
+                                   : !other.parameters_.has_value();
+  }
+
  private:
   template <class T>
   const T* find(std::string_view name) const;
   int choice_index(std::string_view name, std::initializer_list<std::string_view> choices) const;
 
   Entries entries_;
+  std::any parameters_;
+  bool (*are_equal_)(const std::any&, const std::any&) = nullptr;
 };
 
 }  // namespace sard

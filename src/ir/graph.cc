@@ -103,15 +103,20 @@ void Graph::unlink(NodeId node, size_t index) {
   uses.pop_back();
 }
 
-void Graph::set_input(NodeId node, size_t index, ValueId value) {
+void Graph::note_edit() {
   order_.reset();
+  ++edits_;
+}
+
+void Graph::set_input(NodeId node, size_t index, ValueId value) {
+  note_edit();
   unlink(node, index);
   nodes_[node].node.inputs[index] = value;
   link(node, index);
 }
 
 void Graph::set_inputs(NodeId node, std::vector<ValueId> values) {
-  order_.reset();
+  note_edit();
   Entry& entry = nodes_[node];
   for (size_t index = 0; index < entry.node.inputs.size(); ++index) unlink(node, index);
   entry.node.inputs = std::move(values);
@@ -124,6 +129,7 @@ void Graph::replace_uses(ValueId from, ValueId to) {
   GraphValue& old = values_[from];
   while (!old.uses.empty()) set_input(old.uses.back().node, old.uses.back().input, to);
   if (old.output_uses == 0) return;
+  ++edits_;
   const auto moved = output_positions_.extract(from);
   for (const int32_t position : moved.mapped()) {
     outputs_[position] = to;

@@ -124,6 +124,9 @@ class Graph {
   // The order is kept until an edge changes, so only one thread may ask at a time.
   std::vector<NodeId> sorted_nodes() const;
 
+  // Grows whenever a node or an edge changes.
+  uint64_t edits() const { return edits_; }
+
   // Throws kInternal if use lists or producers are inconsistent, here or in a subgraph.
   void verify() const;
 
@@ -136,6 +139,7 @@ class Graph {
     MemoryCharge charge;                 // for what the node points to
   };
 
+  void note_edit();
   void link(NodeId node, size_t index);
   void unlink(NodeId node, size_t index);
   std::vector<NodeId> sort_nodes() const;
@@ -146,7 +150,8 @@ class Graph {
   std::vector<ValueId> outputs_;
   std::unordered_map<ValueId, std::vector<int32_t>> output_positions_;
   mutable std::optional<std::vector<NodeId>> order_;  // most passes change nothing
-  MemoryCharge charge_;                               // for values_ and nodes_
+  uint64_t edits_ = 0;
+  MemoryCharge charge_;  // for values_ and nodes_
 };
 
 }  // namespace sard

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "kernels/quantize.h"
+#include "kernels/elementwise/quantize.h"
 #include "kernels/testing.h"
 
 namespace sard::kernels {

@@ -2,60 +2,27 @@
 
 #include <algorithm>
 
-#include "passes/analysis.h"
-#include "passes/bypass_products.h"
-#include "passes/bypass_reshapes.h"
-#include "passes/bypass_transposes.h"
-#include "passes/choose_integer_layouts.h"
-#include "passes/choose_layouts.h"
-#include "passes/drop_identities.h"
-#include "passes/drop_zero_addends.h"
-#include "passes/expand_gradients.h"
-#include "passes/fold_constants.h"
-#include "passes/fold_into_conv.h"
-#include "passes/folding_budget.h"
-#include "passes/fuse_activations.h"
-#include "passes/fuse_attention.h"
-#include "passes/fuse_byte_operators.h"
-#include "passes/fuse_elementwise.h"
-#include "passes/fuse_epilogues.h"
-#include "passes/fuse_integer_products.h"
-#include "passes/fuse_normalizations.h"
-#include "passes/fuse_requantization.h"
-#include "passes/fuse_rotary.h"
-#include "passes/fuse_separable.h"
-#include "passes/fuse_softmax.h"
-#include "passes/group_heads.h"
-#include "passes/half_precision.h"
-#include "passes/inline_branches.h"
-#include "passes/inline_functions.h"
-#include "passes/lower_low_bit.h"
-#include "passes/lower_products.h"
-#include "passes/merge_duplicates.h"
-#include "passes/merge_products.h"
-#include "passes/merge_transposes.h"
-#include "passes/move_bytes.h"
-#include "passes/recode_products.h"
-#include "passes/resolve_atan2.h"
-#include "passes/resolve_cast_like.h"
-#include "passes/resolve_optionals.h"
-#include "passes/rewrite.h"
-#include "passes/simplify_captures.h"
-#include "passes/sparse_features.h"
+#include "passes/framework/analysis.h"
+#include "passes/passes.h"
+#include "passes/resolve/expand_gradients.h"
+#include "passes/resolve/half_precision.h"
+#include "passes/resolve/inline_functions.h"
+#include "passes/resolve/resolve_atan2.h"
+#include "passes/simplify/folding_budget.h"
 
 namespace sard {
 namespace {
 
 enum class Stage { kSimplify, kLower };
 
-struct Pass {
+struct NamedPass {
   Stage stage;
   std::string_view name;
-  PassFunction run;
+  Pass* run;
 };
 
 // One line each, in the order in which they run.
-constexpr Pass kPasses[] = {
+constexpr NamedPass kPasses[] = {
     {Stage::kSimplify, "resolve_cast_like", resolve_cast_like},
     {Stage::kSimplify, "resolve_optionals", resolve_optionals},
     {Stage::kSimplify, "drop_identities", drop_identities},
@@ -74,6 +41,7 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "fuse_activations", fuse_activations},
     {Stage::kLower, "fuse_normalizations", fuse_normalizations},
     {Stage::kLower, "lower_products", lower_products},
+    {Stage::kLower, "fold_constants", fold_half_weights},
     {Stage::kLower, "bypass_products", bypass_products},
     {Stage::kLower, "bypass_reshapes", bypass_reshapes},
     {Stage::kLower, "merge_transposes", merge_transposes},
@@ -83,14 +51,12 @@ constexpr Pass kPasses[] = {
     {Stage::kLower, "group_heads", group_heads},
     {Stage::kLower, "fuse_rotary", fuse_rotary},
     {Stage::kLower, "choose_layouts", choose_layouts},
-    {Stage::kLower, "choose_integer_layouts", choose_integer_layouts},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},
     {Stage::kLower, "fuse_requantization", fuse_requantization},
     {Stage::kLower, "fuse_separable", fuse_separable},
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
     {Stage::kLower, "merge_duplicates", merge_duplicates},
-    {Stage::kLower, "round_products", round_products},
     {Stage::kLower, "merge_products", merge_products},
 };
 
@@ -98,7 +64,7 @@ constexpr Pass kPasses[] = {
 constexpr int kMaxSimplifyRounds = 8;
 
 // Inner graphs go first, while they and the graph around them are still freshly analysed.
-bool apply_everywhere(PassFunction run, Graph& graph, PassContext& context) {
+bool apply_everywhere(Pass* run, Graph& graph, PassContext& context) {
   bool changed = false;
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     for (Subgraph& subgraph : graph.node(id).subgraphs) {
@@ -109,7 +75,10 @@ bool apply_everywhere(PassFunction run, Graph& graph, PassContext& context) {
   if (changed) {
     for (const NodeId id : graph.sorted_nodes()) analyze_node(graph, id, context, true);
   }
-  if (!run(graph, context)) return changed;
+  const uint64_t edits = graph.edits();
+  Rewriter rewriter(graph, &context);
+  run(rewriter);
+  if (graph.edits() == edits) return changed;
   remove_unused(graph);
   return true;
 }
@@ -117,7 +86,7 @@ bool apply_everywhere(PassFunction run, Graph& graph, PassContext& context) {
 bool run_stage(Stage stage, Graph& graph, PassContext& context,
                std::span<const std::string> disabled) {
   bool changed = false;
-  for (const Pass& pass : kPasses) {
+  for (const NamedPass& pass : kPasses) {
     if (pass.stage != stage || std::ranges::find(disabled, pass.name) != disabled.end()) continue;
     if (!apply_everywhere(pass.run, graph, context)) continue;
     changed = true;
@@ -133,10 +102,10 @@ bool run_stage(Stage stage, Graph& graph, PassContext& context,
 
 void require_pass_names(std::span<const std::string> names) {
   for (const std::string& name : names) {
-    if (std::ranges::find(kPasses, name, &Pass::name) != std::end(kPasses)) continue;
+    if (std::ranges::find(kPasses, name, &NamedPass::name) != std::end(kPasses)) continue;
     std::string known;
-    for (const Pass& pass : kPasses) {
-      if (&pass == std::ranges::find(kPasses, pass.name, &Pass::name))
+    for (const NamedPass& pass : kPasses) {
+      if (&pass == std::ranges::find(kPasses, pass.name, &NamedPass::name))
         known += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
     }
     fail(ErrorCode::kInvalidArgument, "there is no pass named '{}'; the passes are: {}", name,
@@ -146,7 +115,7 @@ void require_pass_names(std::span<const std::string> names) {
 
 std::vector<std::string> lowering_passes_besides(std::span<const std::string_view> names) {
   std::vector<std::string> others;
-  for (const Pass& pass : kPasses) {
+  for (const NamedPass& pass : kPasses) {
     if (pass.stage == Stage::kLower && std::ranges::find(names, pass.name) == names.end())
       others.emplace_back(pass.name);
   }

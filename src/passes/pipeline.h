@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/model.h"
-#include "passes/pass.h"
+#include "passes/framework/pass.h"
 
 namespace sard {
 

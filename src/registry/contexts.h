@@ -1,6 +1,7 @@
 // What an operator sees at each stage of its life.
 #pragma once
 
+#include <any>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "base/threads.h"
 #include "ir/attributes.h"
+#include "kernels/precision.h"
 #include "tensor/value.h"
 
 namespace sard {
@@ -73,10 +75,21 @@ class PackContext {
  public:
   // Null unless the input is present and constant.
   virtual const Tensor* constant(size_t index) const = 0;
-  // Promises never to read the input's elements again, so that they can be freed. Its shape stays.
-  virtual void release(size_t index) = 0;
+  virtual Precision precision() const = 0;
+
+  // What `make` gives, from the session's weight store: it is called only for the first node that
+  // asks for these constants in this layout. So `layout` must say all else that the result depends
+  // on, and copies of the result should share their bytes. The operator may never read the inputs'
+  // elements again, since they are freed. Their shapes stay.
+  template <class Make>
+  auto prepack(std::initializer_list<size_t> inputs, std::string layout, const Make& make) {
+    const auto erased = [&] { return std::any(make()); };
+    return std::any_cast<decltype(make())>(find_or_make(inputs, std::move(layout), erased));
+  }
 
  protected:
+  virtual const std::any& find_or_make(std::initializer_list<size_t> inputs, std::string layout,
+                                       FunctionRef<std::any()> make) = 0;
   ~PackContext() = default;
 };
 

@@ -45,10 +45,10 @@ class ConcreteShapes final : public ShapeContext {
 
 }  // namespace
 
-bool has_dynamic_outputs(const OperatorDef& row, std::span<const Type> inputs,
+bool has_dynamic_outputs(const OperatorDef& definition, std::span<const Type> inputs,
                          std::span<const Type> outputs) {
   const auto is_tensor = [](const Type& type) { return type.is_tensor(); };
-  return (row.traits & kDynamicOutputs) != 0 || !std::ranges::all_of(inputs, is_tensor) ||
+  return (definition.traits & kDynamicOutputs) != 0 || !std::ranges::all_of(inputs, is_tensor) ||
          !std::ranges::all_of(outputs, is_tensor);
 }
 

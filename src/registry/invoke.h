@@ -8,7 +8,7 @@
 namespace sard {
 
 // Whether the operator creates its own outputs on values of these types.
-bool has_dynamic_outputs(const OperatorDef& row, std::span<const Type> inputs,
+bool has_dynamic_outputs(const OperatorDef& definition, std::span<const Type> inputs,
                          std::span<const Type> outputs);
 
 // Runs the shape rule. The outputs are tensors that have their types already, and get their shapes.

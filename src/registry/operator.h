@@ -3,10 +3,12 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "ir/domains.h"
+#include "kernels/elementwise/activation.h"
 #include "registry/contexts.h"
 
 namespace sard {
@@ -24,7 +26,7 @@ class Operator {
   // symbols, and with numbers whenever an input's shape has changed. `run` can rely on its checks.
   virtual void infer(ShapeContext& context) const = 0;
 
-  // Rearranges constant inputs, once. `run` must also work if this is never called.
+  // Prepacks constant inputs, once. `run` must also work if this is never called.
   virtual void pack(PackContext& /*context*/) {}
 
   // Works out what depends on shapes alone, after `infer`.
@@ -36,6 +38,9 @@ class Operator {
   // An operator with dynamic outputs may list, for each of them, the inputs that it needs. A run
   // then finds absent the outputs that are not wanted, and perhaps the inputs that only those need.
   virtual std::vector<std::vector<size_t>> inputs_by_output() const { return {}; }
+
+  // Set if the node maps its first input, of floats, by this function and reads nothing else.
+  virtual std::optional<kernels::Activation> as_activation() const { return std::nullopt; }
 
   // For profiles: the arithmetic in the products of the last `run`, if done the direct way.
   virtual double multiply_adds(const Call& /*call*/) const { return 0; }
@@ -63,6 +68,18 @@ enum Trait : uint32_t {
   // What it does depends on whether its inputs are halves, so it gets them rounded. Any other
   // operator that takes float gets the floats that they were computed as.
   kReadsRoundedHalves = 1U << 7,
+  // Treats every element of input 0 alike, whatever its position. No other input is matched to it.
+  kUnary = 1U << 8,
+  // Each element of the output comes from those of the inputs at its position, after broadcasting.
+  kBroadcasts = 1U << 9,
+
+  // The rest are for fused operators; see ops/fused/parameters.h.
+  // Adds a bias and an addend to its product, and applies an activation.
+  kHasEpilogue = 1U << 10,
+  // Can quantize that result, and add other bytes to it.
+  kRequantizes = 1U << 11,
+  // Input 0 and the output are NHWC.
+  kChannelsLast = 1U << 12,
 };
 
 // The given input positions, as a mask.
@@ -76,10 +93,13 @@ struct TypeVariable {
   TypeSet types;
 };
 
+using Factory = std::unique_ptr<Operator>(const NodeInfo& node);
+
 struct OperatorDef {
   std::string_view name;
   std::string_view domain;  // empty for ai.onnx
-  // The first opset that this row serves. It serves later ones until another row takes over.
+  // The first opset that this definition serves. It serves later ones until another definition
+  // takes over.
   int since = 1;
   // "X:T, W:T, B?:T -> Y:T". `?` marks an optional parameter and `...` a variadic last one. A type
   // is a variable of `types`, an element type ("int64"), "seq(T)", "map(K,V)", "seq(map(K,V))", or
@@ -92,7 +112,7 @@ struct OperatorDef {
   // The inputs whose elements the shape rule or `prepare` reads.
   uint32_t shape_inputs = 0;
   uint32_t traits = 0;
-  std::unique_ptr<Operator> (*create)(const NodeInfo& node) = nullptr;
+  Factory* create = nullptr;
 };
 
 template <class Op>
@@ -113,9 +133,9 @@ class ViewOperator : public Operator {
 }  // namespace sard
 
 // Ends each operator file `ops/<family>/<stem>.cc`, inside `namespace sard::ops::<stem>_op`, where
-// the list that the build generates expects it. The arguments are OperatorDef rows.
-#define SARD_OPERATORS(...)                                       \
-  std::span<const ::sard::OperatorDef> definitions() {            \
-    static constexpr ::sard::OperatorDef kRows[] = {__VA_ARGS__}; \
-    return kRows;                                                 \
+// the list that the build generates expects it. The arguments are OperatorDef definitions.
+#define SARD_OPERATORS(...)                                              \
+  std::span<const ::sard::OperatorDef> definitions() {                   \
+    static constexpr ::sard::OperatorDef kDefinitions[] = {__VA_ARGS__}; \
+    return kDefinitions;                                                 \
   }

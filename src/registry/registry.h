@@ -14,10 +14,10 @@ namespace sard {
 
 class Registry {
  public:
-  // The row must outlive the registry and every session that uses it.
-  void add(const OperatorDef& row);
+  // The definition must outlive the registry and every session that uses it.
+  void add(const OperatorDef& definition);
 
-  // The row that serves this opset, or null.
+  // The definition that serves this opset, or null.
   std::shared_ptr<const Signature> find(std::string_view domain, std::string_view name,
                                         int opset) const;
 
@@ -26,7 +26,7 @@ class Registry {
 
  private:
   using Key = std::pair<std::string_view, std::string_view>;
-  std::map<Key, std::map<int, std::shared_ptr<const Signature>>> rows_;
+  std::map<Key, std::map<int, std::shared_ptr<const Signature>>> definitions_;
 };
 
 }  // namespace sard

@@ -5,7 +5,7 @@
 namespace sard {
 namespace {
 
-constexpr OperatorDef kRows[] = {
+constexpr OperatorDef kDefinitions[] = {
     {.name = "Op", .since = 13, .signature = "->"},
     {.name = "Op", .domain = "other", .signature = "->"},
     {.name = "Op", .since = 7, .signature = "->"},
@@ -13,7 +13,7 @@ constexpr OperatorDef kRows[] = {
 
 Registry example_registry() {
   Registry registry;
-  for (const OperatorDef& row : kRows) registry.add(row);
+  for (const OperatorDef& definition : kDefinitions) registry.add(definition);
   return registry;
 }
 
@@ -33,13 +33,14 @@ TEST(Registry, DomainsAndNamesMatchExactly) {
 }
 
 TEST(Registry, ListsRowsInOrder) {
-  std::vector<const OperatorDef*> rows;
-  for (const auto& signature : example_registry().all()) rows.push_back(&signature->definition);
-  EXPECT_EQ(rows, (std::vector{&kRows[2], &kRows[0], &kRows[1]}));
+  std::vector<const OperatorDef*> definitions;
+  for (const auto& signature : example_registry().all())
+    definitions.push_back(&signature->definition);
+  EXPECT_EQ(definitions, (std::vector{&kDefinitions[2], &kDefinitions[0], &kDefinitions[1]}));
 }
 
 TEST(Registry, RefusesADuplicate) {
-  EXPECT_FAILS_AS(kInvalidArgument, "twice for opset 13", example_registry().add(kRows[0]));
+  EXPECT_FAILS_AS(kInvalidArgument, "twice for opset 13", example_registry().add(kDefinitions[0]));
 }
 
 }  // namespace

@@ -36,17 +36,17 @@ std::vector<AttributeSpec> split_entries(std::string_view list) {
   return entries;
 }
 
-ElementPattern parse_element(std::string_view text, const OperatorDef& row) {
-  const auto* variable = std::ranges::find(row.types, text, &TypeVariable::name);
-  if (!text.empty() && variable != row.types.end())
-    return {static_cast<int>(variable - row.types.begin())};
+ElementPattern parse_element(std::string_view text, const OperatorDef& definition) {
+  const auto* variable = std::ranges::find(definition.types, text, &TypeVariable::name);
+  if (!text.empty() && variable != definition.types.end())
+    return {static_cast<int>(variable - definition.types.begin())};
   const std::optional<DType> fixed = dtype_named(text);
   SARD_REQUIRE(fixed, ErrorCode::kInternal, "the signature of {} has an unknown type '{}'",
-               row.name, text);
+               definition.name, text);
   return {.fixed = *fixed};
 }
 
-std::vector<Parameter> parse_parameters(std::string_view list, const OperatorDef& row) {
+std::vector<Parameter> parse_parameters(std::string_view list, const OperatorDef& definition) {
   std::vector<Parameter> parameters;
   for (auto [name, type] : split_entries(list)) {
     Parameter& parameter = parameters.emplace_back();
@@ -60,10 +60,10 @@ std::vector<Parameter> parse_parameters(std::string_view list, const OperatorDef
     parameter.map = unwrap(type, "map(");
     if (parameter.map) {
       const size_t comma = type.find(',');
-      parameter.key = parse_element(type.substr(0, comma), row);
+      parameter.key = parse_element(type.substr(0, comma), definition);
       type.remove_prefix(comma + 1);
     }
-    parameter.element = parse_element(type, row);
+    parameter.element = parse_element(type, definition);
   }
   return parameters;
 }
@@ -74,9 +74,9 @@ const Parameter* parameter_at(const std::vector<Parameter>& parameters, size_t i
 }
 
 // The types that a node has given to its definition's variables.
-class Bindings {
+class TypeBindings {
  public:
-  explicit Bindings(const OperatorDef& row) : row_(row) {}
+  explicit TypeBindings(const OperatorDef& definition) : definition_(definition) {}
 
   void bind(const Parameter& parameter, const Type& type, std::string_view role) {
     if (parameter.any) return;
@@ -104,25 +104,25 @@ class Bindings {
             std::string_view role) {
     const DType settled = element(pattern);
     const TypeSet allowed =
-        settled != DType::kUndefined ? TypeSet(settled) : row_.types[pattern.variable].types;
+        settled != DType::kUndefined ? TypeSet(settled) : definition_.types[pattern.variable].types;
     SARD_REQUIRE(allowed.contains(type), "{} '{}' has elements of type {}, but must have: {}", role,
                  parameter.name, type, allowed);
     if (pattern.variable >= 0) bound_[pattern.variable] = type;
   }
 
-  const OperatorDef& row_;
+  const OperatorDef& definition_;
   std::array<DType, std::tuple_size_v<decltype(OperatorDef::types)>> bound_{};
 };
 
 }  // namespace
 
-Signature::Signature(const OperatorDef& row)
-    : definition(row), attributes(split_entries(row.attributes)) {
-  const size_t arrow = row.signature.find("->");
+Signature::Signature(const OperatorDef& source)
+    : definition(source), attributes(split_entries(source.attributes)) {
+  const size_t arrow = definition.signature.find("->");
   SARD_REQUIRE(arrow != std::string_view::npos, ErrorCode::kInternal,
-               "the signature of {} has no '->'", row.name);
-  inputs = parse_parameters(row.signature.substr(0, arrow), row);
-  outputs = parse_parameters(row.signature.substr(arrow + 2), row);
+               "the signature of {} has no '->'", definition.name);
+  inputs = parse_parameters(definition.signature.substr(0, arrow), definition);
+  outputs = parse_parameters(definition.signature.substr(arrow + 2), definition);
 }
 
 const Parameter* Signature::input_at(size_t index) const { return parameter_at(inputs, index); }
@@ -142,7 +142,7 @@ void Signature::check_attribute(std::string_view name, std::string_view kind) co
 
 std::vector<Type> Signature::resolve_types(std::span<const Type> input_types,
                                            size_t output_count) const {
-  Bindings bindings(definition);
+  TypeBindings bindings(definition);
   for (size_t index = 0; index < std::max(input_types.size(), inputs.size()); ++index) {
     const Parameter* parameter = input_at(index);
     SARD_REQUIRE(parameter != nullptr, "it has {} inputs, but takes at most {}", input_types.size(),
@@ -166,7 +166,7 @@ std::vector<Type> Signature::resolve_types(std::span<const Type> input_types,
 }
 
 void Signature::check_output_type(size_t index, const Type& type) const {
-  Bindings(definition).bind(*output_at(index), type, "output");
+  TypeBindings(definition).bind(*output_at(index), type, "output");
 }
 
 }  // namespace sard

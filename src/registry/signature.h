@@ -34,7 +34,7 @@ struct AttributeSpec {
 
 struct Signature {
   // The definition must outlive the signature.
-  explicit Signature(const OperatorDef& row);
+  explicit Signature(const OperatorDef& source);
 
   // The parameter that a position falls on; null past the last.
   const Parameter* input_at(size_t index) const;

@@ -11,9 +11,9 @@ constexpr Type kInt64 = {DType::kInt64};
 
 std::vector<Type> resolve(std::string_view text, const std::vector<Type>& inputs,
                           size_t outputs = 1) {
-  const OperatorDef row = {
+  const OperatorDef definition = {
       .name = "Op", .signature = text, .types = {{{"T", kFloatTypes}, {"K", kAllTypes}}}};
-  return Signature(row).resolve_types(inputs, outputs);
+  return Signature(definition).resolve_types(inputs, outputs);
 }
 
 TEST(Signature, OutputTypesFollowFromInputs) {
@@ -54,9 +54,9 @@ TEST(Signature, Containers) {
 }
 
 TEST(Signature, ChecksAttributesAndChosenOutputTypes) {
-  const OperatorDef row = {
+  const OperatorDef definition = {
       .signature = "-> Y:T", .types = {{{"T", kFloatTypes}}}, .attributes = "axis:int, body:graph"};
-  const Signature signature(row);
+  const Signature signature(definition);
   EXPECT_NO_THROW(signature.check_attribute("body", "graph"));
   EXPECT_NO_THROW(signature.check_attribute("consumed_inputs", "ints"));
   EXPECT_FAILS("must be of kind int, not ints", signature.check_attribute("axis", "ints"));

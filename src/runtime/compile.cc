@@ -2,7 +2,6 @@
 
 #include "registry/invoke.h"
 #include "registry/signature.h"
-#include "runtime/pack_weights.h"
 #include "runtime/program.h"
 
 namespace sard {
@@ -10,10 +9,9 @@ namespace {
 
 class Compiler {
  public:
-  Compiler(Graph& graph, Threads threads) : graph_(graph), threads_(threads) {}
+  explicit Compiler(Graph& graph) : graph_(graph) {}
 
   std::unique_ptr<Program> compile() {
-    pack_weights(graph_, threads_);
     for (const ValueId input : graph_.inputs()) program_->inputs.push_back(slot_for(input));
     program_->segments.emplace_back();
     for (const NodeId id : graph_.sorted_nodes()) {
@@ -69,8 +67,8 @@ class Compiler {
            storage(slot) == Storage::kCached;
   }
 
-  static bool rule_reads(const OperatorDef& row, size_t input) {
-    return input < 32 && (row.shape_inputs >> input & 1U) != 0;
+  static bool rule_reads(const OperatorDef& definition, size_t input) {
+    return input < 32 && (definition.shape_inputs >> input & 1U) != 0;
   }
 
   void note_use(SlotId slot, int32_t step) {
@@ -86,29 +84,29 @@ class Compiler {
     return types;
   }
 
-  StepKind classify(const Step& step, const OperatorDef& row) const {
-    if (has_dynamic_outputs(row, types_of(step.inputs), types_of(step.outputs))) {
+  StepKind classify(const Step& step, const OperatorDef& definition) const {
+    if (has_dynamic_outputs(definition, types_of(step.inputs), types_of(step.outputs))) {
       return StepKind::kDynamic;
     }
-    if ((row.traits & kReadsShapesOnly) != 0) return StepKind::kCached;
+    if ((definition.traits & kReadsShapesOnly) != 0) return StepKind::kCached;
     const bool cached =
-        (row.traits & (kImpure | kKeepUnfolded)) == 0 &&
+        (definition.traits & (kImpure | kKeepUnfolded)) == 0 &&
         std::ranges::all_of(step.inputs, [&](SlotId slot) { return known_when_planning(slot); });
     return cached ? StepKind::kCached : StepKind::kPlanned;
   }
 
   // Whether planning the step needs something that only running its segment can give.
-  bool needs_new_segment(const Step& step, const OperatorDef& row) const {
+  bool needs_new_segment(const Step& step, const OperatorDef& definition) const {
     for (size_t index = 0; index < step.inputs.size(); ++index) {
       const SlotId slot = step.inputs[index];
       if (known_when_planning(slot) || facts_[slot].segment != current_segment()) continue;
-      if ((storage(slot) == Storage::kDynamic && is_root(slot)) || rule_reads(row, index))
+      if ((storage(slot) == Storage::kDynamic && is_root(slot)) || rule_reads(definition, index))
         return true;
     }
     return false;
   }
 
-  void watch_inputs(const Step& step, const OperatorDef& row) {
+  void watch_inputs(const Step& step, const OperatorDef& definition) {
     Segment& segment = program_->segments.back();
     for (size_t index = 0; index < step.inputs.size(); ++index) {
       const SlotId slot = step.inputs[index];
@@ -118,7 +116,7 @@ class Compiler {
       if (std::exchange(facts.listed_in, current_segment()) != current_segment()) {
         segment.depends_on.push_back(slot);
       }
-      if (rule_reads(row, index) && !known_when_planning(slot)) {
+      if (rule_reads(definition, index) && !known_when_planning(slot)) {
         if (std::exchange(facts.elements_guarded_in, current_segment()) != current_segment()) {
           segment.guards.push_back({slot, true});
         }
@@ -152,7 +150,7 @@ class Compiler {
 
   void add_step(NodeId id) {
     Node& node = graph_.node(id);
-    const OperatorDef& row = node.signature->definition;
+    const OperatorDef& definition = node.signature->definition;
     Step step = {.op = node.op,
                  .op_type = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type,
                  .label = describe(node)};
@@ -160,26 +158,26 @@ class Compiler {
     for (const ValueId input : node.inputs) step.inputs.push_back(slot_for(input));
     for (const ValueId output : node.outputs) step.outputs.push_back(slot_for(output));
     for (Subgraph& subgraph : node.subgraphs) {
-      step.subprograms.push_back(sard::compile(*subgraph.graph, threads_));
+      step.subprograms.push_back(sard::compile(*subgraph.graph));
       step.capture_counts.push_back(subgraph.capture_count);
     }
     step.inputs_by_output = node.op->inputs_by_output();
-    step.kind = classify(step, row);
-    step.is_view =
-        (row.traits & kView) != 0 && step.kind != StepKind::kDynamic && step.outputs.size() == 1;
+    step.kind = classify(step, definition);
+    step.is_view = (definition.traits & kView) != 0 && step.kind != StepKind::kDynamic &&
+                   step.outputs.size() == 1;
 
     const auto position = static_cast<int32_t>(program_->steps.size());
     if (step.kind != StepKind::kDynamic) {
-      if (needs_new_segment(step, row)) {
+      if (needs_new_segment(step, definition)) {
         program_->segments.back().end_step = position;
         program_->segments.push_back({.first_step = program_->steps.size()});
       }
-      watch_inputs(step, row);
+      watch_inputs(step, definition);
     }
     for (const SlotId input : step.inputs) {
       if (input == kAbsent) continue;
       if (step.kind != StepKind::kCached) note_use(input, position);
-      if ((row.traits & kInPlace) != 0 && step.kind == StepKind::kPlanned && !step.is_view) {
+      if ((definition.traits & kInPlace) != 0 && step.kind == StepKind::kPlanned && !step.is_view) {
         step.in_place.push_back({step.outputs[0], program_->slots[input].root});
       }
     }
@@ -220,7 +218,6 @@ class Compiler {
   }
 
   Graph& graph_;
-  Threads threads_;
   std::unique_ptr<Program> program_ = std::make_unique<Program>();
   std::vector<SlotId> slots_;  // by value id
   std::vector<Facts> facts_;   // by slot id
@@ -228,8 +225,6 @@ class Compiler {
 
 }  // namespace
 
-std::unique_ptr<const Program> compile(Graph& graph, Threads threads) {
-  return Compiler(graph, threads).compile();
-}
+std::unique_ptr<const Program> compile(Graph& graph) { return Compiler(graph).compile(); }
 
 }  // namespace sard

@@ -89,7 +89,7 @@ struct Program {
   std::vector<SlotId> final_releases;
 };
 
-// Takes an analysed graph's operators and constants, and packs the weights.
-std::unique_ptr<const Program> compile(Graph& graph, Threads threads = {});
+// Takes an analysed graph's operators and constants.
+std::unique_ptr<const Program> compile(Graph& graph);
 
 }  // namespace sard

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/analysis.h"
+#include "passes/framework/analysis.h"
 
 namespace sard {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "ir/model.h"
-#include "passes/pass.h"
+#include "passes/framework/pass.h"
 
 namespace sard {
 

@@ -7,6 +7,7 @@
 #include "ops/builtin.h"
 #include "passes/pipeline.h"
 #include "runtime/frame_pool.h"
+#include "runtime/weight_store.h"
 #include "session/extra_outputs.h"
 #include "session/input_checks.h"
 #include "session/profile.h"
@@ -53,7 +54,8 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     state_->custom_operators = options.custom_operators;
     std::optional<Registry> registry;  // A copy takes longer than loading a small model does.
     if (!options.custom_operators.empty()) registry = options.custom_operators.apply_to(model);
-    PassContext context = {registry ? *registry : builtin_registry(), options.precision};
+    const bool lowers = options.optimization >= OptimizationLevel::kAll;
+    PassContext context = {registry ? *registry : builtin_registry(), lowers && !options.device};
     add_extra_outputs(model, options.extra_outputs);
     fix_input_dims(model, options.fixed_dims);
     resolve(model, context);
@@ -62,11 +64,11 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     complete_outputs(model, context);
     if (!options.optimized_model_path.empty())
       onnx::write_model(model, options.optimized_model_path);
-    if (options.optimization >= OptimizationLevel::kAll)
-      state_->device.lower(model.graph, context, options.disabled_passes);
+    if (lowers) state_->device.lower(model.graph, context, options.disabled_passes);
     state_->device.place(model.graph, options.precision);
-    state_->frames =
-        std::make_unique<FramePool>(compile(model.graph, state_->threads), state_->threads);
+    WeightStore(lowers ? options.precision : Precision::kFloat)
+        .prepack(model.graph, state_->threads);
+    state_->frames = std::make_unique<FramePool>(compile(model.graph), state_->threads);
     state_->inputs = std::move(model.inputs);
     state_->outputs = std::move(model.outputs);
     state_->metadata = std::move(model.metadata);

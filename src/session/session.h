@@ -9,7 +9,7 @@
 
 #include "base/function_ref.h"
 #include "ir/model.h"
-#include "passes/pass.h"
+#include "passes/framework/pass.h"
 #include "runtime/binding.h"
 #include "session/custom_operators.h"
 #include "session/port_shapes.h"

@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "passes/pass.h"
+#include "kernels/precision.h"
+#include "passes/framework/pass.h"
 #include "runtime/binding.h"
 #include "vulkan/backend.h"
 

@@ -2,7 +2,7 @@
 
 #include "onnx/input_file.h"
 #include "ops/builtin.h"
-#include "passes/analysis.h"
+#include "passes/framework/analysis.h"
 #include "registry/invoke.h"
 #include "tensor/convert.h"
 

@@ -2,9 +2,9 @@
 
 #include "onnx/model_reader.h"
 #include "onnx/wire.h"
-#include "passes/analysis.h"
-#include "passes/fold_constants.h"
-#include "passes/inline_functions.h"
+#include "passes/framework/analysis.h"
+#include "passes/passes.h"
+#include "passes/resolve/inline_functions.h"
 #include "toolbox/declarations.h"
 #include "toolbox/faults.h"
 
@@ -94,7 +94,11 @@ class Surveyor {
       inline_functions(model, registry);
       describe_inputs(model, context);
       analyze_what_can_be(model.graph, context, result_.problems);
-      while (fold_constants(model.graph, context)) continue;
+      Rewriter rewriter(model.graph, &context);
+      for (uint64_t edits = ~model.graph.edits(); edits != model.graph.edits();) {
+        edits = model.graph.edits();
+        fold_constants(rewriter);
+      }
       collect(model);
     });
     return std::move(result_);

@@ -162,8 +162,8 @@ def test_attributes_that_cannot_be_passed(value):
 
 def test_in_subgraphs_and_functions():
     model = parse("""
-        main (float[2] x, int64 trips) => (float[?, 2] steps) {
-            last, steps = Loop(trips, "", x) <body = step (int64 i, bool go, float[2] value)
+        main (float[2] x, int64 iterations) => (float[?, 2] steps) {
+            last, steps = Loop(iterations, "", x) <body = step (int64 i, bool go, float[2] value)
                     => (bool go, float[2] next, float[2] next) {
                 next = local.Scale <by = 3.0> (value)
             }>
@@ -172,7 +172,11 @@ def test_in_subgraphs_and_functions():
         Scale <by> (a) => (b) { b = test.Op <factor: float = @by> (a) }
     """)
     session = load(model, lambda x, factor: x * factor)
-    assert session.run(None, {"x": [1, 2], "trips": 3})[0].tolist() == [[3, 6], [9, 18], [27, 54]]
+    assert session.run(None, {"x": [1, 2], "iterations": 3})[0].tolist() == [
+        [3, 6],
+        [9, 18],
+        [27, 54],
+    ]
 
 
 def test_takes_precedence_over_the_models_function_of_its_name():

@@ -16,13 +16,13 @@ BODIES = {
     "nodes": "(int64 i, bool c, float s) => (bool c, float t) { t = Neg(s) }",
     "no node": "(int64 i, bool c, float s) => (bool c, float s) { }",
 }
-ENDLESS = {"trips": np.array(2**62), "x": np.float32(3)}
-SHORT = {**ENDLESS, "trips": np.array(2)}
+ENDLESS = {"iterations": np.array(2**62), "x": np.float32(3)}
+SHORT = {**ENDLESS, "iterations": np.array(2)}
 
 
 def loop_model(body="nodes"):
-    node = f'y = Loop(trips, "", x) <body = b {BODIES[body]}>'
-    return parse(f"g (int64 trips, float x) => (float y) {{ {node} }}")
+    node = f'y = Loop(iterations, "", x) <body = b {BODIES[body]}>'
+    return parse(f"g (int64 iterations, float x) => (float y) {{ {node} }}")
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -97,7 +97,7 @@ def test_other_objects_are_no_run_options():
 
 
 def test_the_command_line(tmp_path):
-    np.save(tmp_path / "trips.npy", ENDLESS["trips"])
-    command = ["run", save(loop_model(), tmp_path), "-i", tmp_path / "trips.npy", "--random"]
+    np.save(tmp_path / "iterations.npy", ENDLESS["iterations"])
+    command = ["run", save(loop_model(), tmp_path), "-i", tmp_path / "iterations.npy", "--random"]
     assert cli_json(*command, "--timeout", 0.01, status=1)["status"] == 8
     assert "timeout" in cli(*command, "--timeout=-1", status=1).stderr

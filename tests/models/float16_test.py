@@ -28,7 +28,9 @@ def test_the_error_is_within_three_times_that_of_ort(name, opset):
     theirs = error(load_ort(path))
     assert theirs < 0.02
     for level in sard.GraphOptimizationLevel(0), sard.GraphOptimizationLevel(99):
-        ours = error(sard.InferenceSession(path, sard.SessionOptions(graph_optimization_level=level)))
+        ours = error(
+            sard.InferenceSession(path, sard.SessionOptions(graph_optimization_level=level))
+        )
         print(f"{name}, opset {opset}, {level.name}: {ours:.1e} against ORT's {theirs:.1e}")
         assert ours <= 3 * theirs
 

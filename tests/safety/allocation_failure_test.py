@@ -32,9 +32,9 @@ def network():
 
 
 def control_flow():
-    graph = """g (int64 trips = {3}, float[2] x = {1, 2}) => (float[N] y, float[3, 2] steps) {
+    graph = """g (int64 iterations = {3}, float[2] x = {1, 2}) => (float[N] y, float[3, 2] steps) {
         empty = SequenceEmpty()
-        items, steps = Loop(trips, "", empty) <body = b (int64 i, bool c, seq(float) s)
+        items, steps = Loop(iterations, "", empty) <body = b (int64 i, bool c, seq(float) s)
                                                        => (bool c, seq(float) t, float[2] z) {
             z = local.twice(x)
             t = SequenceInsert(s, z)

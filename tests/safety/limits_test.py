@@ -18,8 +18,8 @@ import sard
 
 MEGABYTE = 2**20
 FILLED = "g (int64[N] shape) => (float y) { all = ConstantOfShape(shape) y = ReduceSum(all) }"
-ENDLESS = """g (int64 trips, float x) => (float y) {
-    y = Loop(trips, "", x) <body = b (int64 i, bool c, float s) => (bool c, float t) { t = Neg(s) }>
+ENDLESS = """g (int64 iterations, float x) => (float y) {
+    y = Loop(iterations, "", x) <body = b (int64 i, bool c, float s) => (bool c, float t) { t = Neg(s) }>
 }"""
 
 
@@ -280,10 +280,10 @@ def test_ctrl_c_stops_a_run(options):
     try:
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-            session.run(None, {"trips": np.array(2**62), "x": x}, options)
+            session.run(None, {"iterations": np.array(2**62), "x": x}, options)
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert session.run(None, {"trips": np.array(2), "x": x}, options) == [3]
+    assert session.run(None, {"iterations": np.array(2), "x": x}, options) == [3]
 
 
 def test_a_long_chain_with_many_outputs():

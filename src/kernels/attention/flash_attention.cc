@@ -11,12 +11,12 @@
 #include <utility>
 
 #include "base/work_meter.h"
-#include "kernels/gemm.h"
-#include "kernels/softmax.h"
-#include "kernels/transpose.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/movement/transpose.h"
+#include "kernels/reduce/softmax.h"
 
 #define SARD_KERNEL_FILE "kernels/attention/flash_attention.cc"
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #include "kernels/attention/query_block-inl.h"
 #include "kernels/attention/query_row-inl.h"

@@ -8,7 +8,7 @@
 #endif
 
 #include "kernels/attention/flash_attention.h"
-#include "kernels/float_loops-inl.h"
+#include "kernels/simd/float_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {

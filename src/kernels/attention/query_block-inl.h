@@ -11,8 +11,8 @@
 #endif
 
 #include "kernels/attention/key_range-inl.h"
-#include "kernels/gemm_tile-inl.h"
-#include "kernels/transpose.h"
+#include "kernels/gemm/float_tile-inl.h"
+#include "kernels/movement/transpose.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {

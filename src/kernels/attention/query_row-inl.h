@@ -10,7 +10,7 @@
 #endif
 
 #include "kernels/attention/key_range-inl.h"
-#include "kernels/unroll.h"
+#include "kernels/simd/unroll.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {

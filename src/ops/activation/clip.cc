@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "ops/common/activation_operator.h"
 #include "ops/common/arithmetic.h"
+#include "registry/operator.h"
 
 namespace sard::ops::clip_op {
 
-class Clip final : public ActivationOperator {
+class Clip final : public Operator {
  public:
   explicit Clip(const NodeInfo& node)
       : fixed_floats_(node.input_type(0) == DType::kFloat32 && !node.has_input(1) &&
@@ -72,13 +72,13 @@ SARD_OPERATORS({.name = "Clip",
                 .signature = "input:T -> output:T",
                 .types = {{{"T", kFloatTypes}}},
                 .attributes = "min:float, max:float",
-                .traits = kInPlace | kWidensHalves,
+                .traits = kInPlace | kUnary | kWidensHalves,
                 .create = make<Clip>},
                {.name = "Clip",
                 .since = 11,
                 .signature = "input:T, min?:T, max?:T -> output:T",
                 .types = {{{"T", kNumberTypes}}},
-                .traits = kInPlace | kWidensHalves,
+                .traits = kInPlace | kUnary | kWidensHalves,
                 .create = make<Clip>})
 
 }  // namespace sard::ops::clip_op

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
 #include "ops/activation/smooth_gates.h"
 #include "registry/operator.h"
 

@@ -15,7 +15,7 @@ constexpr TypeSet kTypes = kFloatTypes | kIndexTypes | DType::kUint32 | DType::k
 class PRelu final : public BinaryOperator {
  public:
   explicit PRelu(const NodeInfo& node)
-      : BinaryOperator(node, choose_pairwise_loop<Rectify, kTypes>(node.input_type(0))),
+      : BinaryOperator(node, choose_binary_loop<Rectify, kTypes>(node.input_type(0))),
         per_channel_(node.opset < 7) {}
 
   void infer(ShapeContext& context) const override {
@@ -46,7 +46,7 @@ class PRelu final : public BinaryOperator {
 SARD_OPERATORS({.name = "PRelu",
                 .signature = "X:T, slope:T -> Y:T",
                 .types = {{{"T", kTypes}}},
-                .traits = kInPlace | kWidensHalves,
+                .traits = kInPlace | kBroadcasts | kWidensHalves,
                 .create = make<PRelu>})
 
 }  // namespace sard::ops::prelu_op

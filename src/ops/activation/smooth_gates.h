@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/activation.h"
+#include "kernels/elementwise/activation.h"
 #include "registry/contexts.h"
 
 namespace sard::ops {

@@ -1,5 +1,5 @@
 // Softmax, LogSoftmax and Hardmax.
-#include "kernels/softmax.h"
+#include "kernels/reduce/softmax.h"
 
 #include <utility>
 
@@ -100,7 +100,7 @@ class Softmax final : public Operator {
 };
 
 template <Kind kKind>
-constexpr OperatorDef row(std::string_view name) {
+constexpr OperatorDef definition(std::string_view name) {
   return {.name = name,
           .signature = "input:T -> output:T",
           .types = {{{"T", kFloatTypes}}},
@@ -111,7 +111,7 @@ constexpr OperatorDef row(std::string_view name) {
           }};
 }
 
-SARD_OPERATORS(row<Kind::kSoftmax>("Softmax"), row<Kind::kLogSoftmax>("LogSoftmax"),
-               row<Kind::kHardmax>("Hardmax"))
+SARD_OPERATORS(definition<Kind::kSoftmax>("Softmax"), definition<Kind::kLogSoftmax>("LogSoftmax"),
+               definition<Kind::kHardmax>("Hardmax"))
 
 }  // namespace sard::ops::softmax_op

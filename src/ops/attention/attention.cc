@@ -141,7 +141,7 @@ class Attention final : public Operator {
   ScoreStage shown_stage_;
 };
 
-constexpr OperatorDef row(int since, std::string_view signature) {
+constexpr OperatorDef definition(int since, std::string_view signature) {
   return {.name = "Attention",
           .since = since,
           .signature = signature,
@@ -155,10 +155,11 @@ constexpr OperatorDef row(int since, std::string_view signature) {
 }
 
 SARD_OPERATORS(
-    row(23,
-        "Q:T1, K:T1, V:T2, attn_mask?:U, past_key?:T1, past_value?:T2 -> "
-        "Y:T1, present_key?:T1, present_value?:T2, qk_matmul_output?:T1"),
-    row(24,
+    definition(23,
+               "Q:T1, K:T1, V:T2, attn_mask?:U, past_key?:T1, past_value?:T2 -> "
+               "Y:T1, present_key?:T1, present_value?:T2, qk_matmul_output?:T1"),
+    definition(
+        24,
         "Q:T1, K:T1, V:T2, attn_mask?:U, past_key?:T1, past_value?:T2, nonpad_kv_seqlen?:int64 -> "
         "Y:T1, present_key?:T1, present_value?:T2, qk_matmul_output?:T1"))
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/work_meter.h"
-#include "kernels/softmax.h"
+#include "kernels/reduce/softmax.h"
 #include "ops/common/linear_map.h"
 #include "tensor/convert.h"
 

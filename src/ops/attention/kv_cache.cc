@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
 
 namespace sard::ops {
 

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "base/work_meter.h"
-#include "kernels/elementwise.h"
-#include "kernels/recurrent.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/recurrent/recurrent.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
@@ -202,8 +202,8 @@ class LinearAttention final : public Operator {
   bool shares_heads_;
 };
 
-constexpr OperatorDef row(int since, std::string_view signature, std::string_view attributes,
-                          std::string_view domain = "") {
+constexpr OperatorDef definition(int since, std::string_view signature, std::string_view attributes,
+                                 std::string_view domain = "") {
   return {.name = "LinearAttention",
           .domain = domain,
           .since = since,
@@ -214,15 +214,18 @@ constexpr OperatorDef row(int since, std::string_view signature, std::string_vie
 }
 
 SARD_OPERATORS(
-    row(27,
+    definition(
+        27,
         "query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T -> output:T, present_state:S",
         "chunk_size:int, kv_num_heads:int, q_num_heads:int, scale:float, update_rule:string"),
-    row(29,
+    definition(
+        29,
         "query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T -> output:T, present_state:S, "
         "states?:S",
         "chunk_size:int, kv_num_heads:int, q_num_heads:int, scale:float, update_rule:string, "
         "v_num_heads:int"),
-    row(1, "query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T -> output:T, present_state:S",
+    definition(
+        1, "query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T -> output:T, present_state:S",
         "chunk_size:int, kv_num_heads:int, q_num_heads:int, scale:float, state_window:int, "
         "update_rule:string",
         kMicrosoftDomain))

@@ -1,4 +1,4 @@
-#include "kernels/rotary.h"
+#include "kernels/attention/rotary.h"
 #include "registry/operator.h"
 
 namespace sard::ops::rotary_embedding_op {

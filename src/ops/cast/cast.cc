@@ -1,7 +1,7 @@
 // Cast and CastLike.
 #include <algorithm>
 
-#include "kernels/cast.h"
+#include "kernels/elementwise/cast.h"
 #include "ops/cast/number_text.h"
 #include "registry/operator.h"
 
@@ -62,6 +62,7 @@ SARD_OPERATORS({.name = "Cast",
                 .signature = "input:T1 -> output:T2",
                 .types = {{{"T1", kTypes}, {"T2", kTypes}}},
                 .attributes = "to:int, saturate:int, round_mode:string",
+                .traits = kUnary,
                 .create = make<Cast>},
                {.name = "CastLike",
                 .since = 15,

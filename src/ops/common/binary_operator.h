@@ -12,8 +12,8 @@ namespace sard::ops {
 
 // A BlockLoop that calls `Function` on each pair.
 template <class Function, class Left, class Right = Left>
-void pairwise_loop(const kernels::BlockOperand* operands, void* output, int64_t rows,
-                   int64_t columns) {
+void binary_loop(const kernels::BlockOperand* operands, void* output, int64_t rows,
+                 int64_t columns) {
   using Result = std::invoke_result_t<Function, const Left&, const Right&>;
   const auto apply = [](const Stored<Left>& a, const Stored<Right>& b) {
     return Function()(element_value<Left>(a), element_value<Right>(b));
@@ -46,14 +46,14 @@ kernels::BlockLoop loop_for_type() {
   if constexpr (std::is_same_v<T, float> && kHasKernel) {
     return kernels::binary_loop(Function::kKernel);
   } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T> && kIgnoresSign) {
-    return pairwise_loop<Function, std::make_unsigned_t<T>>;
+    return binary_loop<Function, std::make_unsigned_t<T>>;
   } else {
-    return pairwise_loop<Function, T>;
+    return binary_loop<Function, T>;
   }
 }
 
 template <class Function, const TypeSet& kTypes>
-kernels::BlockLoop choose_pairwise_loop(DType type) {
+kernels::BlockLoop choose_binary_loop(DType type) {
   return select_for_type<kTypes, kernels::BlockLoop>(
       type, []<class T>() { return loop_for_type<Function, T>(); });
 }
@@ -80,8 +80,8 @@ class BinaryOperator : public Operator {
 
 template <class Function, const TypeSet& kTypes>
 std::unique_ptr<Operator> make_binary(const NodeInfo& node) {
-  return std::make_unique<BinaryOperator>(
-      node, choose_pairwise_loop<Function, kTypes>(node.input_type(0)));
+  return std::make_unique<BinaryOperator>(node,
+                                          choose_binary_loop<Function, kTypes>(node.input_type(0)));
 }
 
 // The row of an operator on two tensors of type T. Before opset 7, attributes ask for broadcasting.
@@ -93,7 +93,7 @@ constexpr OperatorDef binary_operator(std::string_view name, int since,
           .signature = signature,
           .types = {{{"T", kTypes}}},
           .attributes = since < 7 ? "axis:int, broadcast:int" : "",
-          .traits = kInPlace | kWidensHalves,
+          .traits = kInPlace | kBroadcasts | kWidensHalves,
           .create = make_binary<Function, kTypes>};
 }
 

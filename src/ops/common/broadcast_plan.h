@@ -5,7 +5,7 @@
 #include <initializer_list>
 
 #include "base/threads.h"
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
 #include "tensor/tensor.h"
 
 namespace sard::ops {

@@ -6,20 +6,6 @@
 
 namespace sard::ops {
 
-void set_coding(Attributes& attributes, const std::string& name,
-                const kernels::ByteCoding& coding) {
-  attributes.set(name, Floats{coding.scale, static_cast<float>(coding.zero_point),
-                              coding.is_signed ? 1.0F : 0.0F, coding.low, coding.high});
-}
-
-std::optional<kernels::ByteCoding> find_coding(const Attributes& attributes,
-                                               const std::string& name) {
-  const Floats& list = attributes.get_floats(name);
-  if (list.empty()) return std::nullopt;
-  return kernels::ByteCoding{list[0], static_cast<int32_t>(list[1]), list[2] != 0, list[3],
-                             list[4]};
-}
-
 Tensor one_for_each(const Tensor* parameter, int64_t count, DType type) {
   if (parameter == nullptr) return Tensor::zeros(type, {count});
   const Tensor given = converted(*parameter, type);

@@ -9,9 +9,10 @@ DynamicProduct::DynamicProduct(const Tensor& matrices, const Tensor& scales,
     : by_row_(by_row) {
   const int64_t depth = matrices.dim(1);
   const int64_t columns = matrices.dim(2);
-  weights_ = kernels::pack_bytes({matrices.data<uint8_t>() + index * depth * columns,
-                                  matrices.type() == DType::kInt8, depth, columns, columns});
-  kernels::tame_weights(weights_);
+  weights_ = kernels::prepack(
+      kernels::ByteMatrix{matrices.data<uint8_t>() + index * depth * columns,
+                          matrices.type() == DType::kInt8, depth, columns, columns},
+      true);
   const auto by_column = [&](const Tensor& rows, DType type) {
     const int64_t count = rows.size() / rows.dim(0);
     const Tensor row = rows.part(index * count, {count});

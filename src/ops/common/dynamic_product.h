@@ -1,7 +1,7 @@
 // Floats, quantized as DynamicQuantizeLinear does, times a constant matrix of bytes.
 #pragma once
 
-#include "kernels/integer_gemm.h"
+#include "kernels/gemm/integer_gemm.h"
 #include "tensor/tensor.h"
 
 namespace sard::ops {
@@ -21,7 +21,7 @@ class DynamicProduct {
              const float* bias, const float* addend, Threads threads) const;
 
  private:
-  kernels::PackedBytes weights_;
+  kernels::PackedMatrix weights_;
   Tensor scales_;
   Tensor zero_points_;
   bool by_row_;

@@ -7,8 +7,9 @@
 namespace sard::ops {
 namespace {
 
-void apply_panels(const float* x, int64_t x_stride, int64_t rows, const kernels::Panels& panels,
-                  OutputRows<float> y, const float* bias, Threads threads) {
+void apply_panels(const float* x, int64_t x_stride, int64_t rows,
+                  const kernels::PackedMatrix& panels, OutputRows<float> y, const float* bias,
+                  Threads threads) {
   kernels::gemm(
       x, x_stride, rows, panels, y.data, y.stride,
       {.bias = bias, .addend = y.accumulates ? y.data : nullptr, .addend_stride = y.stride},
@@ -21,8 +22,8 @@ template <class T>
 LinearMap<T>::LinearMap(Matrix<T> matrix, int64_t depth, int64_t columns)
     : depth_(depth), columns_(columns) {
   if constexpr (std::is_same_v<T, float>) {
-    elements_ = kernels::PackedMatrix(
-        {matrix.data, depth, columns, matrix.row_stride, matrix.column_stride});
+    elements_ = kernels::prepack(
+        kernels::MatrixView{matrix.data, depth, columns, matrix.row_stride, matrix.column_stride});
   } else {
     elements_ = Array<T>(checked_mul(depth, columns));
     for (int64_t row = 0; row < depth && columns > 0; ++row) {
@@ -42,7 +43,7 @@ void LinearMap<T>::apply(const T* x, int64_t x_stride, int64_t rows, OutputRows<
       return quantized_->apply(x, x_stride, rows, y.data, y.stride, bias,
                                y.accumulates ? y.data : nullptr, threads);
     }
-    apply_panels(x, x_stride, rows, elements_.panels(), y, bias, threads);
+    apply_panels(x, x_stride, rows, elements_, y, bias, threads);
   } else {
     threads.for_range(rows, rows_per_task(elements_.size()), [&](int64_t first, int64_t last) {
       for (int64_t row = first; row < last; ++row) {
@@ -65,13 +66,13 @@ void LinearMap<T>::apply_backwards(const T* x, int64_t x_stride, int64_t rows, O
   if constexpr (std::is_same_v<T, float>) {
     const int64_t cached = cache_sizes().level2 / int64_t{sizeof(T)};
     if (threads.count() == 1 && depth_ * columns_ > cached / 2) {
-      const int64_t width = round_up(ceil_div(cached / 8, depth_), 4 * kernels::gemm_panel_width());
+      const int64_t width =
+          round_up(ceil_div(cached / 8, depth_), 4 * kernels::float_panel_width());
       for (int64_t first = (columns_ - 1) / width * width; first >= 0; first -= width) {
-        apply_panels(
-            x, x_stride, rows,
-            {elements_.panels().data + first * depth_, depth_, std::min(width, columns_ - first)},
-            {y.data + first, y.stride, y.accumulates}, bias != nullptr ? bias + first : nullptr,
-            threads);
+        apply_panels(x, x_stride, rows,
+                     view_columns(elements_, first, std::min(width, columns_ - first)),
+                     {y.data + first, y.stride, y.accumulates},
+                     bias != nullptr ? bias + first : nullptr, threads);
       }
       return;
     }

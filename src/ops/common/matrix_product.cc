@@ -55,14 +55,32 @@ int64_t MatMulBatches::matrix(int64_t batch, const Shape& strides) const {
   return index;
 }
 
+kernels::MatrixView view_of_weights(const Tensor& weights, bool transposed) {
+  const auto view =
+      kernels::MatrixView::dense(weights.bytes(), weights.dim(0), weights.dim(1), weights.type());
+  return transposed ? view.transposed() : view;
+}
+
+kernels::PackedMatrix prepack_weights(PackContext& context, size_t input, bool transposed) {
+  const Tensor* weights = context.constant(input);
+  if (weights == nullptr || weights->rank() != 2 || weights->size() == 0 ||
+      !(kHalfTypes | DType::kFloat32).contains(weights->type())) {
+    return {};
+  }
+  return context.prepack({input}, transposed ? "transposed GEMM" : "GEMM", [&] {
+    return kernels::prepack(view_of_weights(*weights, transposed), context.precision());
+  });
+}
+
 template <class T>
 void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64_t columns,
               Threads threads) {
   Array<T> storage;
   if constexpr (std::is_same_v<T, float>) {
     a = with_dense_rows(a, rows, depth, storage);
-    const kernels::PackedMatrix packed({b.data, depth, columns, b.row_stride, b.column_stride});
-    kernels::gemm(a.data, a.row_stride, rows, packed.panels(), c, columns, {}, threads);
+    const kernels::PackedMatrix packed =
+        kernels::pack_float_panels({b.data, depth, columns, b.row_stride, b.column_stride});
+    kernels::gemm(a.data, a.row_stride, rows, packed, c, columns, {}, threads);
   } else {
     using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
                                                  std::type_identity<T>>::type;

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/threads.h"
-#include "kernels/gemm.h"
-#include "tensor/dims.h"
-#include "tensor/dtype.h"
+#include "kernels/gemm/gemm.h"
+#include "registry/contexts.h"
 
 namespace sard::ops {
 
@@ -35,6 +34,11 @@ class MatMulBatches {
   Shape a_strides_;  // in matrices; 0 along an axis that is broadcast
   Shape b_strides_;
 };
+
+kernels::MatrixView view_of_weights(const Tensor& weights, bool transposed = false);
+
+// Empty unless the input is a constant matrix of floats or halves that has elements.
+kernels::PackedMatrix prepack_weights(PackContext& context, size_t input, bool transposed = false);
 
 template <class T>
 struct Matrix {

@@ -3,7 +3,7 @@
 
 #include <bitset>
 
-#include "kernels/reduce.h"
+#include "kernels/reduce/reduce.h"
 #include "ops/common/lines.h"
 #include "registry/contexts.h"
 

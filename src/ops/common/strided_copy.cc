@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "kernels/transpose.h"
+#include "kernels/movement/transpose.h"
 
 namespace sard::ops {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <type_traits>
 
-#include "kernels/elementwise.h"
-#include "ops/common/activation_operator.h"
+#include "kernels/elementwise/elementwise.h"
 #include "ops/common/arithmetic.h"
+#include "registry/operator.h"
 
 namespace sard::ops {
 
-class UnaryOperatorBase : public ActivationOperator {
+class UnaryOperatorBase : public Operator {
  public:
   void infer(ShapeContext& context) const override;
   void run(RunContext& context) const override;
@@ -91,7 +91,7 @@ constexpr OperatorDef unary_operator(std::string_view name, int since, std::stri
           .signature = signature,
           .types = {{{"T", kTypes}}},
           .attributes = attributes,
-          .traits = kInPlace | kWidensHalves,
+          .traits = kInPlace | kUnary | kWidensHalves,
           .create = make<UnaryOperator<Function, kTypes>>};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/attributes.h"
-#include "kernels/window.h"
+#include "kernels/conv/window.h"
 
 namespace sard::ops {
 

@@ -64,13 +64,14 @@ class FormulaOperator final : public Operator {
   const Definition define;
 };
 
-// For the `create` of a row.
+// For the `create` of a definition.
 template <FormulaOperator::Definition kDefinition>
 std::unique_ptr<Operator> make_formula(const NodeInfo& /*node*/) {
   return std::make_unique<FormulaOperator>(kDefinition);
 }
 
-// A row of com.microsoft whose formula is computed in float if its tensors of type T are narrower.
+// A definition of com.microsoft whose formula is computed in float if its tensors of type T are
+// narrower.
 template <FormulaOperator::Definition kDefinition>
 constexpr OperatorDef float_formula(std::string_view name, std::string_view signature,
                                     std::string_view attributes = {}) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "kernels/normalize.h"
+#include "kernels/reduce/normalize.h"
 #include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/kv_cache.h"

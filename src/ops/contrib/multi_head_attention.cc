@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
 #include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/kv_cache.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/rotary.h"
+#include "kernels/attention/rotary.h"
 
 namespace sard::ops {
 

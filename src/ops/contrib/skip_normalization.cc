@@ -72,7 +72,7 @@ void skip_group_norm(Formula& formula) {
 }
 
 template <FormulaOperator::Definition kDefinition>
-constexpr OperatorDef group_row(std::string_view name, std::string_view signature) {
+constexpr OperatorDef group_definition(std::string_view name, std::string_view signature) {
   OperatorDef row = float_formula<kDefinition>(
       name, signature, "activation:int, channels_last:int, epsilon:float, groups:int");
   row.types = {{{"T", kHalfTypes | DType::kFloat32}, {"M", kHalfTypes | DType::kFloat32}}};
@@ -89,8 +89,8 @@ SARD_OPERATORS(float_formula<skip_layer_normalization>(
                    "input:T, skip:T, gamma:T, bias?:T -> "
                    "output:T, mean?:float, inv_std_var?:float, input_skip_bias_sum?:T",
                    "epsilon:float"),
-               group_row<group_norm>("GroupNorm", "X:T, gamma:M, beta:M -> Y:T"),
-               group_row<skip_group_norm>("SkipGroupNorm",
-                                          "X:T, gamma:M, beta:M, skip:T, bias?:T -> Y:T, S?:T"))
+               group_definition<group_norm>("GroupNorm", "X:T, gamma:M, beta:M -> Y:T"),
+               group_definition<skip_group_norm>(
+                   "SkipGroupNorm", "X:T, gamma:M, beta:M, skip:T, bias?:T -> Y:T, S?:T"))
 
 }  // namespace sard::ops::skip_normalization_op

@@ -113,7 +113,7 @@ std::optional<Dims> SliceShape::learn(const ShapeContext& context, size_t body, 
   return found.shape && proven.rank() < kMaxRank ? std::optional(proven) : std::nullopt;
 }
 
-Shape SliceShape::without_trips(const RunContext& context) const {
+Shape SliceShape::without_iterations(const RunContext& context) const {
   Shape shape;
   for (const Source source : sources_) {
     shape.push_back(source.input < 0 ? source.axis_or_number
@@ -124,11 +124,12 @@ Shape SliceShape::without_trips(const RunContext& context) const {
 
 void require_same_slice(const Tensor& slice, const Shape& first, size_t output) {
   SARD_REQUIRE(slice.shape() == first,
-               "scan output {} must have one shape on every trip, but has {} after {}", output,
+               "scan output {} must have one shape on every iteration, but has {} after {}", output,
                slice.shape(), first);
 }
 
-Trips::Trips(SubgraphRunner& body, size_t input_count, size_t result_count, CarriedValues carried)
+Iterations::Iterations(SubgraphRunner& body, size_t input_count, size_t result_count,
+                       CarriedValues carried)
     : body_(body), carried_(carried), inputs_(input_count) {
   for (std::vector<Value>& results : results_) results.resize(result_count);
 }

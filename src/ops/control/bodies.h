@@ -15,29 +15,31 @@ void set_info(ShapeContext& context, size_t output, const ValueInfo& info);
 // What two shapes have in common.
 std::optional<Dims> common_shape(const std::optional<Dims>& left, const std::optional<Dims>& right);
 
-// Body outputs that are the next trip's inputs.
+// Body outputs that are the next iteration's inputs.
 struct CarriedValues {
   size_t first_input;
   size_t first_output;
   size_t count;
 };
 
-// Analyses a body that runs repeatedly. `inputs` describes the first trip; on return, it and the
-// result hold for every trip.
+// Analyses a body that runs repeatedly. `inputs` describes the first iteration; on return, it and
+// the result hold for every iteration.
 std::vector<ValueInfo> infer_repeated_body(ShapeContext& context, size_t body,
                                            std::span<ValueInfo> inputs, CarriedValues carried);
 
-// The shape of what a body gives to a scan output on each trip, for runs that make no trip.
+// The shape of what a body gives to a scan output on each iteration, for runs that make no
+// iteration.
 class SliceShape {
  public:
   // Takes what the analysis has found of the body's output, and returns what holds of the slices'
-  // shape whether or not there is a trip.
+  // shape whether or not there is an iteration.
   std::optional<Dims> learn(const ShapeContext& context, size_t body, size_t output,
                             const ValueInfo& found);
 
   DType type() const { return type_; }
-  // A dimension that only a trip could tell is zero. Without a known rank, it is a scalar's shape.
-  Shape without_trips(const RunContext& context) const;
+  // A dimension that only an iteration could tell is zero. Without a known rank, it is a scalar's
+  // shape.
+  Shape without_iterations(const RunContext& context) const;
 
  private:
   // A dimension is that of one of the node's inputs, or else a number.
@@ -53,19 +55,20 @@ class SliceShape {
   AxisList<Source> sources_;
 };
 
-// Throws unless a trip's slice of a scan output has the shape that the first trip's had.
+// Throws unless an iteration's slice of a scan output has the shape that the first iteration's had.
 void require_same_slice(const Tensor& slice, const Shape& first, size_t output);
 
-// The inputs and results of a body's trips.
-class Trips {
+// The inputs and results of a body's iterations.
+class Iterations {
  public:
-  Trips(SubgraphRunner& body, size_t input_count, size_t result_count, CarriedValues carried);
+  Iterations(SubgraphRunner& body, size_t input_count, size_t result_count, CarriedValues carried);
 
-  // The value must outlive the trips that read it. A carried one is read by the first trip only.
+  // The value must outlive the iterations that read it. A carried one is read by the first
+  // iteration only.
   void set_input(size_t index, const Value& value) { inputs_[index] = &value; }
   // For a carried value, this is its latest state.
   const Value& input(size_t index) const { return *inputs_[index]; }
-  // Valid until the next trip.
+  // Valid until the next iteration.
   std::span<const Value> run() {
     // Two sets of results take turns, so that carried values are never copied.
     std::vector<Value>& results = results_[turn_ ^= 1];

@@ -5,8 +5,8 @@
 
 namespace sard::ops::loop_op {
 
-// The body takes (trip, condition, states...) and gives (condition, states..., slices...).
-constexpr size_t kTripInput = 0;
+// The body takes (iteration, condition, states...) and gives (condition, states..., slices...).
+constexpr size_t kIterationInput = 0;
 constexpr size_t kConditionInput = 1;
 constexpr size_t kFirstStateInput = 2;
 
@@ -58,13 +58,14 @@ class Loop final : public Operator {
         state_count_(std::max(node.input_types.size(), kFirstStateInput) - kFirstStateInput) {}
 
   void infer(ShapeContext& context) const override {
-    // Some exporters declare the trip number as a list of one, and use it so.
+    // Some exporters declare the iteration number as a list of one, and use it so.
     const Graph& body = context.subgraph(body_);
     if (!body.inputs().empty()) {
-      const std::optional<Dims>& declared = body.value(body.inputs()[kTripInput]).declared.shape;
-      trip_shape_ = declared && declared->rank() == 1 ? Shape{1} : Shape();
+      const std::optional<Dims>& declared =
+          body.value(body.inputs()[kIterationInput]).declared.shape;
+      iteration_shape_ = declared && declared->rank() == 1 ? Shape{1} : Shape();
     }
-    std::vector<ValueInfo> inputs = {{{DType::kInt64}, to_dims(trip_shape_)},
+    std::vector<ValueInfo> inputs = {{{DType::kInt64}, to_dims(iteration_shape_)},
                                      {{DType::kBool}, Dims()}};
     if (context.has_input(kConditionInput)) inputs.back() = context.info(kConditionInput);
     for (size_t index = 0; index < state_count_; ++index) {
@@ -91,45 +92,48 @@ class Loop final : public Operator {
   }
 
   void run(RunContext& context) const override {
-    const int64_t max_trips = context.has_input(0) ? to_integer(context.input(0), "the trip count")
-                                                   : std::numeric_limits<int64_t>::max();
+    const int64_t max_iterations = context.has_input(0)
+                                       ? to_integer(context.input(0), "the trip count")
+                                       : std::numeric_limits<int64_t>::max();
     const size_t first_slice = 1 + state_count_;
-    Trips trips(context.subgraph(body_), kFirstStateInput + state_count_,
-                first_slice + slice_shapes_.size(), carried());
-    Value number = Tensor(DType::kInt64, trip_shape_);
+    Iterations iterations(context.subgraph(body_), kFirstStateInput + state_count_,
+                          first_slice + slice_shapes_.size(), carried());
+    Value number = Tensor(DType::kInt64, iteration_shape_);
     // Owned, so that a body that hands it on shares it instead of copying it.
     const Value first_condition = context.has_input(kConditionInput)
                                       ? context.input(kConditionInput).retained()
                                       : Tensor::scalar(true);
-    trips.set_input(kTripInput, number);
-    trips.set_input(kConditionInput, first_condition);
+    iterations.set_input(kIterationInput, number);
+    iterations.set_input(kConditionInput, first_condition);
     for (size_t index = kFirstStateInput; index < context.input_count(); ++index) {
-      trips.set_input(index, context.input_value(index));
+      iterations.set_input(index, context.input_value(index));
     }
 
     // The body's condition counts even if the node has none. The standard ignores it then, but
     // onnxscript writes `break` in a `for` loop this way, and other engines stop too.
     std::vector<SliceStack> stacks(slice_shapes_.size());
-    int64_t trip = 0;
-    for (; trip < max_trips && holds(trips.input(kConditionInput).tensor()); ++trip) {
+    int64_t iteration = 0;
+    for (; iteration < max_iterations && holds(iterations.input(kConditionInput).tensor());
+         ++iteration) {
       if (!number.tensor().is_sole_owner()) number.tensor().allocate();  // The body kept it.
-      *number.tensor().data<int64_t>() = trip;
-      const std::span<const Value> results = trips.run();
+      *number.tensor().data<int64_t>() = iteration;
+      const std::span<const Value> results = iterations.run();
       for (size_t index = 0; index < stacks.size(); ++index) {
-        stacks[index].push(results[first_slice + index].tensor(), max_trips, index);
+        stacks[index].push(results[first_slice + index].tensor(), max_iterations, index);
       }
     }
 
     for (size_t index = 0; index < state_count_; ++index) {
-      const Value& state = trips.input(kFirstStateInput + index);
+      const Value& state = iterations.input(kFirstStateInput + index);
       SARD_REQUIRE(!state.is_none() || state_types_[index].optional || !context.has_output(index),
-                   "it made no trip, so output {} would be an empty optional instead of {}", index,
-                   state_types_[index]);
+                   "it made no iteration, so output {} would be an empty optional instead of {}",
+                   index, state_types_[index]);
       context.set_output(index, state);
     }
     for (size_t index = 0; index < stacks.size(); ++index) {
-      context.set_output(state_count_ + index, trip > 0 ? stacks[index].finish()
-                                                        : no_slices(context, slice_shapes_[index]));
+      context.set_output(state_count_ + index, iteration > 0
+                                                   ? stacks[index].finish()
+                                                   : no_slices(context, slice_shapes_[index]));
     }
   }
 
@@ -143,7 +147,7 @@ class Loop final : public Operator {
   }
 
   static Tensor no_slices(const RunContext& context, const SliceShape& slice) {
-    Shape shape = slice.without_trips(context);
+    Shape shape = slice.without_iterations(context);
     shape.insert(0, 0);
     return {slice.type(), shape};
   }
@@ -151,7 +155,7 @@ class Loop final : public Operator {
   size_t body_;
   size_t state_count_;
   // Learnt by the shape rule, which runs only at load.
-  mutable Shape trip_shape_;
+  mutable Shape iteration_shape_;
   mutable std::vector<Type> state_types_;
   mutable std::vector<SliceShape> slice_shapes_;
 };

@@ -8,11 +8,11 @@ def count(value):
     return np.array(value, np.int64)
 
 
-def doubling(trips, condition, opset=21):
+def doubling(iterations, condition, opset=21):
     return parse(
         f"""g (int64 n, bool c, float[k] x, float limit)
             => (float[k] last, float[t, k] rows, int64[t] numbers) {{
-        last, rows, numbers = Loop({trips}, {condition}, x) <
+        last, rows, numbers = Loop({iterations}, {condition}, x) <
             body = b (int64 i, bool go, float[k] s)
                 => (bool more, float[k] next, float[k] s, int64 i) {{
                 next = Add(s, s)
@@ -24,10 +24,10 @@ def doubling(trips, condition, opset=21):
     )
 
 
-def doubled(trips, n, c, x, limit):
+def doubled(iterations, n, c, x, limit):
     feeds = {"n": count(n), "c": c, "x": x, "limit": np.array(limit, np.float32)}
-    rows = x * 2 ** np.arange(trips, dtype=np.float32)[:, None]
-    return feeds, [x * 2**trips, rows, np.arange(trips)]
+    rows = x * 2 ** np.arange(iterations, dtype=np.float32)[:, None]
+    return feeds, [x * 2**iterations, rows, np.arange(iterations)]
 
 
 @pytest.mark.parametrize("opset", [1, 11, 25])
@@ -55,16 +55,16 @@ def test_counted_loop_can_break():
     )
 
 
-@pytest.mark.parametrize("trips", [1, 511, 512, 513, 3000])
-def test_scan_output_outgrows_its_first_room(trips):
+@pytest.mark.parametrize("iterations", [1, 511, 512, 513, 3000])
+def test_scan_output_outgrows_its_first_room(iterations):
     model = parse("""g (int64 n) => (int64[t] numbers, string[t] texts) {
         numbers, texts = Loop(n, "") <
             body = b (int64 i, bool go) => (bool go, int64 i, string text) {
             text = Cast<to = 8>(i)
         }>
     }""")
-    texts = np.array([str(trip) for trip in range(trips)], object)
-    check_runs(model, ({"n": count(trips)}, [np.arange(trips), texts]))
+    texts = np.array([str(iteration) for iteration in range(iterations)], object)
+    check_runs(model, ({"n": count(iterations)}, [np.arange(iterations), texts]))
 
 
 def test_state_changes_shape_and_rank_against_its_declaration():
@@ -77,17 +77,17 @@ def test_state_changes_shape_and_rank_against_its_declaration():
                 size = Size(s)
             }>
     }""")
-    for_trips = [
+    for_iterations = [
         (
             {"n": count(n), "x": floats(7)},
             [floats(7).repeat(n + 1), floats(7).reshape([1] * (n + 1)), np.arange(1, n + 1)],
         )
         for n in (3, 0, 1)
     ]
-    check_runs(model, *for_trips)
+    check_runs(model, *for_iterations)
 
 
-def test_shape_change_takes_several_trips_to_spread():
+def test_shape_change_takes_several_iterations_to_spread():
     model = parse("""g (int64 n, float[1] x) => (int64 size) {
         p, q, r, s, t = Loop(n, "", x, x, x, x, x) <
             body = b (int64 i, bool go, float[] a, float[] b, float[] c, float[] d, float[] e)
@@ -99,7 +99,7 @@ def test_shape_change_takes_several_trips_to_spread():
     check_runs(model, *(({"n": count(n), "x": floats(1)}, [count(max(n - 3, 1))]) for n in (2, 7)))
 
 
-def test_states_swap_and_keep_the_trip_number():
+def test_states_swap_and_keep_the_iteration_number():
     model = parse("""g (int64 n, int64 p, int64 q) => (int64 u, int64 v, int64 w, int64 z) {
         u, v, w, z = Loop(n, "", p, q, p, p) <
             body = b (int64 i, bool go, int64 a, int64 b, int64 last, int64 before)
@@ -142,10 +142,10 @@ def test_sequence_grows_from_an_optional():
         ({"n": count(1), "start": [ints(4, 5)]}, [[ints(4, 5), count(0)]]),
         ({"n": count(0), "start": []}, [[]]),
     )
-    check_run_fails(model, {"n": count(0), "start": None}, "made no trip")
+    check_run_fails(model, {"n": count(0), "start": None}, "made no iteration")
 
 
-def test_random_body_draws_on_each_trip():
+def test_random_body_draws_on_each_iteration():
     model = parse("""g (int64 n) => (float[t, 4] rows) {
         rows = Loop(n, "") <body = b (int64 i, bool go) => (bool go, float[4] row) {
             row = RandomUniform<shape = [4]>()

@@ -40,8 +40,8 @@ class ScanBase : public Operator {
     return shape && shape->rank() >= rank ? shape : std::nullopt;
   }
 
-  static int64_t position(int64_t direction, int64_t trip, int64_t length) {
-    return direction == 0 ? trip : length - 1 - trip;
+  static int64_t position(int64_t direction, int64_t iteration, int64_t length) {
+    return direction == 0 ? iteration : length - 1 - iteration;
   }
 
   size_t scan_input_count() const { return input_directions_.size(); }
@@ -62,20 +62,20 @@ class ScanBase : public Operator {
     return results;
   }
 
-  Trips make_trips(const RunContext& context) const {
+  Iterations make_iterations(const RunContext& context) const {
     return {context.subgraph(body_),
             state_count_ + scan_input_count(),
             result_count(),
             {0, 0, state_count_}};
   }
 
-  std::span<const Value> run_trip(Trips& trips, std::span<SliceReader> readers, int64_t trip,
-                                  int64_t length) const {
+  std::span<const Value> run_iteration(Iterations& iterations, std::span<SliceReader> readers,
+                                       int64_t iteration, int64_t length) const {
     for (size_t index = 0; index < readers.size(); ++index) {
-      trips.set_input(state_count_ + index,
-                      readers[index].read(position(input_directions_[index], trip, length)));
+      iterations.set_input(state_count_ + index, readers[index].read(position(
+                                                     input_directions_[index], iteration, length)));
     }
-    return trips.run();
+    return iterations.run();
   }
 
   size_t body_;
@@ -129,28 +129,28 @@ class Scan final : public ScanBase {
       length = input.dim(axis);
       readers.emplace_back(input, axis);
     }
-    Trips trips = make_trips(context);
+    Iterations iterations = make_iterations(context);
     for (size_t index = 0; index < state_count_; ++index) {
-      trips.set_input(index, context.input_value(index));
+      iterations.set_input(index, context.input_value(index));
     }
     std::vector<Output> outputs(slice_shapes_.size());
-    for (int64_t trip = 0; trip < length; ++trip) {
-      const std::span<const Value> results = run_trip(trips, readers, trip, length);
+    for (int64_t iteration = 0; iteration < length; ++iteration) {
+      const std::span<const Value> results = run_iteration(iterations, readers, iteration, length);
       for (size_t index = 0; index < outputs.size(); ++index) {
         const Tensor& slice = results[state_count_ + index].tensor();
         Output& output = outputs[index];
-        if (trip == 0) output = make_output(index, slice.shape(), length);
+        if (iteration == 0) output = make_output(index, slice.shape(), length);
         require_same_slice(slice, output.slice_shape, index);
         write_slice(slice, output.whole, output.axis,
-                    position(output_directions_[index], trip, length));
+                    position(output_directions_[index], iteration, length));
       }
     }
     for (size_t index = 0; index < state_count_; ++index) {
-      context.set_output(index, trips.input(index));
+      context.set_output(index, iterations.input(index));
     }
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (length == 0) {
-        outputs[index] = make_output(index, slice_shapes_[index].without_trips(context), 0);
+        outputs[index] = make_output(index, slice_shapes_[index].without_iterations(context), 0);
       }
       context.set_output(state_count_ + index, outputs[index].whole);
     }
@@ -215,7 +215,7 @@ class BatchedScan final : public ScanBase {
         outputs[index - first_state_] = Tensor(input.type(), input.shape());
     }
     for (int64_t entry = 0; entry < outer[0]; ++entry) {
-      check_run_limits();  // An entry without trips runs no node.
+      check_run_limits();  // An entry without iterations runs no node.
       const int64_t length =
           context.has_input(0) ? context.input(0).data<int64_t>()[entry] : outer[1];
       SARD_REQUIRE(length >= 0 && length <= outer[1],
@@ -226,7 +226,7 @@ class BatchedScan final : public ScanBase {
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (!outputs[index].owns_data()) {
         const SliceShape& slice = slice_shapes_[index - state_count_];
-        outputs[index] = padded_output(slice.type(), outer, slice.without_trips(context));
+        outputs[index] = padded_output(slice.type(), outer, slice.without_iterations(context));
       }
       context.set_output(index, outputs[index]);
     }
@@ -254,28 +254,28 @@ class BatchedScan final : public ScanBase {
 
   void run_entry(const RunContext& context, std::span<SliceReader> entries, int64_t entry,
                  int64_t length, const Shape& outer, std::span<Tensor> outputs) const {
-    Trips trips = make_trips(context);
+    Iterations iterations = make_iterations(context);
     std::vector<SliceReader> readers;
     for (size_t index = 0; index < entries.size(); ++index) {
       const Value& value = entries[index].read(entry);
       if (index < state_count_) {
-        trips.set_input(index, value);
+        iterations.set_input(index, value);
       } else {
         readers.emplace_back(value.tensor(), 0);
       }
     }
-    for (int64_t trip = 0; trip < length; ++trip) {
-      const std::span<const Value> results = run_trip(trips, readers, trip, length);
+    for (int64_t iteration = 0; iteration < length; ++iteration) {
+      const std::span<const Value> results = run_iteration(iterations, readers, iteration, length);
       for (size_t index = state_count_; index < outputs.size(); ++index) {
         const Tensor& slice = results[index].tensor();
         Tensor& output = outputs[index];
         if (!output.owns_data()) output = padded_output(slice.type(), outer, slice.shape());
         require_same_slice(slice, output.shape().from(2), index - state_count_);
-        write_slice(slice, output, 0, entry * outer[1] + trip);
+        write_slice(slice, output, 0, entry * outer[1] + iteration);
       }
     }
     for (size_t index = 0; index < state_count_; ++index) {
-      const Tensor& state = trips.input(index).tensor();
+      const Tensor& state = iterations.input(index).tensor();
       SARD_REQUIRE(state.shape() == outputs[index].shape().from(1),
                    "state {} must keep its shape {}, but ends with {}", index,
                    outputs[index].shape().from(1), state.shape());

@@ -1,4 +1,4 @@
-// Takes tensors apart along an axis, and puts them together, one slice a trip.
+// Takes tensors apart along an axis, and puts them together, one slice an iteration.
 #pragma once
 
 #include "tensor/value.h"

@@ -29,7 +29,7 @@ def test_axes_and_directions(read_axis, write_axis):
         check_runs(model, ({"first": first, "x": x}, [sums[-1], written]))
 
 
-def test_no_trips_and_empty_slices():
+def test_no_iterations_and_empty_slices():
     model = parse("""g (float[k] first, float[n, k] x) => (float[k] last, float[n, k] copy) {
         last, copy = Scan(first, x) <num_scan_inputs = 1,
             body = b (float[] s, float[] row) => (float[] t, float[] row) { t = Add(s, row) }>

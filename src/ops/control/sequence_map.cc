@@ -36,7 +36,8 @@ class SequenceMap final : public Operator {
                    "the sequences must have one length, but have {} and {}", length,
                    input.items().size());
     }
-    Trips trips(context.subgraph(body_), context.input_count(), context.output_count(), {});
+    Iterations iterations(context.subgraph(body_), context.input_count(), context.output_count(),
+                          {});
     MemoryCharge descriptions;
     descriptions.add(checked_mul(static_cast<int64_t>(length),
                                  static_cast<int64_t>(context.output_count()), sizeof(Value)));
@@ -45,9 +46,9 @@ class SequenceMap final : public Operator {
     for (size_t position = 0; position < length; ++position) {
       for (size_t index = 0; index < context.input_count(); ++index) {
         const Value& input = context.input_value(index);
-        trips.set_input(index, input.is_tensor() ? input : input.items()[position]);
+        iterations.set_input(index, input.is_tensor() ? input : input.items()[position]);
       }
-      const std::span<const Value> results = trips.run();
+      const std::span<const Value> results = iterations.run();
       for (size_t index = 0; index < outputs.size(); ++index)
         outputs[index].push_back(results[index]);
     }

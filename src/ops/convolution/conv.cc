@@ -1,10 +1,10 @@
 // Conv, and the fused operator of that name, which is channels-last and has an epilogue.
 #include "base/work_meter.h"
-#include "kernels/convolution.h"
-#include "ops/common/fused_epilogue.h"
+#include "kernels/conv/convolution.h"
 #include "ops/common/image_layout.h"
 #include "ops/common/strided_copy.h"
 #include "ops/common/window.h"
+#include "ops/fused/fused_epilogue.h"
 
 namespace sard::ops::conv_op {
 
@@ -14,7 +14,7 @@ class Conv final : public Operator {
       : window_(node.attributes),
         epilogue_(node.attributes),
         groups_(node.attributes.get_int("group", 1)),
-        channels_last_(!node.definition.domain.empty()) {
+        channels_last_((node.definition.traits & kChannelsLast) != 0) {
     SARD_REQUIRE(groups_ >= 1, "attribute 'group' is {}, but must be at least 1", groups_);
   }
 
@@ -43,8 +43,13 @@ class Conv final : public Operator {
     } catch (const Error&) {
       return;  // The shape rule reports it, if the node is ever reached.
     }
-    packed_ = rearrange(*w, true);
-    context.release(1);
+    kernels::Filter filter = filter_of(*w);
+    filter.precision = context.precision();
+    // Only the highest optimization level makes the fused operator; below it, sums are plain.
+    const bool may_transform = channels_last_;
+    packed_ =
+        context.prepack({1}, fmt::format("{}, transformed: {}", describe(filter), may_transform),
+                        [&] { return std::shared_ptr(make_convolution(filter, may_transform)); });
   }
 
   void prepare(PrepareContext& context) const override {
@@ -99,12 +104,11 @@ class Conv final : public Operator {
     StridedCopy y_out;
   };
 
-  std::unique_ptr<kernels::Convolution> rearrange(const Tensor& w, bool is_kept) const {
+  kernels::Filter filter_of(const Tensor& w) const {
     kernels::Filter filter = {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_};
     for (int axis = 0; axis < w.rank() - 2; ++axis)
       filter.window.push_back(window_.explicit_axis(axis, w.rank() - 2, w.dim(axis + 2)));
-    // Only the highest optimization level makes the fused operator; below it, sums are plain.
-    return kernels::make_convolution(filter, is_kept && channels_last_);
+    return filter;
   }
 
   void convolve(RunContext& context, const float* x, float* y,
@@ -115,7 +119,7 @@ class Conv final : public Operator {
     if (packed_)
       return packed_->run(
           {state.window, batch, x, y, epilogue, context.scratch(state.work), threads});
-    const auto fresh = rearrange(context.input(1), false);
+    const auto fresh = make_convolution(filter_of(context.input(1)), false);
     const Array<float> work(fresh->scratch_size(state.window, batch, threads));
     fresh->run({state.window, batch, x, y, epilogue, work.data(), threads});
   }
@@ -162,7 +166,7 @@ class Conv final : public Operator {
   FusedEpilogue epilogue_;
   int64_t groups_;
   bool channels_last_;
-  std::unique_ptr<kernels::Convolution> packed_;
+  std::shared_ptr<const kernels::Convolution> packed_;
 };
 
 SARD_OPERATORS({.name = "Conv",
@@ -171,13 +175,6 @@ SARD_OPERATORS({.name = "Conv",
                 .attributes = "auto_pad:string, dilations:ints, group:int, kernel_shape:ints, "
                               "pads:ints, strides:ints",
                 .traits = kWidensHalves,
-                .create = make<Conv>},
-               {.name = "Conv",
-                .domain = "sard",
-                .signature = "X:float, W:float, B?:float, addend?:float -> Y:float",
-                .attributes = "auto_pad:string, dilations:ints, group:int, kernel_shape:ints, "
-                              "pads:ints, strides:ints, activation:int, activation_alpha:float, "
-                              "activation_beta:float",
                 .create = make<Conv>})
 
 }  // namespace sard::ops::conv_op

@@ -1,5 +1,5 @@
 // ConvTranspose: a matrix product gives each tap's plane, which is then added where it falls.
-#include "kernels/transpose.h"
+#include "kernels/movement/transpose.h"
 #include "ops/common/matrix_product.h"
 #include "ops/convolution/transposed_shapes.h"
 #include "registry/operator.h"
@@ -21,8 +21,8 @@ class ConvTranspose final : public Operator {
   void pack(PackContext& context) override {
     const Tensor* w = context.constant(1);
     if (w == nullptr || w->rank() < 3 || w->size() == 0 || w->dim(0) % groups_ != 0) return;
-    rows_ = rows_by_tap(*w);
-    context.release(1);
+    rows_ = context.prepack({1}, fmt::format("rows by tap in {} groups", groups_),
+                            [&] { return rows_by_tap(*w); });
   }
 
   void prepare(PrepareContext& context) const override {
@@ -38,7 +38,7 @@ class ConvTranspose final : public Operator {
     state.planes =
         context.reserve<std::byte>(checked_mul(state.block_bytes, context.threads().count()));
     if (x.type() == DType::kFloat32)
-      state.panels = context.reserve<float>(kernels::packed_size(x.dim(1) / groups_, pixels));
+      state.panels = context.reserve<float>(kernels::float_panels_size(x.dim(1) / groups_, pixels));
   }
 
   void run(RunContext& context) const override {
@@ -89,10 +89,10 @@ class ConvTranspose final : public Operator {
     const int64_t y_pixels = input_pixels(state.window);
     const T* x = context.input(0).data<T>() + part * inputs * pixels;
     const T* bias = context.has_input(2) ? context.input(2).data<T>() : nullptr;
-    kernels::Panels panels;
+    kernels::PackedMatrix panels;
     if constexpr (std::is_same_v<T, float>) {
-      panels = kernels::pack_panels(kernels::MatrixView::dense(x, inputs, pixels),
-                                    context.scratch(state.panels), context.threads());
+      panels = kernels::pack_float_panels(kernels::MatrixView::dense(x, inputs, pixels),
+                                          context.scratch(state.panels), context.threads());
     }
     context.threads().for_each(ceil_div(outputs, state.block), [&](int64_t task, int worker) {
       const int64_t first = task * state.block;

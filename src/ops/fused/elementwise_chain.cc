@@ -5,7 +5,7 @@
 
 #include "ir/graph.h"
 #include "ops/common/broadcast_plan.h"
-#include "ops/fused/elementwise_steps.h"
+#include "ops/fused/parameters.h"
 #include "registry/operator.h"
 
 namespace sard::ops::elementwise_chain_op {
@@ -15,7 +15,7 @@ constexpr int64_t kTile = 2048;
 class ElementwiseChain final : public Operator {
  public:
   explicit ElementwiseChain(const NodeInfo& node) : inputs_(std::ssize(node.input_types)) {
-    for (const ElementwiseStep& step : elementwise_steps(node.attributes)) {
+    for (const ElementwiseStep& step : node.attributes.parameters<std::vector<ElementwiseStep>>()) {
       const auto* binary = std::get_if<kernels::Binary>(&step.function);
       steps_.push_back({step, binary != nullptr ? kernels::binary_loop(*binary) : nullptr});
     }
@@ -162,7 +162,7 @@ class ElementwiseChain final : public Operator {
 SARD_OPERATORS({.name = "ElementwiseChain",
                 .domain = kFusedDomain,
                 .signature = "inputs...:float -> output:float",
-                .attributes = "steps:ints, parameters:floats",
+
                 .traits = kInPlace,
                 .create = make<ElementwiseChain>})
 

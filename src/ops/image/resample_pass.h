@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/threads.h"
-#include "kernels/resample.h"
+#include "kernels/movement/resample.h"
 #include "ops/image/sampling.h"
 #include "tensor/tensor.h"
 

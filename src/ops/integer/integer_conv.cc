@@ -1,10 +1,10 @@
 // ConvInteger; QLinearConv, which scales the same sums back to 8 bits; and the fused operator
 // IntegerConv, which is channels-last and has an epilogue.
-#include "kernels/integer_convolution.h"
+#include "kernels/conv/integer_convolution.h"
 #include "ops/common/image_layout.h"
 #include "ops/common/strided_copy.h"
 #include "ops/common/window.h"
-#include "ops/integer/integer_epilogue.h"
+#include "ops/fused/integer_epilogue.h"
 
 namespace sard::ops::integer_conv_op {
 
@@ -23,8 +23,9 @@ class ByteConvolution : public Operator {
     if (w == nullptr || w->rank() < 3 || w->size() == 0 || w->dim(0) % groups_ != 0) return;
     if (zeros == nullptr ? has_w_zero_point_ : zeros->size() != 1 && zeros->size() != w->dim(0))
       return;
-    packed_ = rearrange(*w, zeros, true);
-    context.release(at_.w);
+    packed_ = context.prepack({at_.w, at_.w_zero_point},
+                              fmt::format("convolution of bytes in {} groups", groups_),
+                              [&] { return rearrange(*w, zeros, true); });
   }
 
   double multiply_adds(const Call& call) const final {
@@ -83,11 +84,12 @@ class ByteConvolution : public Operator {
   }
 
  private:
-  kernels::IntegerConvolution rearrange(const Tensor& w, const Tensor* zeros, bool is_kept) const {
+  kernels::IntegerConvolution rearrange(const Tensor& w, const Tensor* zeros,
+                                        bool is_constant) const {
     const Tensor each = one_for_each(zeros, w.dim(0), DType::kInt32);
     return {{w.data<uint8_t>(), w.type() == DType::kInt8, w.dim(0), w.dim(1),
              product(w.shape().from(2)), groups_, each.data<int32_t>()},
-            is_kept};
+            is_constant};
   }
 
   Positions at_;
@@ -217,25 +219,24 @@ class StandardConv final : public ByteConvolution {
   bool scales() const { return positions().w == kW; }
 };
 
-#define SARD_INTEGER_CONV_ATTRIBUTES \
-  "auto_pad:string, dilations:ints, group:int, kernel_shape:ints, pads:ints, strides:ints"
+std::unique_ptr<Operator> make_fused(const NodeInfo& node) { return make<IntegerConv>(node); }
+
+constexpr std::string_view kAttributes =
+    "auto_pad:string, dilations:ints, group:int, kernel_shape:ints, pads:ints, strides:ints";
 
 SARD_OPERATORS(
     {.name = "ConvInteger",
      .since = 10,
      .signature = "x:T1, w:T2, x_zero_point?:T1, w_zero_point?:T2 -> y:int32",
      .types = {{{"T1", kByteTypes}, {"T2", kByteTypes}}},
-     .attributes = SARD_INTEGER_CONV_ATTRIBUTES,
+     .attributes = kAttributes,
      .create = make<StandardConv>},
     {.name = "QLinearConv",
      .since = 10,
      .signature = "x:T1, x_scale:float, x_zero_point:T1, w:T2, w_scale:float, w_zero_point:T2, "
                   "y_scale:float, y_zero_point:T3, B?:int32 -> y:T3",
      .types = {{{"T1", kByteTypes}, {"T2", kByteTypes}, {"T3", kByteTypes}}},
-     .attributes = SARD_INTEGER_CONV_ATTRIBUTES,
-     .create = make<StandardConv>},
-    integer_product_row("IntegerConv",
-                        SARD_INTEGER_CONV_ATTRIBUTES ", " SARD_INTEGER_EPILOGUE_ATTRIBUTES,
-                        make<IntegerConv>))
+     .attributes = kAttributes,
+     .create = make<StandardConv>})
 
 }  // namespace sard::ops::integer_conv_op

@@ -1,7 +1,7 @@
 // MatMulInteger, and QLinearMatMul, which scales the same sums back to 8 bits.
 #include <cmath>
 
-#include "kernels/integer_gemm.h"
+#include "kernels/gemm/integer_gemm.h"
 #include "ops/common/byte_coding.h"
 #include "ops/common/matrix_product.h"
 #include "registry/operator.h"
@@ -98,9 +98,8 @@ class IntegerMatMul final : public Operator {
   void pack(PackContext& context) override {
     const Tensor* b = context.constant(b_.data);
     if (b == nullptr || b->rank() != 2 || b->size() == 0 || has_float8_) return;
-    packed_ = kernels::pack_bytes(byte_matrix(*b, 0, b->dim(0), b->dim(1)));
-    kernels::tame_weights(*packed_);
-    context.release(b_.data);
+    packed_ = context.prepack(
+        {b_.data}, "GEMM", [&] { return prepack(byte_matrix(*b, 0, b->dim(0), b->dim(1)), true); });
   }
 
   void prepare(PrepareContext& context) const override {
@@ -137,9 +136,10 @@ class IntegerMatMul final : public Operator {
           if (!row_scales.empty()) results.row_scales = &row_scales[left * batches.rows];
           kernels::integer_gemm(
               byte_matrix(context.input(a_.data), left, batches.rows, batches.depth),
-              packed_ ? *packed_
-                      : kernels::pack_bytes(byte_matrix(context.input(b_.data), right,
-                                                        batches.depth, batches.columns)),
+              packed_ ? packed_
+                      : prepack(byte_matrix(context.input(b_.data), right, batches.depth,
+                                            batches.columns),
+                                false),
               {&a_zeros[left * batches.rows], zero_step, &b_zeros[right * batches.columns]},
               results, threads);
         });
@@ -203,7 +203,7 @@ class IntegerMatMul final : public Operator {
   Side a_;
   Side b_;
   bool has_float8_;
-  std::optional<kernels::PackedBytes> packed_;
+  kernels::PackedMatrix packed_;
 };
 
 SARD_OPERATORS(

@@ -136,9 +136,9 @@ void convert(Formula& formula) {
 }
 
 template <FormulaOperator::Definition kDefinition>
-constexpr OperatorDef row(std::string_view name, std::string_view signature,
-                          std::string_view attributes = {}, TypeSet first = kByteTypes,
-                          TypeSet second = kByteTypes) {
+constexpr OperatorDef definition(std::string_view name, std::string_view signature,
+                                 std::string_view attributes = {}, TypeSet first = kByteTypes,
+                                 TypeSet second = kByteTypes) {
   return {.name = name,
           .domain = kMicrosoftDomain,
           .signature = signature,
@@ -159,27 +159,29 @@ constexpr TypeSet kReals = DType::kFloat16 | DType::kFloat32;
 #define SARD_QLINEAR_WINDOW "auto_pad:string, kernel_shape:ints, pads:ints, strides:ints, "
 
 SARD_OPERATORS(
-    row<add>("QLinearAdd", kBinary), row<mul>("QLinearMul", kBinary),
-    row<sigmoid>("QLinearSigmoid", kUnary),
-    row<leaky_relu>("QLinearLeakyRelu", kUnary, "alpha:float"),
-    row<softmax>("QLinearSoftmax", kUnary, "axis:int, opset:int"),
-    row<reduce_mean>("QLinearReduceMean", kUnary, "axes:ints, keepdims:int"),
-    row<average_pool<false>>("QLinearAveragePool", kUnary,
-                             SARD_QLINEAR_WINDOW
-                             "ceil_mode:int, channels_last:int, count_include_pad:int"),
-    row<average_pool<true>>("QLinearGlobalAveragePool", kUnary, "channels_last:int"),
-    row<max_pool>("NhwcMaxPool", "x:T -> y:T", SARD_QLINEAR_WINDOW "ceil_mode:int, dilations:ints"),
-    row<conv>("QLinearConv",
-              "x:T1, x_scale:float, x_zero_point:T1, w:T2, w_scale:float, w_zero_point:T2, "
-              "y_scale:float, y_zero_point:T, B?:int32 -> y:T",
-              SARD_QLINEAR_WINDOW "channels_last:int, dilations:ints, group:int"),
-    row<where>("QLinearWhere",
-               "condition:bool, X:T, x_scale:float, x_zero_point:T, Y:T, y_scale:float, "
-               "y_zero_point:T, z_scale:float, z_zero_point:T -> Z:T"),
-    row<concat>("QLinearConcat", "Y_scale:float, Y_zero_point:T, inputs...:any -> Y:T", "axis:int"),
-    row<convert<true>>("QuantizeLinear", "x:T1, y_scale:T1, y_zero_point?:T2 -> y:T2", "axis:int",
-                       kReals, kCodes),
-    row<convert<false>>("DequantizeLinear", "x:T1, x_scale:T2, x_zero_point?:T1 -> y:T2",
-                        "axis:int", kCodes | DType::kInt32, kReals))
+    definition<add>("QLinearAdd", kBinary), definition<mul>("QLinearMul", kBinary),
+    definition<sigmoid>("QLinearSigmoid", kUnary),
+    definition<leaky_relu>("QLinearLeakyRelu", kUnary, "alpha:float"),
+    definition<softmax>("QLinearSoftmax", kUnary, "axis:int, opset:int"),
+    definition<reduce_mean>("QLinearReduceMean", kUnary, "axes:ints, keepdims:int"),
+    definition<average_pool<false>>("QLinearAveragePool", kUnary,
+                                    SARD_QLINEAR_WINDOW
+                                    "ceil_mode:int, channels_last:int, count_include_pad:int"),
+    definition<average_pool<true>>("QLinearGlobalAveragePool", kUnary, "channels_last:int"),
+    definition<max_pool>("NhwcMaxPool", "x:T -> y:T",
+                         SARD_QLINEAR_WINDOW "ceil_mode:int, dilations:ints"),
+    definition<conv>("QLinearConv",
+                     "x:T1, x_scale:float, x_zero_point:T1, w:T2, w_scale:float, w_zero_point:T2, "
+                     "y_scale:float, y_zero_point:T, B?:int32 -> y:T",
+                     SARD_QLINEAR_WINDOW "channels_last:int, dilations:ints, group:int"),
+    definition<where>("QLinearWhere",
+                      "condition:bool, X:T, x_scale:float, x_zero_point:T, Y:T, y_scale:float, "
+                      "y_zero_point:T, z_scale:float, z_zero_point:T -> Z:T"),
+    definition<concat>("QLinearConcat", "Y_scale:float, Y_zero_point:T, inputs...:any -> Y:T",
+                       "axis:int"),
+    definition<convert<true>>("QuantizeLinear", "x:T1, y_scale:T1, y_zero_point?:T2 -> y:T2",
+                              "axis:int", kReals, kCodes),
+    definition<convert<false>>("DequantizeLinear", "x:T1, x_scale:T2, x_zero_point?:T1 -> y:T2",
+                               "axis:int", kCodes | DType::kInt32, kReals))
 
 }  // namespace sard::ops::qlinear_family_op

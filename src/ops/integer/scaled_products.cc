@@ -92,8 +92,8 @@ void embed_layer_normalization(Formula& formula) {
 }
 
 template <FormulaOperator::Definition kDefinition>
-constexpr OperatorDef row(std::string_view name, std::string_view signature,
-                          std::string_view attributes = {}) {
+constexpr OperatorDef definition(std::string_view name, std::string_view signature,
+                                 std::string_view attributes = {}) {
   return {.name = name,
           .domain = kMicrosoftDomain,
           .signature = signature,
@@ -108,22 +108,23 @@ constexpr OperatorDef row(std::string_view name, std::string_view signature,
 }
 
 SARD_OPERATORS(
-    row<dynamic_quantize_matmul>(
+    definition<dynamic_quantize_matmul>(
         "DynamicQuantizeMatMul",
         "A:float, B:TB, b_scale:float, b_zero_point?:TB, bias?:float -> Y:float"),
-    row<matmul_integer_to_float>("MatMulIntegerToFloat",
-                                 "A:TA, B:TB, a_scale:T, b_scale:T, a_zero_point?:TA, "
-                                 "b_zero_point?:TB, bias?:T -> Y:T"),
-    row<gemm>("QGemm",
-              "A:TA, a_scale:float, a_zero_point:TA, B:TB, b_scale:float, b_zero_point:TB, "
-              "C?:int32, y_scale?:float, y_zero_point?:TZ -> Y:TY",
-              "alpha:float, transA:int, transB:int"),
-    row<attention>("QAttention",
-                   "input:TA, weight:TB, bias:T, input_scale:T, weight_scale:T, mask_index?:int32, "
-                   "input_zero_point?:TA, weight_zero_point?:TB, past?:T -> output:T, present?:T",
-                   "do_rotary:int, mask_filter_value:float, num_heads:int, "
-                   "past_present_share_buffer:int, scale:float, unidirectional:int"),
-    row<embed_layer_normalization>(
+    definition<matmul_integer_to_float>("MatMulIntegerToFloat",
+                                        "A:TA, B:TB, a_scale:T, b_scale:T, a_zero_point?:TA, "
+                                        "b_zero_point?:TB, bias?:T -> Y:T"),
+    definition<gemm>("QGemm",
+                     "A:TA, a_scale:float, a_zero_point:TA, B:TB, b_scale:float, b_zero_point:TB, "
+                     "C?:int32, y_scale?:float, y_zero_point?:TZ -> Y:TY",
+                     "alpha:float, transA:int, transB:int"),
+    definition<attention>(
+        "QAttention",
+        "input:TA, weight:TB, bias:T, input_scale:T, weight_scale:T, mask_index?:int32, "
+        "input_zero_point?:TA, weight_zero_point?:TB, past?:T -> output:T, present?:T",
+        "do_rotary:int, mask_filter_value:float, num_heads:int, "
+        "past_present_share_buffer:int, scale:float, unidirectional:int"),
+    definition<embed_layer_normalization>(
         "QEmbedLayerNormalization",
         "input_ids:int32, segment_ids?:int32, word_embedding:TB, position_embedding:TB, "
         "segment_embedding?:TB, gamma:TB, beta:TB, mask?:int32, word_embedding_scale:float, "

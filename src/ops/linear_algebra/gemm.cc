@@ -20,17 +20,15 @@ class Gemm final : public Operator {
   }
 
   void pack(PackContext& context) override {
-    const Tensor* b = context.constant(1);
-    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
-    const auto view = kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1));
-    packed_ = kernels::PackedMatrix(attributes_.transposes_b ? view.transposed() : view);
-    context.release(1);
+    packed_ = prepack_weights(context, 1, attributes_.transposes_b);
   }
 
   void prepare(PrepareContext& context) const override {
     State& state = context.state<State>();
     const Tensor& a = context.input(0);
     const Tensor& y = context.output(0);
+    state.work = context.reserve<std::byte>(
+        gemm_scratch_size(y.size() / y.shape().back(), packed_, context.threads()));
     if (swaps_axes_of(a)) {
       state.swapped_a = context.reserve<std::byte>(a.byte_size());
       const int64_t depth = a.dim(a.rank() - 2);
@@ -61,6 +59,7 @@ class Gemm final : public Operator {
     StridedCopy expand;
     Scratch<std::byte> swapped_a;
     Scratch<std::byte> full_c;
+    Scratch<std::byte> work;
   };
 
   bool swaps_axes_of(const Tensor& a) const {
@@ -81,8 +80,8 @@ class Gemm final : public Operator {
     const int64_t columns = y.shape().back();
     if constexpr (std::is_same_v<T, float>) {
       if (packed_) {
-        return kernels::gemm(a, depth, y.size() / columns, packed_.panels(), y.data<T>(), columns,
-                             {}, context.threads());
+        return kernels::gemm(a, depth, y.size() / columns, packed_, y.data<T>(), columns, {},
+                             context.threads(), context.scratch(state.work));
       }
     }
     const Matrix<T> right = attributes_.transposes_b ? Matrix<T>{b.data<T>(), 1, depth}
@@ -127,7 +126,8 @@ class Gemm final : public Operator {
   kernels::PackedMatrix packed_;
 };
 
-constexpr OperatorDef row(int since, std::string_view signature, std::string_view attributes) {
+constexpr OperatorDef definition(int since, std::string_view signature,
+                                 std::string_view attributes) {
   return {.name = "Gemm",
           .since = since,
           .signature = signature,
@@ -137,8 +137,9 @@ constexpr OperatorDef row(int since, std::string_view signature, std::string_vie
           .create = make<Gemm>};
 }
 
-SARD_OPERATORS(row(1, "A:T, B:T, C:T -> Y:T",
-                   "alpha:float, beta:float, transA:int, transB:int, broadcast:int"),
-               row(11, "A:T, B:T, C?:T -> Y:T", "alpha:float, beta:float, transA:int, transB:int"))
+SARD_OPERATORS(definition(1, "A:T, B:T, C:T -> Y:T",
+                          "alpha:float, beta:float, transA:int, transB:int, broadcast:int"),
+               definition(11, "A:T, B:T, C?:T -> Y:T",
+                          "alpha:float, beta:float, transA:int, transB:int"))
 
 }  // namespace sard::ops::gemm_op

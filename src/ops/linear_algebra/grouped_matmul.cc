@@ -32,9 +32,12 @@ class GroupedMatMul final : public Operator {
     // Small matrices would be mostly padding.
     if (weights == nullptr || weights->rank() != 3 || weights->dim(1) < 16 || weights->dim(2) < 16)
       return;
-    for (int64_t group = 0; group < weights->dim(0); ++group)
-      packed_.push_back(arrange(*weights, group));
-    context.release(kWeights);
+    packed_ = context.prepack({kWeights}, fmt::format("groups, transposed: {}", transposed_), [&] {
+      std::vector<LinearMap<T>> groups;
+      for (int64_t group = 0; group < weights->dim(0); ++group)
+        groups.push_back(arrange(*weights, group));
+      return groups;
+    });
   }
 
   void run(RunContext& context) const override {

@@ -9,13 +9,7 @@ class MatMul final : public Operator {
     context.set_shape(0, matmul_dims(context.shape(0), context.shape(1)));
   }
 
-  void pack(PackContext& context) override {
-    const Tensor* b = context.constant(1);
-    if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
-    packed_ =
-        kernels::PackedMatrix(kernels::MatrixView::dense(b->data<float>(), b->dim(0), b->dim(1)));
-    context.release(1);
-  }
+  void pack(PackContext& context) override { packed_ = prepack_weights(context, 1); }
 
   void prepare(PrepareContext& context) const override {
     State& state = context.state<State>();
@@ -23,10 +17,12 @@ class MatMul final : public Operator {
     const Tensor& b = context.input(1);
     batches = MatMulBatches(context.input(0).shape(), b.shape());
     if (b.rank() <= 2) batches.rows *= std::exchange(batches.count, 1);
+    state.work =
+        context.reserve<std::byte>(gemm_scratch_size(batches.rows, packed_, context.threads()));
     if (b.type() != DType::kFloat32 || packed_) return;
     state.splits_batch = batches.count >= int64_t{2} * context.threads().count() &&
                          context.output(0).size() > kStreamingGrain / (batches.depth / 8 + 1);
-    state.panel_floats = round_up(kernels::packed_size(batches.depth, batches.columns), 16);
+    state.panel_floats = round_up(kernels::float_panels_size(batches.depth, batches.columns), 16);
     state.panels = context.reserve<float>(
         checked_mul(state.panel_floats, state.splits_batch ? context.threads().count() : 1));
   }
@@ -53,6 +49,7 @@ class MatMul final : public Operator {
     bool splits_batch = false;
     int64_t panel_floats = 0;
     Scratch<float> panels;
+    Scratch<std::byte> work;
   };
 
   template <class T>
@@ -65,12 +62,12 @@ class MatMul final : public Operator {
     const T* b = context.input(1).data<T>() + state.batches.b_matrix(batch) * depth * columns;
     T* c = context.output(0).data<T>() + batch * rows * columns;
     if constexpr (std::is_same_v<T, float>) {
-      const kernels::Panels panels =
-          packed_ ? packed_.panels()
-                  : kernels::pack_panels(
-                        kernels::MatrixView::dense(b, depth, columns),
-                        context.scratch(state.panels) + worker * state.panel_floats, threads);
-      kernels::gemm(a, depth, rows, panels, c, columns, {}, threads);
+      if (packed_)
+        return gemm(a, depth, rows, packed_, c, columns, {}, threads, context.scratch(state.work));
+      float* panels = context.scratch(state.panels) + worker * state.panel_floats;
+      gemm(a, depth, rows,
+           pack_float_panels(kernels::MatrixView::dense(b, depth, columns), panels, threads), c,
+           columns, {}, threads);
     } else {
       multiply<T>({a, depth}, {b, columns}, c, rows, depth, columns, threads);
     }

@@ -52,7 +52,7 @@ constexpr OperatorDef exchanged(std::string_view name, int since) {
   OperatorDef row = binary_operator<Function, kNumberTypes>(name, since, kSignature);
   row.create = [](const NodeInfo& node) -> std::unique_ptr<Operator> {
     return std::make_unique<Exchanged>(
-        node, choose_pairwise_loop<Function, kNumberTypes>(node.input_type(0)));
+        node, choose_binary_loop<Function, kNumberTypes>(node.input_type(0)));
   };
   return row;
 }

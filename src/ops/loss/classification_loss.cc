@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/elementwise.h"
-#include "kernels/reduce.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/reduce/reduce.h"
 #include "registry/operator.h"
 
 namespace sard::ops::classification_loss_op {

@@ -57,10 +57,12 @@ class QuantizedGather final : public Operator {
     const Tensor* data = context.constant(kData);
     if (data == nullptr || data->size() == 0 || element_bits(data->type()) == 8) return;
     packed_bits_ = element_bits(data->type());
-    packed_ = Array<uint8_t>(ceil_div(data->size(), 8 / packed_bits_), 0);
-    for (int64_t at = 0; at < data->size(); ++at)
-      write_level(packed_.data(), at, packed_bits_, data->data<uint8_t>()[at]);
-    context.release(kData);
+    packed_ = context.prepack({kData}, "packed levels", [&] {
+      const Array<uint8_t> levels(ceil_div(data->size(), 8 / packed_bits_), 0);
+      for (int64_t at = 0; at < data->size(); ++at)
+        write_level(levels.data(), at, packed_bits_, data->data<uint8_t>()[at]);
+      return levels;
+    });
   }
 
   void prepare(PrepareContext& context) const override {
@@ -172,18 +174,14 @@ class QuantizedGather final : public Operator {
   int packed_bits_ = 8;
 };
 
-constexpr OperatorDef row(std::string_view name, std::string_view domain, TypeSet more_types) {
-  return {.name = name,
-          .domain = domain,
-          .signature = "data:T1, indices:Tind, scales:T2, zero_points?:T1 -> output:T2",
-          .types = {{{"T1", more_types | DType::kInt4 | DType::kUint4 | DType::kUint8},
-                     {"Tind", kIndexTypes},
-                     {"T2", kHalfTypes | DType::kFloat32}}},
-          .attributes = "bits:int, block_size:int, gather_axis:int, quantize_axis:int",
-          .create = make<QuantizedGather>};
-}
-
-SARD_OPERATORS(row("GatherBlockQuantized", kMicrosoftDomain, kFloat8Types | DType::kFloat4E2M1),
-               row("LowBitGather", kFusedDomain, DType::kInt2 | DType::kUint2 | DType::kInt8))
+SARD_OPERATORS({.name = "GatherBlockQuantized",
+                .domain = kMicrosoftDomain,
+                .signature = "data:T1, indices:Tind, scales:T2, zero_points?:T1 -> output:T2",
+                .types = {{{"T1", kFloat8Types | DType::kFloat4E2M1 | DType::kInt4 | DType::kUint4 |
+                                      DType::kUint8},
+                           {"Tind", kIndexTypes},
+                           {"T2", kHalfTypes | DType::kFloat32}}},
+                .attributes = "bits:int, block_size:int, gather_axis:int, quantize_axis:int",
+                .create = make<QuantizedGather>})
 
 }  // namespace sard::ops::gather_block_quantized_op

@@ -50,7 +50,7 @@ void require_weight_shapes(const kernels::LowBitShape& shape,
 }
 
 LowBitWeights::LowBitWeights(const kernels::LowBitShape& shape,
-                             const WeightParts<const Tensor*>& parts)
+                             const WeightParts<const Tensor*>& parts, Precision precision)
     : depth_(shape.depth) {
   kernels::LowBitSource source = {shape, parts.levels->data<uint8_t>(), parts.scales->data<float>(),
                                   nullptr};
@@ -62,18 +62,14 @@ LowBitWeights::LowBitWeights(const kernels::LowBitShape& shape,
     source.zero_points = parts.zero_points->data<float>();
   }
   if (parts.groups != nullptr && is_regrouped(shape, parts.groups->data<int32_t>())) {
-    regroup(source, parts.groups->data<int32_t>());
+    regroup(source, parts.groups->data<int32_t>(), precision);
   } else {
-    matrix_ = kernels::LowBitMatrix(source);
+    matrix_ = prepack(source, precision);
   }
 }
 
-kernels::LowBitShape LowBitWeights::largest_regrouped(kernels::LowBitShape shape) {
-  shape.depth = checked_mul(shape.padded_depth(), 2);
-  return shape;
-}
-
-void LowBitWeights::regroup(const kernels::LowBitSource& source, const int32_t* groups) {
+void LowBitWeights::regroup(const kernels::LowBitSource& source, const int32_t* groups,
+                            Precision precision) {
   const int64_t size = source.shape.block_size;
   const int64_t old_blocks = source.shape.blocks();
   const Array<int64_t> group_of_block(2 * old_blocks);
@@ -104,23 +100,24 @@ void LowBitWeights::regroup(const kernels::LowBitSource& source, const int32_t* 
       moved[at] = parameters[at / blocks * old_blocks + group_of_block[at % blocks]];
     return moved;
   };
-  matrix_ = kernels::LowBitMatrix(
-      {shape, levels.data(), follow(source.scales).data(), follow(source.zero_points).data()});
+  matrix_ = prepack(kernels::LowBitSource{shape, levels.data(), follow(source.scales).data(),
+                                          follow(source.zero_points).data()},
+                    precision);
 }
 
-void LowBitWeights::multiply(kernels::LowBitInput a, float* c, const kernels::Epilogue& epilogue,
-                             std::byte* scratch, Threads threads) const {
+void LowBitWeights::multiply(const float* a, int64_t rows, float* c,
+                             const kernels::Epilogue& epilogue, Threads threads,
+                             std::byte* scratch) const {
   Array<float> sorted;
   if (!places_.empty()) {
-    const int64_t width = matrix_.panels().shape.depth;
-    sorted = Array<float>(checked_mul(a.rows, width), 0);
-    for (int64_t row = 0; row < a.rows; ++row) {
+    sorted = Array<float>(checked_mul(rows, matrix_.depth), 0);
+    for (int64_t row = 0; row < rows; ++row) {
       for (int64_t at = 0; at < depth_; ++at)
-        sorted[row * width + places_[at]] = a.data[row * depth_ + at];
+        sorted[row * matrix_.depth + places_[at]] = a[row * depth_ + at];
     }
-    a.data = sorted.data();
+    a = sorted.data();
   }
-  kernels::low_bit_gemm(a, matrix_.panels(), c, epilogue, scratch, threads);
+  gemm(a, matrix_.depth, rows, matrix_, c, matrix_.columns, epilogue, threads, scratch);
 }
 
 }  // namespace sard::ops

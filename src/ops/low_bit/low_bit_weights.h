@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "kernels/low_bit.h"
+#include "kernels/gemm/low_bit.h"
 #include "tensor/dims.h"
 #include "tensor/tensor.h"
 
@@ -25,20 +25,20 @@ void require_weight_shapes(const kernels::LowBitShape& shape,
 class LowBitWeights {
  public:
   // The parts' shapes must have been accepted, and there must be levels.
-  LowBitWeights(const kernels::LowBitShape& shape, const WeightParts<const Tensor*>& parts);
+  LowBitWeights(const kernels::LowBitShape& shape, const WeightParts<const Tensor*>& parts,
+                Precision precision);
 
-  // No grouping makes the kernel's matrix larger than this.
-  static kernels::LowBitShape largest_regrouped(kernels::LowBitShape shape);
+  const kernels::PackedMatrix& matrix() const { return matrix_; }
 
-  // As kernels::low_bit_gemm.
-  void multiply(kernels::LowBitInput a, float* c, const kernels::Epilogue& epilogue,
-                std::byte* scratch, Threads threads) const;
+  // As kernels::gemm, for dense rows.
+  void multiply(const float* a, int64_t rows, float* c, const kernels::Epilogue& epilogue,
+                Threads threads, std::byte* scratch) const;
 
  private:
-  void regroup(const kernels::LowBitSource& source, const int32_t* groups);
+  void regroup(const kernels::LowBitSource& source, const int32_t* groups, Precision precision);
 
   int64_t depth_;
-  kernels::LowBitMatrix matrix_;
+  kernels::PackedMatrix matrix_;
   // With groups, the rows are sorted into whole blocks: where each one went.
   Array<int64_t> places_;
 };

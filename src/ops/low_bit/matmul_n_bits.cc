@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/common/fused_epilogue.h"
+#include "ops/fused/fused_epilogue.h"
 #include "ops/low_bit/low_bit_weights.h"
 #include "ops/low_bit/packed_levels.h"
 
@@ -17,7 +17,9 @@ class LowBitProduct final : public Operator {
         inputs_(is_fused_ ? WeightParts<size_t>{1, 4, 5, 6} : WeightParts<size_t>{1, 2, 3, 4}),
         bias_(is_fused_ ? kBiasInput : 5),
         packs_zero_points_(node.input_type(inputs_.zero_points) == DType::kUint8),
-        may_round_(node.attributes.get_int("accuracy_level", 0) == kRoundingAccuracy),
+        precision_(node.attributes.get_int("accuracy_level", 0) == kRoundingAccuracy
+                       ? Precision::kInt8
+                       : Precision::kFloat),
         shape_{node.attributes.get_int("K"), node.attributes.get_int("N"),
                node.attributes.get_int("block_size")},
         epilogue_(node.attributes) {
@@ -71,12 +73,15 @@ class LowBitProduct final : public Operator {
                                                      : std::nullopt;
                             }),
                             packs_zero_points_);
-      packed_.emplace(shape_, parts);
+      const std::string layout =
+          fmt::format("{} by {} in blocks of {}, {} bits, precision {}", shape_.depth,
+                      shape_.columns, shape_.block_size, shape_.bits, static_cast<int>(precision_));
+      packed_ = context.prepack(indices, layout,
+                                [&] { return LowBitWeights(shape_, parts, precision_); });
     } catch (const Error& error) {
+      // The node may never run; if it does, it reports this.
       if (error.code() != ErrorCode::kFailed) throw;
-      return;  // The node may never run; if it does, it reports this.
     }
-    for (const size_t index : indices) context.release(index);
   }
 
   void prepare(PrepareContext& context) const override {
@@ -85,11 +90,9 @@ class LowBitProduct final : public Operator {
     product.back() = shape_.columns;
     plan.rows = sard::product(product, 0, product.rank() - 1);
     if (is_fused_) FusedEpilogue::prepare(context, product, plan.epilogue);
-    if (context.input(inputs_.levels).size() == 0) return;
-    const kernels::LowBitShape largest =
-        context.has_input(inputs_.groups) ? LowBitWeights::largest_regrouped(shape_) : shape_;
-    plan.scratch = context.reserve<std::byte>(kernels::low_bit_scratch_size(
-        {nullptr, plan.rows, may_round_}, largest, context.threads()));
+    if (packed_)
+      plan.scratch = context.reserve<std::byte>(
+          gemm_scratch_size(plan.rows, packed_->matrix(), context.threads()));
   }
 
   void run(RunContext& context) const override {
@@ -121,24 +124,25 @@ class LowBitProduct final : public Operator {
 
   void multiply(RunContext& context, float* product, const kernels::Epilogue& epilogue) const {
     const Plan& plan = context.state<Plan>();
-    const kernels::LowBitInput a = {context.input(0).data<float>(), plan.rows, may_round_};
+    const auto* a = context.input(0).data<float>();
     if (context.input(inputs_.levels).size() == 0) {
       // Empty weights stand for a projection that is left out.
-      return kernels::gemm(a.data, 0, a.rows, {nullptr, 0, shape_.columns}, product, shape_.columns,
-                           epilogue);
+      return gemm(a, 0, plan.rows, kernels::view_float_panels(nullptr, 0, shape_.columns), product,
+                  shape_.columns, epilogue);
     }
-    std::optional<LowBitWeights> fresh;
-    if (!packed_)
-      fresh.emplace(shape_, each_part([&](size_t index) { return context.optional_input(index); }));
-    (packed_ ? *packed_ : *fresh)
-        .multiply(a, product, epilogue, context.scratch(plan.scratch), context.threads());
+    if (packed_)
+      return packed_->multiply(a, plan.rows, product, epilogue, context.threads(),
+                               context.scratch(plan.scratch));
+    LowBitWeights(shape_, each_part([&](size_t index) { return context.optional_input(index); }),
+                  precision_)
+        .multiply(a, plan.rows, product, epilogue, context.threads(), nullptr);
   }
 
   bool is_fused_;
   WeightParts<size_t> inputs_;
   size_t bias_;
   bool packs_zero_points_;
-  bool may_round_;
+  Precision precision_;
   kernels::LowBitShape shape_;
   FusedEpilogue epilogue_;
   std::array<bool, 7> is_given_ = {};
@@ -154,15 +158,6 @@ SARD_OPERATORS(
      .attributes =
          "K:int, N:int, accuracy_level:int, bits:int, block_size:int, weight_prepacked:int",
      .traits = kWidensHalves,
-     .create = make<LowBitProduct>},
-    {.name = "LowBitLinear",
-     .domain = kFusedDomain,
-     .signature = "X:float, W:uint8, bias?:float, addend?:float, scales:float, zero_points?:T, "
-                  "g_idx?:int32 -> Y:float",
-     .types = {{{"T", DType::kFloat32 | DType::kUint8}}},
-     .attributes = "K:int, N:int, accuracy_level:int, bits:int, block_size:int, "
-                   "weight_prepacked:int, activation:int, activation_alpha:float, "
-                   "activation_beta:float",
      .create = make<LowBitProduct>})
 
 }  // namespace sard::ops::matmul_n_bits_op

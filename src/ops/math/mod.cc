@@ -38,7 +38,7 @@ SARD_OPERATORS({.name = "Mod",
                 .signature = "A:T, B:T -> C:T",
                 .types = {{{"T", kNumberTypes}}},
                 .attributes = "fmod:int",
-                .traits = kInPlace | kWidensHalves,
+                .traits = kInPlace | kBroadcasts | kWidensHalves,
                 .create = make_mod})
 
 }  // namespace sard::ops::mod_op

@@ -38,13 +38,13 @@ DType exponent_type(const NodeInfo& node) {
 }
 
 kernels::BlockLoop choose_loop(DType base, DType exponent) {
-  if (exponent == DType::kFloat32) return pairwise_loop<Power, float>;
+  if (exponent == DType::kFloat32) return binary_loop<Power, float>;
   return dispatch<float, double, int32_t, int64_t>(base, [&]<class Base>() -> kernels::BlockLoop {
     if constexpr (std::is_integral_v<Base>) {
-      if (exponent == DType::kInt64) return pairwise_loop<Power, Base, int64_t>;
-      if (exponent == DType::kUint64) return pairwise_loop<Power, Base, uint64_t>;
+      if (exponent == DType::kInt64) return binary_loop<Power, Base, int64_t>;
+      if (exponent == DType::kUint64) return binary_loop<Power, Base, uint64_t>;
     }
-    return pairwise_loop<Power, Base, double>;
+    return binary_loop<Power, Base, double>;
   });
 }
 
@@ -134,13 +134,13 @@ SARD_OPERATORS({.name = "Pow",
                 .signature = "X:T, Y:T -> Z:T",
                 .types = {{{"T", kFloatTypes}}},
                 .attributes = "axis:int, broadcast:int",
-                .traits = kInPlace | kWidensHalves,
+                .traits = kInPlace | kBroadcasts | kWidensHalves,
                 .create = make<Pow>},
                {.name = "Pow",
                 .since = 7,
                 .signature = "X:T, Y:T1 -> Z:T",
                 .types = {{{"T", kFloatTypes | kIndexTypes}, {"T1", kNumberTypes}}},
-                .traits = kInPlace | kWidensHalves,
+                .traits = kInPlace | kBroadcasts | kWidensHalves,
                 .create = make<Pow>})
 
 }  // namespace sard::ops::pow_op

@@ -72,20 +72,20 @@ class Variadic final : public Operator {
 };
 
 template <class Function, const TypeSet& kTypes, bool kAverages = false>
-constexpr OperatorDef row(std::string_view name, std::string_view signature) {
+constexpr OperatorDef definition(std::string_view name, std::string_view signature) {
   return {.name = name,
           .signature = signature,
           .types = {{{"T", kTypes}}},
-          .traits = kWidensHalves,
+          .traits = kBroadcasts | kWidensHalves,
           .create = [](const NodeInfo& node) -> std::unique_ptr<Operator> {
             return std::make_unique<Variadic>(
-                choose_pairwise_loop<Function, kTypes>(node.input_type(0)), kAverages);
+                choose_binary_loop<Function, kTypes>(node.input_type(0)), kAverages);
           }};
 }
 
-SARD_OPERATORS(row<Max, kNumberTypes>("Max", "data_0...:T -> max:T"),
-               row<Min, kNumberTypes>("Min", "data_0...:T -> min:T"),
-               row<Sum, kFloatTypes>("Sum", "data_0...:T -> sum:T"),
-               row<Sum, kFloatTypes, true>("Mean", "data_0...:T -> mean:T"))
+SARD_OPERATORS(definition<Max, kNumberTypes>("Max", "data_0...:T -> max:T"),
+               definition<Min, kNumberTypes>("Min", "data_0...:T -> min:T"),
+               definition<Sum, kFloatTypes>("Sum", "data_0...:T -> sum:T"),
+               definition<Sum, kFloatTypes, true>("Mean", "data_0...:T -> mean:T"))
 
 }  // namespace sard::ops::variadic_op

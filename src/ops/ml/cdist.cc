@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "kernels/distances.h"
+#include "kernels/reduce/distances.h"
 #include "ops/ml/ml_attributes.h"
 
 namespace sard::ops::cdist_op {
@@ -21,8 +21,7 @@ class CDist final : public Operator {
   void pack(PackContext& context) override {
     const Tensor* b = context.constant(1);
     if (b == nullptr || b->type() != DType::kFloat32 || b->rank() != 2 || b->size() == 0) return;
-    points_ = points_of(*b);
-    context.release(1);
+    points_ = context.prepack({1}, "points", [&] { return points_of(*b); });
   }
 
   void prepare(PrepareContext& context) const override {

@@ -62,16 +62,16 @@ std::unique_ptr<Operator> make_regressor(const NodeInfo& node) {
       std::move(form));
 }
 
-constexpr OperatorDef kClassifier =
-    classifier_row("LinearClassifier",
-                   "classlabels_ints:ints, classlabels_strings:strings, coefficients:floats, "
-                   "intercepts:floats, multi_class:int, post_transform:string",
-                   make_classifier);
+constexpr OperatorDef kClassifier = classifier_definition(
+    "LinearClassifier",
+    "classlabels_ints:ints, classlabels_strings:strings, coefficients:floats, "
+    "intercepts:floats, multi_class:int, post_transform:string",
+    make_classifier);
 
-constexpr OperatorDef kRegressor = regressor_row(
+constexpr OperatorDef kRegressor = regressor_definition(
     "LinearRegressor", "coefficients:floats, intercepts:floats, post_transform:string, targets:int",
     make_regressor);
 
-SARD_OPERATORS(kClassifier, kRegressor, on_sparse_rows(kClassifier), on_sparse_rows(kRegressor))
+SARD_OPERATORS(kClassifier, kRegressor)
 
 }  // namespace sard::ops::linear_op

@@ -1,7 +1,7 @@
 #include "ops/ml/linear_scorer.h"
 
-#include "kernels/distances.h"
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/reduce/distances.h"
 
 namespace sard::ops {
 namespace {
@@ -17,7 +17,7 @@ class LinearScorer final : public Scorer {
         sparse_(reads_sparse_rows(node)),
         doubles_(row_type(node) == DType::kFloat64) {
     if (!sparse_ && !doubles_ && columns >= kLeastProductColumns) {
-      packed_ = kernels::PackedMatrix(
+      packed_ = kernels::pack_float_panels(
           kernels::MatrixView::dense(weights.data(), columns, width_).transposed());
       return;
     }
@@ -45,7 +45,7 @@ class LinearScorer final : public Scorer {
     const int64_t count = rows.count();
     if (packed_) {
       auto* products = reinterpret_cast<float*>(totals + count * columns_);
-      kernels::gemm(static_cast<const float*>(rows.read(0, count)), width_, count, packed_.panels(),
+      kernels::gemm(static_cast<const float*>(rows.read(0, count)), width_, count, packed_,
                     products, columns_);
       std::copy_n(products, count * columns_, totals);
       return totals;

@@ -98,16 +98,13 @@ class SparseNormalizer final : public Operator {
   Norm norm_;
 };
 
+std::unique_ptr<Operator> make_sparse(const NodeInfo& node) { return make<SparseNormalizer>(node); }
+
 SARD_OPERATORS({.name = "Normalizer",
                 .domain = kMlDomain,
                 .signature = "X:T -> Y:float",
                 .types = {{{"T", kFeatureTypes}}},
                 .attributes = "norm:string",
-                .create = make<Normalizer>},
-               {.name = "SparseNormalizer",
-                .domain = kFusedDomain,
-                .signature = "entries:int64, ends:int64 -> normalized:int64",
-                .attributes = "norm:string",
-                .create = make<SparseNormalizer>})
+                .create = make<Normalizer>})
 
 }  // namespace sard::ops::normalizer_op

@@ -87,17 +87,15 @@ class SparseOneHotEncoder final : public Categories {
 
 constexpr std::string_view kAttributes = "cats_int64s:ints, cats_strings:strings, zeros:int";
 
+std::unique_ptr<Operator> make_sparse(const NodeInfo& node) {
+  return make<SparseOneHotEncoder>(node);
+}
+
 SARD_OPERATORS({.name = "OneHotEncoder",
                 .domain = kMlDomain,
                 .signature = "X:T -> Y:float",
                 .types = {{{"T", kFeatureTypes | DType::kString}}},
                 .attributes = kAttributes,
-                .create = make<OneHotEncoder>},
-               {.name = "SparseOneHotEncoder",
-                .domain = kFusedDomain,
-                .signature = "X:T -> entries:int64, ends:int64",
-                .types = {{{"T", kFeatureTypes | DType::kString}}},
-                .attributes = kAttributes,
-                .create = make<SparseOneHotEncoder>})
+                .create = make<OneHotEncoder>})
 
 }  // namespace sard::ops::one_hot_encoder_op

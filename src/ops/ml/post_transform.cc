@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/activation.h"
-#include "kernels/softmax.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/reduce/softmax.h"
 
 namespace sard::ops {
 namespace {

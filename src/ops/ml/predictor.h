@@ -52,8 +52,8 @@ void require_feature_count(int64_t width, int64_t expected);
 std::unique_ptr<Operator> make_predictor(const NodeInfo& node, std::unique_ptr<Scorer> scorer,
                                          ScoreForm form);
 
-constexpr OperatorDef classifier_row(std::string_view name, std::string_view attributes,
-                                     decltype(OperatorDef::create) create) {
+constexpr OperatorDef classifier_definition(std::string_view name, std::string_view attributes,
+                                            decltype(OperatorDef::create) create) {
   return {.name = name,
           .domain = kMlDomain,
           .signature = "X:T1 -> Y:T2, Z:float",
@@ -62,26 +62,14 @@ constexpr OperatorDef classifier_row(std::string_view name, std::string_view att
           .create = create};
 }
 
-constexpr OperatorDef regressor_row(std::string_view name, std::string_view attributes,
-                                    decltype(OperatorDef::create) create) {
+constexpr OperatorDef regressor_definition(std::string_view name, std::string_view attributes,
+                                           decltype(OperatorDef::create) create) {
   return {.name = name,
           .domain = kMlDomain,
           .signature = "X:T -> Y:float",
           .types = {{{"T", kFeatureTypes}}},
           .attributes = attributes,
           .create = create};
-}
-
-// The same operator in the fused domain, reading the form of sparse_rows.h.
-constexpr OperatorDef on_sparse_rows(OperatorDef row) {
-  row.signature = row.types[1].name.empty()
-                      ? "entries:int64, ends:int64, width:int64 -> Y:float"
-                      : "entries:int64, ends:int64, width:int64 -> Y:T2, Z:float";
-  row.domain = kFusedDomain;
-  row.since = 1;
-  row.shape_inputs = inputs_at(2);
-  row.traits = 0;
-  return row;
 }
 
 }  // namespace sard::ops

@@ -30,7 +30,7 @@ SupportVectors::SupportVectors(const NodeInfo& node, int64_t count)
     points_ = kernels::PointSet(vectors.data(), count, width_);
     stride_ = points_.padded_count();
   } else {
-    packed_ = kernels::PackedMatrix(
+    packed_ = kernels::pack_float_panels(
         kernels::MatrixView::dense(vectors.data(), count, width_).transposed());
   }
 }
@@ -89,8 +89,7 @@ void SupportVectors::evaluate(FeatureRows& rows, std::byte* scratch) const {
   } else if (kernel_ == Kernel::kRbf) {
     points_.measure(static_cast<const float*>(x), rows.count(), gamma_, values);
   } else {
-    kernels::gemm(static_cast<const float*>(x), width_, rows.count(), packed_.panels(), values,
-                  stride_);
+    kernels::gemm(static_cast<const float*>(x), width_, rows.count(), packed_, values, stride_);
     finish_products(std::span(values, rows.count() * stride_));
   }
 }

@@ -1,8 +1,8 @@
 // A support vector machine's kernel function, between rows and all its vectors.
 #pragma once
 
-#include "kernels/distances.h"
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/reduce/distances.h"
 #include "ops/ml/predictor.h"
 
 namespace sard::ops {

@@ -204,19 +204,19 @@ std::unique_ptr<Operator> make_regressor(const NodeInfo& node) {
        .transform = node.attributes.get_flag("one_class") ? PostTransform::kSide : transform});
 }
 
-constexpr OperatorDef kClassifier = classifier_row(
+constexpr OperatorDef kClassifier = classifier_definition(
     "SVMClassifier",
     "classlabels_ints:ints, classlabels_strings:strings, coefficients:floats, "
     "kernel_params:floats, kernel_type:string, post_transform:string, prob_a:floats, "
     "prob_b:floats, rho:floats, support_vectors:floats, vectors_per_class:ints",
     make_classifier);
 
-constexpr OperatorDef kRegressor =
-    regressor_row("SVMRegressor",
-                  "coefficients:floats, kernel_params:floats, kernel_type:string, n_supports:int, "
-                  "one_class:int, post_transform:string, rho:floats, support_vectors:floats",
-                  make_regressor);
+constexpr OperatorDef kRegressor = regressor_definition(
+    "SVMRegressor",
+    "coefficients:floats, kernel_params:floats, kernel_type:string, n_supports:int, "
+    "one_class:int, post_transform:string, rho:floats, support_vectors:floats",
+    make_regressor);
 
-SARD_OPERATORS(kClassifier, kRegressor, on_sparse_rows(kClassifier), on_sparse_rows(kRegressor))
+SARD_OPERATORS(kClassifier, kRegressor)
 
 }  // namespace sard::ops::svm_op

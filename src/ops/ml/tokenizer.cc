@@ -71,7 +71,8 @@ class Tokenizer final : public Operator {
   bool marks_;
 };
 
-// Tokenizer and TfIdfVectorizer in one, for one text per row. The words are never copied.
+// Tokenizer and TfIdfVectorizer in one, for one text per row. The words are never copied. It is not
+// with the other fused operators, since a build without RE2 leaves this file out.
 class SparseWordCounts final : public SparseNgrams {
  public:
   explicit SparseWordCounts(const NodeInfo& node)

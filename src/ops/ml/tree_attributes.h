@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ir/attributes.h"
-#include "kernels/forest_source.h"
+#include "kernels/forest/forest_source.h"
 
 namespace sard::ops {
 

@@ -1,8 +1,8 @@
 // TreeEnsembleClassifier, TreeEnsembleRegressor and TreeEnsemble, on the one engine of
-// kernels/forest.h.
+// kernels/forest/forest.h.
 #include <limits>
 
-#include "kernels/forest.h"
+#include "kernels/forest/forest.h"
 #include "ops/ml/predictor.h"
 #include "ops/ml/tree_attributes.h"
 
@@ -128,20 +128,20 @@ std::unique_ptr<Operator> make_ensemble(const NodeInfo& node) {
   "nodes_treeids:ints, nodes_truenodeids:ints, nodes_values:floats, "               \
   "nodes_values_as_tensor:tensor, post_transform:string, "
 
-constexpr OperatorDef kClassifier =
-    classifier_row("TreeEnsembleClassifier",
-                   SARD_NUMBERED_TREE_ATTRIBUTES
-                   "class_ids:ints, class_nodeids:ints, class_treeids:ints, class_weights:floats, "
-                   "class_weights_as_tensor:tensor, classlabels_int64s:ints, "
-                   "classlabels_strings:strings",
-                   make_classifier);
+constexpr OperatorDef kClassifier = classifier_definition(
+    "TreeEnsembleClassifier",
+    SARD_NUMBERED_TREE_ATTRIBUTES
+    "class_ids:ints, class_nodeids:ints, class_treeids:ints, class_weights:floats, "
+    "class_weights_as_tensor:tensor, classlabels_int64s:ints, "
+    "classlabels_strings:strings",
+    make_classifier);
 
-constexpr OperatorDef kRegressor =
-    regressor_row("TreeEnsembleRegressor",
-                  SARD_NUMBERED_TREE_ATTRIBUTES
-                  "aggregate_function:string, n_targets:int, target_ids:ints, target_nodeids:ints, "
-                  "target_treeids:ints, target_weights:floats, target_weights_as_tensor:tensor",
-                  make_regressor);
+constexpr OperatorDef kRegressor = regressor_definition(
+    "TreeEnsembleRegressor",
+    SARD_NUMBERED_TREE_ATTRIBUTES
+    "aggregate_function:string, n_targets:int, target_ids:ints, target_nodeids:ints, "
+    "target_treeids:ints, target_weights:floats, target_weights_as_tensor:tensor",
+    make_regressor);
 
 constexpr OperatorDef kEnsemble = {
     .name = "TreeEnsemble",
@@ -159,7 +159,6 @@ constexpr OperatorDef kEnsemble = {
     .traits = kWidensHalves,
     .create = make_ensemble};
 
-SARD_OPERATORS(kClassifier, kRegressor, kEnsemble, on_sparse_rows(kClassifier),
-               on_sparse_rows(kRegressor), on_sparse_rows(kEnsemble))
+SARD_OPERATORS(kClassifier, kRegressor, kEnsemble)
 
 }  // namespace sard::ops::tree_ensemble_op

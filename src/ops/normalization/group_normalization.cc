@@ -1,7 +1,7 @@
 // GroupNormalization, and InstanceNormalization, where each channel is a group.
 #include <cmath>
 
-#include "kernels/normalize.h"
+#include "kernels/reduce/normalize.h"
 #include "ops/normalization/normalization_attributes.h"
 #include "registry/operator.h"
 

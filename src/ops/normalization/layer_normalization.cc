@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "kernels/normalize.h"
+#include "kernels/reduce/normalize.h"
 #include "ops/common/binary_operator.h"
 #include "ops/common/lines.h"
 #include "ops/normalization/normalization_attributes.h"
@@ -132,15 +132,15 @@ class Normalization final : public Operator {
       plan.run(y.type() == DType::kFloat32 ? kernels::binary_loop(for_floats) : for_doubles,
                {y.bytes(), context.input(index).bytes()}, y.bytes(), context.threads());
     };
-    apply(1, kernels::Binary::kMultiply, pairwise_loop<std::multiplies<>, double>);
-    if (context.has_input(2)) apply(2, kernels::Binary::kAdd, pairwise_loop<std::plus<>, double>);
+    apply(1, kernels::Binary::kMultiply, binary_loop<std::multiplies<>, double>);
+    if (context.has_input(2)) apply(2, kernels::Binary::kAdd, binary_loop<std::plus<>, double>);
   }
 
   LayerNormalizationAttributes attributes_;
   DType stash_type_;
 };
 
-constexpr OperatorDef runtime_row(std::string_view name, std::string_view signature) {
+constexpr OperatorDef runtime_definition(std::string_view name, std::string_view signature) {
   return {
       .name = name,
       .signature = signature,
@@ -150,9 +150,10 @@ constexpr OperatorDef runtime_row(std::string_view name, std::string_view signat
       .create = make<Normalization>};
 }
 
-SARD_OPERATORS(runtime_row("LayerNormalization",
-                           "X:T, Scale:V, B?:V -> Y:V, Mean?:U, InvStdDev?:U"),
-               runtime_row("SimplifiedLayerNormalization", "X:T, scale:V -> Y:V, inv_std_var?:U"),
+SARD_OPERATORS(runtime_definition("LayerNormalization",
+                                  "X:T, Scale:V, B?:V -> Y:V, Mean?:U, InvStdDev?:U"),
+               runtime_definition("SimplifiedLayerNormalization",
+                                  "X:T, scale:V -> Y:V, inv_std_var?:U"),
                {.name = "LayerNormalization",
                 .since = 17,
                 .signature = "X:T, Scale:T, B?:T -> Y:T, Mean?:U, InvStdDev?:U",

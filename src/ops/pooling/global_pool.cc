@@ -62,7 +62,8 @@ class GlobalPool final : public Operator {
   double power_ = 0;  // GlobalLpPool's
 };
 
-constexpr OperatorDef row(std::string_view name, int since = 1, std::string_view attributes = "") {
+constexpr OperatorDef definition(std::string_view name, int since = 1,
+                                 std::string_view attributes = "") {
   return {.name = name,
           .since = since,
           .signature = "X:T -> Y:T",
@@ -72,7 +73,7 @@ constexpr OperatorDef row(std::string_view name, int since = 1, std::string_view
           .create = make<GlobalPool>};
 }
 
-SARD_OPERATORS(row("GlobalAveragePool"), row("GlobalMaxPool"), row("GlobalLpPool", 1, "p:float"),
-               row("GlobalLpPool", 2, "p:int"))
+SARD_OPERATORS(definition("GlobalAveragePool"), definition("GlobalMaxPool"),
+               definition("GlobalLpPool", 1, "p:float"), definition("GlobalLpPool", 2, "p:int"))
 
 }  // namespace sard::ops::global_pool_op

@@ -1,7 +1,7 @@
 // Pooling of one plane after another, one axis at a time: maxima, sums and counts all separate.
 #pragma once
 
-#include "kernels/pool.h"
+#include "kernels/conv/pool.h"
 #include "registry/operator.h"
 
 namespace sard::ops {

@@ -11,7 +11,7 @@ class Pool final : public Operator {
  public:
   explicit Pool(const NodeInfo& node)
       : window_(node.attributes),
-        channels_last_(!node.definition.domain.empty()),
+        channels_last_((node.definition.traits & kChannelsLast) != 0),
         column_major_(node.attributes.get_flag("storage_order")) {
     SARD_REQUIRE(!window_.kernel_shape().empty(), "attribute 'kernel_shape' is required");
     if (node.definition.name == "AveragePool") {
@@ -75,8 +75,9 @@ class Pool final : public Operator {
 constexpr std::string_view kMaxAttributes = SARD_POOL_ATTRIBUTES "storage_order:int";
 constexpr std::string_view kAverageAttributes = SARD_POOL_ATTRIBUTES "count_include_pad:int";
 
-constexpr OperatorDef row(std::string_view name, int since, std::string_view attributes,
-                          TypeSet types = kFloatTypes, std::string_view signature = "X:T -> Y:T") {
+constexpr OperatorDef definition(std::string_view name, int since, std::string_view attributes,
+                                 TypeSet types = kFloatTypes,
+                                 std::string_view signature = "X:T -> Y:T") {
   return {.name = name,
           .since = since,
           .signature = signature,
@@ -86,19 +87,11 @@ constexpr OperatorDef row(std::string_view name, int since, std::string_view att
           .create = make<Pool>};
 }
 
-constexpr OperatorDef channels_last_row(std::string_view name, std::string_view attributes) {
-  OperatorDef definition = row(name, 1, attributes, DType::kFloat32);
-  definition.domain = "sard";
-  return definition;
-}
-
-SARD_OPERATORS(row("MaxPool", 1, kMaxAttributes),
-               row("MaxPool", 8, kMaxAttributes, kFloatTypes | DType::kInt8 | DType::kUint8,
-                   "X:T -> Y:T, Indices?:int64"),
-               row("AveragePool", 1, kAverageAttributes),
-               row("LpPool", 1, SARD_POOL_ATTRIBUTES "p:float"),
-               row("LpPool", 2, SARD_POOL_ATTRIBUTES "p:int"),
-               channels_last_row("MaxPool", kMaxAttributes),
-               channels_last_row("AveragePool", kAverageAttributes))
+SARD_OPERATORS(definition("MaxPool", 1, kMaxAttributes),
+               definition("MaxPool", 8, kMaxAttributes, kFloatTypes | DType::kInt8 | DType::kUint8,
+                          "X:T -> Y:T, Indices?:int64"),
+               definition("AveragePool", 1, kAverageAttributes),
+               definition("LpPool", 1, SARD_POOL_ATTRIBUTES "p:float"),
+               definition("LpPool", 2, SARD_POOL_ATTRIBUTES "p:int"))
 
 }  // namespace sard::ops::pool_op

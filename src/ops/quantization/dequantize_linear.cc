@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/elementwise.h"
-#include "kernels/quantize.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/quantize.h"
 #include "ops/quantization/scale_layout.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"

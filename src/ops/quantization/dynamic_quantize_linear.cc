@@ -1,4 +1,4 @@
-#include "kernels/quantize.h"
+#include "kernels/elementwise/quantize.h"
 #include "registry/operator.h"
 
 namespace sard::ops::dynamic_quantize_linear_op {

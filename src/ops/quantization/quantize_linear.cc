@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/activation.h"
-#include "kernels/elementwise.h"
-#include "kernels/quantize.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/quantize.h"
 #include "ops/quantization/scale_layout.h"
 #include "registry/operator.h"
 #include "tensor/narrow_floats.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
 #include "ops/random/random_source.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
@@ -136,7 +136,7 @@ class Random final : public Operator {
 };
 
 template <class Distribution>
-constexpr OperatorDef row(std::string_view name, std::string_view attributes) {
+constexpr OperatorDef definition(std::string_view name, std::string_view attributes) {
   return {.name = name,
           .signature = "-> output:T",
           .types = {{{"T", kFloatTypes}}},
@@ -146,18 +146,21 @@ constexpr OperatorDef row(std::string_view name, std::string_view attributes) {
 }
 
 template <class Distribution>
-constexpr OperatorDef like_row(std::string_view name, std::string_view attributes) {
-  OperatorDef like = row<Distribution>(name, attributes);
+constexpr OperatorDef like_definition(std::string_view name, std::string_view attributes) {
+  OperatorDef like = definition<Distribution>(name, attributes);
   like.signature = "input:T1 -> output:T2";
   like.types = {
       {{"T1", kNumberTypes | kComplexTypes | DType::kBool | DType::kString}, {"T2", kFloatTypes}}};
   return like;
 }
 
-SARD_OPERATORS(
-    row<Uniform>("RandomUniform", "dtype:int, high:float, low:float, seed:float, shape:ints"),
-    row<Normal>("RandomNormal", "dtype:int, mean:float, scale:float, seed:float, shape:ints"),
-    like_row<Uniform>("RandomUniformLike", "dtype:int, high:float, low:float, seed:float"),
-    like_row<Normal>("RandomNormalLike", "dtype:int, mean:float, scale:float, seed:float"))
+SARD_OPERATORS(definition<Uniform>("RandomUniform",
+                                   "dtype:int, high:float, low:float, seed:float, shape:ints"),
+               definition<Normal>("RandomNormal",
+                                  "dtype:int, mean:float, scale:float, seed:float, shape:ints"),
+               like_definition<Uniform>("RandomUniformLike",
+                                        "dtype:int, high:float, low:float, seed:float"),
+               like_definition<Normal>("RandomNormalLike",
+                                       "dtype:int, mean:float, scale:float, seed:float"))
 
 }  // namespace sard::ops::distributions_op

@@ -1,5 +1,5 @@
 #include "base/work_meter.h"
-#include "kernels/activation.h"
+#include "kernels/elementwise/activation.h"
 #include "registry/operator.h"
 
 namespace sard::ops::causal_conv_with_state_op {
@@ -98,7 +98,7 @@ class CausalConvWithState final : public Operator {
   Activation activation_;
 };
 
-constexpr OperatorDef row(int since, std::string_view attributes) {
+constexpr OperatorDef definition(int since, std::string_view attributes) {
   return {.name = "CausalConvWithState",
           .since = since,
           .signature = "input:T, weight:T, bias?:T, past_state?:T -> output:T, present_state:T",
@@ -108,6 +108,7 @@ constexpr OperatorDef row(int since, std::string_view attributes) {
           .create = make<CausalConvWithState>};
 }
 
-SARD_OPERATORS(row(27, "activation:string"), row(29, "activation:string, dilation:int"))
+SARD_OPERATORS(definition(27, "activation:string"),
+               definition(29, "activation:string, dilation:int"))
 
 }  // namespace sard::ops::causal_conv_with_state_op

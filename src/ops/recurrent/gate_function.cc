@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/activation.h"
+#include "kernels/elementwise/activation.h"
 
 namespace sard::ops {
 namespace {

@@ -255,6 +255,18 @@ std::vector<CellWeights<T>> Recurrence<T>::arrange(const Tensor& input_weights,
 }
 
 template <class T>
+bool Recurrence<T>::fits_quantized(FunctionRef<const Tensor*(size_t)> input) const {
+  return std::ranges::all_of(std::array{kW, kR}, [&](Input matrix) {
+    const Tensor* bytes = input(matrix);
+    const Tensor* scales = input(scale_of(matrix));
+    const Tensor* zeros = input(scale_of(matrix) + 1);
+    return bytes != nullptr && scales != nullptr && zeros != nullptr &&
+           DynamicProduct::accepts(bytes->shape(), scales->shape(), zeros->shape()) &&
+           bytes->dim(0) == directions_;
+  });
+}
+
+template <class T>
 std::vector<CellWeights<T>> Recurrence<T>::arrange_quantized(
     FunctionRef<const Tensor*(size_t)> input) const {
   std::vector<CellWeights<T>> weights(directions_);
@@ -262,11 +274,6 @@ std::vector<CellWeights<T>> Recurrence<T>::arrange_quantized(
     const Tensor* bytes = input(matrix);
     const Tensor* scales = input(scale_of(matrix));
     const Tensor* zeros = input(scale_of(matrix) + 1);
-    if (bytes == nullptr || scales == nullptr || zeros == nullptr ||
-        !DynamicProduct::accepts(bytes->shape(), scales->shape(), zeros->shape()) ||
-        bytes->dim(0) != directions_) {
-      return {};
-    }
     // States are quantized one by one, since threads share the entries of a batch between them.
     for (int64_t direction = 0; direction < directions_; ++direction) {
       (matrix == kW ? weights[direction].input : weights[direction].recurrence) =
@@ -279,10 +286,12 @@ std::vector<CellWeights<T>> Recurrence<T>::arrange_quantized(
 template <class T>
 void Recurrence<T>::pack(PackContext& context) {
   if (is_quantized_) {
-    packed_ = arrange_quantized([&](size_t input) { return context.constant(input); });
-    if (packed_.empty()) return;
-    context.release(kW);
-    return context.release(kR);
+    const auto constant = [&](size_t input) { return context.constant(input); };
+    if (!fits_quantized(constant)) return;
+    packed_ =
+        context.prepack({kW, kR, scale_of(kW), scale_of(kW) + 1, scale_of(kR), scale_of(kR) + 1},
+                        "quantized cells", [&] { return arrange_quantized(constant); });
+    return;
   }
   const Tensor* w = context.constant(kW);
   const Tensor* r = context.constant(kR);
@@ -292,14 +301,16 @@ void Recurrence<T>::pack(PackContext& context) {
       w->shape().slice(0, 2) != r->shape().slice(0, 2)) {
     return;
   }
-  packed_ = arrange(*w, *r);
   const int64_t count = r->size() / directions_;
-  if (std::is_same_v<T, float> && plain_cell_ && count <= kMostSweptWeights) {
-    for (int64_t direction = 0; direction < directions_; ++direction)
-      packed_[direction].swept = {*plain_cell_, r->data<float>() + direction * count, r->dim(2)};
-  }
-  context.release(kW);
-  context.release(kR);
+  const bool sweeps = std::is_same_v<T, float> && plain_cell_ && count <= kMostSweptWeights;
+  const std::string layout = fmt::format("cells, split: {}, swept as: {}", splits_last_gate_,
+                                         sweeps ? static_cast<int>(*plain_cell_) : -1);
+  packed_ = context.prepack({kW, kR}, layout, [&] {
+    std::vector<CellWeights<T>> weights = arrange(*w, *r);
+    for (int64_t direction = 0; sweeps && direction < directions_; ++direction)
+      weights[direction].swept = {*plain_cell_, r->data<float>() + direction * count, r->dim(2)};
+    return weights;
+  });
 }
 
 template <class T>

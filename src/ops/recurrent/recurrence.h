@@ -1,7 +1,7 @@
 // What RNN, GRU and LSTM share: everything but one step of their cell.
 #pragma once
 
-#include "kernels/recurrent_sweep.h"
+#include "kernels/recurrent/recurrent_sweep.h"
 #include "ops/common/linear_map.h"
 #include "ops/recurrent/gate_function.h"
 #include "registry/operator.h"
@@ -78,7 +78,8 @@ class Recurrence : public Operator {
 
   std::vector<CellWeights<T>> arrange(const Tensor& input_weights,
                                       const Tensor& state_weights) const;
-  // Gives nothing if one of the inputs is null, or has the wrong shape.
+  // Whether none of the inputs is null, or has the wrong shape.
+  bool fits_quantized(FunctionRef<const Tensor*(size_t)> input) const;
   std::vector<CellWeights<T>> arrange_quantized(FunctionRef<const Tensor*(size_t)> input) const;
   void project_inputs(RunContext& context, const CellWeights<T>& weights, int64_t direction) const;
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/reduce.h"
+#include "kernels/reduce/reduce.h"
 #include "ops/common/arithmetic.h"
 #include "ops/reduce/reduce_attributes.h"
 #include "registry/operator.h"
@@ -104,7 +104,7 @@ class ArgExtreme final : public Operator {
   Search search_;
 };
 
-constexpr OperatorDef row(std::string_view name) {
+constexpr OperatorDef definition(std::string_view name) {
   return {.name = name,
           .signature = "data:T -> reduced:int64",
           .types = {{{"T", kNumberTypes}}},
@@ -113,6 +113,6 @@ constexpr OperatorDef row(std::string_view name) {
           .create = make<ArgExtreme>};
 }
 
-SARD_OPERATORS(row("ArgMax"), row("ArgMin"))
+SARD_OPERATORS(definition("ArgMax"), definition("ArgMin"))
 
 }  // namespace sard::ops::arg_extreme_op

@@ -99,7 +99,7 @@ class Cumulative final : public Operator {
 constexpr TypeSet kScanTypes = kFloatTypes | kIndexTypes | DType::kUint32 | DType::kUint64;
 
 template <class Step>
-constexpr OperatorDef row(std::string_view name, int since) {
+constexpr OperatorDef definition(std::string_view name, int since) {
   return {.name = name,
           .since = since,
           .signature = "x:T, axis:T2 -> y:T",
@@ -110,7 +110,7 @@ constexpr OperatorDef row(std::string_view name, int since) {
           .create = make<Cumulative<Step, kScanTypes>>};
 }
 
-SARD_OPERATORS(row<Sum>("CumSum", 11), row<Product>("CumProd", 26),
+SARD_OPERATORS(definition<Sum>("CumSum", 11), definition<Product>("CumProd", 26),
                {.name = "LogCumSumExp",
                 .since = 29,
                 .signature = "X:T -> Y:T",

@@ -119,7 +119,7 @@ class Reduce final : public Operator {
 
 // The first row of each operator takes the axes as an attribute, and the second as an input.
 template <Fold kFold, Finish kFinish = Finish::kNothing>
-constexpr OperatorDef row(std::string_view name, int since) {
+constexpr OperatorDef definition(std::string_view name, int since) {
   const bool first = since == 1;
   return {
       .name = name,
@@ -135,21 +135,24 @@ constexpr OperatorDef row(std::string_view name, int since) {
       }};
 }
 
-SARD_OPERATORS(row<Fold::kSum>("ReduceSum", 1), row<Fold::kSum>("ReduceSum", 13),
-               row<Fold::kSum, Finish::kAverage>("ReduceMean", 1),
-               row<Fold::kSum, Finish::kAverage>("ReduceMean", 18),
-               row<Fold::kSum, Finish::kLog>("ReduceLogSum", 1),
-               row<Fold::kSum, Finish::kLog>("ReduceLogSum", 18),
-               row<Fold::kSumOfMagnitudes>("ReduceL1", 1),
-               row<Fold::kSumOfMagnitudes>("ReduceL1", 18),
-               row<Fold::kSumOfSquares, Finish::kSqrt>("ReduceL2", 1),
-               row<Fold::kSumOfSquares, Finish::kSqrt>("ReduceL2", 18),
-               row<Fold::kSumOfSquares>("ReduceSumSquare", 1),
-               row<Fold::kSumOfSquares>("ReduceSumSquare", 18),
-               row<Fold::kProduct>("ReduceProd", 1), row<Fold::kProduct>("ReduceProd", 18),
-               row<Fold::kMinimum>("ReduceMin", 1), row<Fold::kMinimum>("ReduceMin", 18),
-               row<Fold::kMaximum>("ReduceMax", 1), row<Fold::kMaximum>("ReduceMax", 18),
-               row<Fold::kLogSumExp>("ReduceLogSumExp", 1),
-               row<Fold::kLogSumExp>("ReduceLogSumExp", 18))
+SARD_OPERATORS(definition<Fold::kSum>("ReduceSum", 1), definition<Fold::kSum>("ReduceSum", 13),
+               definition<Fold::kSum, Finish::kAverage>("ReduceMean", 1),
+               definition<Fold::kSum, Finish::kAverage>("ReduceMean", 18),
+               definition<Fold::kSum, Finish::kLog>("ReduceLogSum", 1),
+               definition<Fold::kSum, Finish::kLog>("ReduceLogSum", 18),
+               definition<Fold::kSumOfMagnitudes>("ReduceL1", 1),
+               definition<Fold::kSumOfMagnitudes>("ReduceL1", 18),
+               definition<Fold::kSumOfSquares, Finish::kSqrt>("ReduceL2", 1),
+               definition<Fold::kSumOfSquares, Finish::kSqrt>("ReduceL2", 18),
+               definition<Fold::kSumOfSquares>("ReduceSumSquare", 1),
+               definition<Fold::kSumOfSquares>("ReduceSumSquare", 18),
+               definition<Fold::kProduct>("ReduceProd", 1),
+               definition<Fold::kProduct>("ReduceProd", 18),
+               definition<Fold::kMinimum>("ReduceMin", 1),
+               definition<Fold::kMinimum>("ReduceMin", 18),
+               definition<Fold::kMaximum>("ReduceMax", 1),
+               definition<Fold::kMaximum>("ReduceMax", 18),
+               definition<Fold::kLogSumExp>("ReduceLogSumExp", 1),
+               definition<Fold::kLogSumExp>("ReduceLogSumExp", 18))
 
 }  // namespace sard::ops::reduce_op

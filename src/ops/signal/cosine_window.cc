@@ -50,9 +50,9 @@ class CosineWindow final : public Operator {
   std::array<double, 3> terms_{};
 };
 
-constexpr OperatorDef row(std::string_view name,
-                          std::string_view attributes = "output_datatype:int, periodic:int",
-                          int since = 17) {
+constexpr OperatorDef definition(std::string_view name,
+                                 std::string_view attributes = "output_datatype:int, periodic:int",
+                                 int since = 17) {
   return {.name = name,
           .since = since,
           .signature = "size:T1 -> output:T2",
@@ -62,8 +62,8 @@ constexpr OperatorDef row(std::string_view name,
           .create = make<CosineWindow>};
 }
 
-SARD_OPERATORS(row("BlackmanWindow"), row("HannWindow"), row("HammingWindow"),
-               row("HammingWindow", "alpha:float, beta:float, output_datatype:int, periodic:int",
-                   29))
+SARD_OPERATORS(definition("BlackmanWindow"), definition("HannWindow"), definition("HammingWindow"),
+               definition("HammingWindow",
+                          "alpha:float, beta:float, output_datatype:int, periodic:int", 29))
 
 }  // namespace sard::ops::cosine_window_op

@@ -2,7 +2,7 @@
 
 namespace sard::ops::gradient_op {
 
-// Tells the analysis its outputs' types. passes/expand_gradients.cc then replaces the node.
+// Tells the analysis its outputs' types. passes/resolve/expand_gradients.cc then replaces the node.
 class Gradient final : public Operator {
  public:
   explicit Gradient(const NodeInfo& node) {

@@ -201,7 +201,7 @@ class Momentum final : public Optimizer {
 };
 
 template <class Op>
-constexpr OperatorDef row(std::string_view name, std::string_view attributes) {
+constexpr OperatorDef definition(std::string_view name, std::string_view attributes) {
   return {.name = name,
           .domain = "ai.onnx.preview.training",
           .signature = "R:T1, T:int64, inputs...:T3 -> outputs...:T3",
@@ -211,11 +211,12 @@ constexpr OperatorDef row(std::string_view name, std::string_view attributes) {
           .create = make<Op>};
 }
 
-SARD_OPERATORS(row<Adagrad>("Adagrad", "decay_factor:float, epsilon:float, norm_coefficient:float"),
-               row<Adam>("Adam",
-                         "alpha:float, beta:float, epsilon:float, norm_coefficient:float, "
-                         "norm_coefficient_post:float"),
-               row<Momentum>("Momentum",
-                             "alpha:float, beta:float, mode:string, norm_coefficient:float"))
+SARD_OPERATORS(definition<Adagrad>("Adagrad",
+                                   "decay_factor:float, epsilon:float, norm_coefficient:float"),
+               definition<Adam>("Adam",
+                                "alpha:float, beta:float, epsilon:float, norm_coefficient:float, "
+                                "norm_coefficient_post:float"),
+               definition<Momentum>("Momentum",
+                                    "alpha:float, beta:float, mode:string, norm_coefficient:float"))
 
 }  // namespace sard::ops::optimizer_op

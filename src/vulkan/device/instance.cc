@@ -90,9 +90,9 @@ std::string read_abilities(PhysicalDevice& device) {
       .allocation_words = static_cast<int64_t>(largest / kWordBytes),
       .shared_words = limits.maxComputeSharedMemorySize / kWordBytes,
       .groups = std::to_array(limits.maxComputeWorkGroupCount)};
-  // Lavapipe silently ends a thread's loops after 65,535 trips in all. Short loops need a few.
+  // Lavapipe silently ends a thread's loops after 65,535 iterations in all. Short loops need a few.
   if (device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
-    device.limits.loop_trips = 64'000;
+    device.limits.loop_iterations = 64'000;
   choose_extensions(device);
   return "";
 }

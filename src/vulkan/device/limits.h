@@ -16,7 +16,7 @@ struct Limits {
   int64_t allocation_words = 0;  // the largest buffer
   int64_t shared_words = 0;      // of a workgroup
   std::array<uint32_t, 3> groups = {};
-  int64_t loop_trips = INT64_MAX;  // of all the loops of one thread
+  int64_t loop_iterations = INT64_MAX;  // of all the loops of one thread
   bool half_arithmetic = false;
 };
 

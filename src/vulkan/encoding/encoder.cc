@@ -28,7 +28,8 @@ void Encoder::launch(const Launch& launch) {
   if (launch.groups > INT32_MAX / codes::kGroupThreads ||
       ceil_div(launch.groups, x) > int64_t{y} * z)
     throw Unfit{"it needs more workgroups than the device can start"};
-  if (launch.loop_trips > limits_.loop_trips) throw Unfit{"its loops are too long for the device"};
+  if (launch.loop_iterations > limits_.loop_iterations)
+    throw Unfit{"its loops are too long for the device"};
   for (const Span& span : launch.bindings) {
     if (span.size > limits_.binding_words) throw Unfit{kTooLargeToBind};
     SARD_REQUIRE(span.size == 0 || span.offset % limits_.alignment_words == 0, ErrorCode::kInternal,

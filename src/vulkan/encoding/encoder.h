@@ -45,8 +45,8 @@ struct Launch {
   std::vector<Word> parameters;
   std::vector<Span> bindings;  // An empty one may not be read.
   int64_t groups = 0;
-  int64_t loop_trips = 0;  // at most, of one thread's loops whose length the shapes decide
-  int written = 1;         // the number of bindings, from the first on, that the shader writes
+  int64_t loop_iterations = 0;  // at most, of one thread's loops whose length the shapes decide
+  int written = 1;              // the number of bindings, from the first on, that the shader writes
 };
 
 // The workgroups for shaders that have one element per thread.

@@ -1,6 +1,6 @@
 #include "vulkan/encoding/epilogue.h"
 
-#include "ops/common/fused_epilogue.h"
+#include "ops/fused/fused_epilogue.h"
 
 namespace sard::vulkan {
 

@@ -1,7 +1,7 @@
 // Elementwise arithmetic on broadcast operands, in as few dispatches as elementwise.comp allows.
 #pragma once
 
-#include "kernels/activation.h"
+#include "kernels/elementwise/activation.h"
 #include "vulkan/encoding/encoder.h"
 
 namespace sard::vulkan {

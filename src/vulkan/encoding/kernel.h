@@ -66,7 +66,7 @@ struct KernelInfo : NodeInfo {
   std::string_view name() const { return definition.name; }
 };
 
-// A node with any attribute, input or output that its row does not know stays on the CPU.
+// A node with any attribute, input or output that its definition does not know stays on the CPU.
 struct KernelDef {
   std::string_view name;
   std::string_view domain;
@@ -90,7 +90,7 @@ std::unique_ptr<Kernel> make(const KernelInfo& node) {
   }
 }
 
-// Every row of kernels/. The build generates the definition.
+// Every definition in kernels/. The build generates this function.
 std::vector<KernelDef> all_kernels();
 
 }  // namespace sard::vulkan

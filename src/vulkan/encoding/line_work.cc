@@ -18,7 +18,7 @@ Launch launch_for(std::string_view shader, const ops::Lines& lines, int64_t oute
           .constants = {columns * lanes, columns, lanes},
           .parameters = {outer * lines.inner, lines.length, lines.inner},
           .groups = ceil_div(outer * lines.inner, columns),
-          .loop_trips = kMostPasses * ceil_div(lines.length, lanes)};
+          .loop_iterations = kMostPasses * ceil_div(lines.length, lanes)};
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ void encode_channelwise(Encoder& encoder, const ChannelwiseWindow& work) {
          .bindings = {part.of(work.output, output_words), part.of(work.input, input_words),
                       work.weights, epilogue.bias, part.of(epilogue.addend, output_words)},
          .groups = groups_for(vectors ? count / 4 : count),
-         .loop_trips = window.taps() + window.y.kernel});
+         .loop_iterations = window.taps() + window.y.kernel});
   }
 }
 

@@ -1,7 +1,7 @@
 // Windows over channels-last images of one or two spatial axes.
 #pragma once
 
-#include "kernels/window.h"
+#include "kernels/conv/window.h"
 #include "vulkan/encoding/epilogue.h"
 
 namespace sard::vulkan {

@@ -172,7 +172,7 @@ void RightSide::multiply_part(Encoder& encoder, const Product& product, const Pa
                   .bindings = {shares ? shares : output.span, left.span, right.span, epilogue.bias,
                                epilogue.addend},
                   .groups = tiling.groups(product) * splits,
-                  .loop_trips = split_depth / 2});
+                  .loop_iterations = split_depth / 2});
   if (!shares) return;
   encoder.launch({.shader = "product_sum",
                   .constants = finishing,

@@ -1,5 +1,5 @@
 // The fused operators Attention and GroupedAttention.
-#include "ops/attention/strided_attention.h"
+#include "ops/fused/strided_attention.h"
 #include "vulkan/encoding/kernel.h"
 
 namespace sard::vulkan::attention_kernel {
@@ -21,11 +21,6 @@ int64_t choose_rows(const AttentionShape& shape, const Limits& limits) {
 
 class Attention final : public Kernel {
  public:
-  explicit Attention(const KernelInfo& node) {
-    if (dynamic_cast<const ops::StridedAttention*>(&node.cpu_operator) == nullptr)
-      throw Unfit{"its GPU kernel cannot read its layout"};
-  }
-
   void encode(Encoder& encoder) const override {
     const AttentionShape& shape = static_cast<const ops::StridedAttention&>(encoder.cpu_operator())
                                       .prepared_shape(encoder.prepare_on_cpu());
@@ -55,7 +50,7 @@ class Attention final : public Kernel {
           .constants = {rows, shape.depth, shape.value_depth, vector_keys, encoder.has_input(3),
                         encoder.has_input(4), shape.masking == kernels::Masking::kAddsAndZeroesNan},
           .groups = part.count * shape.heads * ceil_div(shape.queries, rows),
-          .loop_trips = ceil_div(shape.keys, 64) * (shape.depth / 4 + 128)};
+          .loop_iterations = ceil_div(shape.keys, 64) * (shape.depth / 4 + 128)};
       for (size_t n = 0; n < spans.size(); ++n) {
         const HeadStrides& steps = strides[n];
         launch.parameters.insert(launch.parameters.end(),
@@ -78,14 +73,12 @@ class Attention final : public Kernel {
 std::vector<KernelDef> definitions() {
   constexpr TypeSet kTypes = TypeSet(DType::kFloat32) | DType::kBool;
   return {{.name = "Attention",
-           .domain = "sard",
-           .attributes = "query_perm key_perm value_perm output_perm scale zeroes_nan_rows",
+           .domain = kFusedDomain,
            .inputs = 5,
            .types = kTypes,
            .create = make<Attention>},
           {.name = "GroupedAttention",
-           .domain = "sard",
-           .attributes = "query_perm key_perm value_perm output_perm scale zeroes_nan_rows group",
+           .domain = kFusedDomain,
            .inputs = 7,
            .types = kTypes,
            .create = make<Attention>}};

@@ -1,4 +1,4 @@
-#include "ops/common/activation_operator.h"
+#include "registry/operator.h"
 #include "vulkan/encoding/expression.h"
 #include "vulkan/encoding/kernel.h"
 
@@ -6,8 +6,7 @@ namespace sard::vulkan::clip_kernel {
 
 class Clip final : public Kernel {
  public:
-  explicit Clip(const KernelInfo& node)
-      : fixed_(dynamic_cast<const ops::ActivationOperator&>(node.cpu_operator).as_activation()) {}
+  explicit Clip(const KernelInfo& node) : fixed_(node.cpu_operator.as_activation()) {}
 
   void encode(Encoder& encoder) const override {
     const bool floats = encoder.output().type() == DType::kFloat32;

@@ -1,7 +1,7 @@
 // Conv, and the fused operator of that name, which is channels-last and has an epilogue.
-#include "ops/common/fused_epilogue.h"
 #include "ops/common/image_layout.h"
 #include "ops/common/window.h"
+#include "ops/fused/fused_epilogue.h"
 #include "vulkan/encoding/copies.h"
 #include "vulkan/encoding/products.h"
 
@@ -26,7 +26,7 @@ class Conv final : public Kernel {
  public:
   explicit Conv(const KernelInfo& node)
       : window_(node.attributes),
-        activation_(to_function(ops::fused_activation(node.attributes))),
+        activation_(to_function(ops::product_parameters(node.attributes).activation)),
         groups_(node.attributes.get_int("group", 1)),
         channels_last_(!node.definition.domain.empty()) {
     if (node.inputs[1].shape) PlaneWindow::require_rank(node.inputs[1].shape->rank() - 2);
@@ -109,12 +109,10 @@ class Conv final : public Kernel {
 };
 
 std::vector<KernelDef> definitions() {
-  constexpr std::string_view kAttributes =
-      "auto_pad dilations group kernel_shape pads strides activation activation_alpha "
-      "activation_beta";
+  constexpr std::string_view kAttributes = "auto_pad dilations group kernel_shape pads strides";
   return {{.name = "Conv", .attributes = kAttributes, .inputs = 3, .create = make<Conv>},
           {.name = "Conv",
-           .domain = "sard",
+           .domain = kFusedDomain,
            .attributes = kAttributes,
            .inputs = 4,
            .create = make<Conv>}};

@@ -1,8 +1,8 @@
 // ConvTranspose, in either layout: a product gives what each input pixel adds through each tap, and
 // each output pixel then sums what falls on it.
-#include "ops/common/fused_epilogue.h"
 #include "ops/common/image_layout.h"
 #include "ops/convolution/transposed_shapes.h"
+#include "ops/fused/fused_epilogue.h"
 #include "vulkan/encoding/products.h"
 
 namespace sard::vulkan::conv_transpose_kernel {
@@ -11,7 +11,7 @@ class ConvTranspose final : public Kernel {
  public:
   explicit ConvTranspose(const KernelInfo& node)
       : shapes_(node.attributes),
-        activation_(to_function(ops::fused_activation(node.attributes))),
+        activation_(to_function(ops::product_parameters(node.attributes).activation)),
         channels_last_(!node.definition.domain.empty()) {
     if (shapes_.groups() != 1) throw Unfit{"its GPU kernel takes no groups"};
     if (node.inputs[1].shape) PlaneWindow::require_rank(node.inputs[1].shape->rank() - 2);
@@ -82,7 +82,7 @@ std::vector<KernelDef> definitions() {
             .domain = domain,
             .attributes =
                 "auto_pad dilations group kernel_shape output_padding output_shape pads "
-                "strides activation activation_alpha activation_beta",
+                "strides",
             .inputs = 4,
             .create = make<ConvTranspose>};
   };

@@ -19,7 +19,7 @@ class CumSum final : public Kernel {
                           attributes_.exclusive, attributes_.reverse},
            .bindings = {part.of(encoder.target(), words), part.of(encoder.source(0), words)},
            .groups = groups_for(part.count * lines.inner),
-           .loop_trips = lines.length});
+           .loop_iterations = lines.length});
     }
   }
 

@@ -1,4 +1,4 @@
-#include "ops/fused/elementwise_steps.h"
+#include "ops/fused/parameters.h"
 #include "vulkan/encoding/expression.h"
 #include "vulkan/encoding/kernel.h"
 
@@ -51,7 +51,8 @@ struct Translation {
 class ElementwiseChain final : public Kernel {
  public:
   explicit ElementwiseChain(const KernelInfo& node) {
-    for (const ops::ElementwiseStep& step : ops::elementwise_steps(node.attributes))
+    for (const ops::ElementwiseStep& step :
+         node.attributes.parameters<std::vector<ops::ElementwiseStep>>())
       steps_.push_back({std::visit(Translation(), step.function), step.left, step.right});
   }
 
@@ -76,8 +77,7 @@ class ElementwiseChain final : public Kernel {
 
 std::vector<KernelDef> definitions() {
   return {{.name = "ElementwiseChain",
-           .domain = "sard",
-           .attributes = "steps parameters",
+           .domain = kFusedDomain,
            .inputs = kAnyNumber,
            .create = make<ElementwiseChain>}};
 }

@@ -1,5 +1,5 @@
 // MatMul, Gemm, and the fused operator Linear.
-#include "ops/common/fused_epilogue.h"
+#include "ops/fused/fused_epilogue.h"
 #include "ops/linear_algebra/gemm_attributes.h"
 #include "vulkan/encoding/copies.h"
 #include "vulkan/encoding/products.h"
@@ -108,8 +108,8 @@ class Gemm final : public MatrixKernel {
 class Linear final : public MatrixKernel {
  public:
   explicit Linear(const KernelInfo& node)
-      : MatrixKernel(node.attributes.get_flag("transposed")),
-        activation_(to_function(ops::fused_activation(node.attributes))) {}
+      : MatrixKernel(ops::product_parameters(node.attributes).transposed),
+        activation_(to_function(ops::product_parameters(node.attributes).activation)) {}
 
   void encode(Encoder& encoder) const override {
     Shape shape = encoder.input(0).shape();
@@ -131,11 +131,7 @@ std::vector<KernelDef> definitions() {
            .attributes = "alpha beta transA transB broadcast",
            .inputs = 3,
            .create = make<Gemm>},
-          {.name = "Linear",
-           .domain = "sard",
-           .attributes = "transposed activation activation_alpha activation_beta",
-           .inputs = 4,
-           .create = make<Linear>}};
+          {.name = "Linear", .domain = kFusedDomain, .inputs = 4, .create = make<Linear>}};
 }
 
 }  // namespace sard::vulkan::matmul_kernel

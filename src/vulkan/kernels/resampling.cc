@@ -37,7 +37,7 @@ void encode_passes(Encoder& encoder, const std::vector<Pass>& passes) {
            .parameters = {count, inner, pass.starts.size(), lines.length, pass.taps, words},
            .bindings = {part.of(to, to_words), part.of(from, from_words), starts, pass.extra},
            .groups = groups_for(count),
-           .loop_trips = pass.taps});
+           .loop_iterations = pass.taps});
     }
     from = to;
   }

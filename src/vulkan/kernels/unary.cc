@@ -1,7 +1,7 @@
 // Functions of one element.
 #include "ops/activation/activation_attributes.h"
-#include "ops/common/activation_operator.h"
 #include "ops/logic/infinity_attributes.h"
+#include "registry/operator.h"
 #include "vulkan/encoding/expression.h"
 #include "vulkan/encoding/kernel.h"
 
@@ -39,8 +39,7 @@ Function fixed(const KernelInfo& node) {
 }
 
 Function activation(const KernelInfo& node) {
-  return to_function(
-      dynamic_cast<const ops::ActivationOperator&>(node.cpu_operator).as_activation().value());
+  return to_function(node.cpu_operator.as_activation().value());
 }
 
 Function exponential_unit(const KernelInfo& node) {

@@ -1,7 +1,7 @@
 // Places a graph's nodes, and puts one node in the place of each region.
 #include <set>
 
-#include "passes/rewrite.h"
+#include "passes/framework/rewrite.h"
 #include "vulkan/regions/extraction.h"
 #include "vulkan/regions/region.h"
 

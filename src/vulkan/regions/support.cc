@@ -7,52 +7,57 @@
 namespace sard::vulkan {
 namespace {
 
-const KernelDef& find_row(const Node& node) {
-  using Rows = std::map<std::pair<std::string_view, std::string_view>, KernelDef>;
-  static const Rows& rows = *[] {
-    auto* all = new Rows;  // Never destroyed: loads may be in flight at exit.
-    for (const KernelDef& row : all_kernels()) all->emplace(std::pair(row.domain, row.name), row);
+const KernelDef& find_definition(const Node& node) {
+  using Definitions = std::map<std::pair<std::string_view, std::string_view>, KernelDef>;
+  static const Definitions& definitions = *[] {
+    auto* all = new Definitions;  // Never destroyed: loads may be in flight at exit.
+    for (const KernelDef& definition : all_kernels())
+      all->emplace(std::pair(definition.domain, definition.name), definition);
     return all;
   }();
   const auto builtin = builtin_registry().find(node.domain, node.op_type, node.opset);
   if (!builtin || &builtin->definition != &node.signature->definition)
     throw Unfit{"it is a custom operator"};
-  const auto row = rows.find({node.domain, node.op_type});
-  if (row == rows.end()) throw Unfit{"it has no GPU kernel"};
-  return row->second;
+  const auto definition = definitions.find({node.domain, node.op_type});
+  if (definition == definitions.end()) throw Unfit{"it has no GPU kernel"};
+  return definition->second;
 }
 
-void check_row(const Graph& graph, const Node& node, const KernelDef& row, const Support& support) {
-  const std::string known = fmt::format(" {} ", row.attributes);
+void check_definition(const Graph& graph, const Node& node, const KernelDef& definition,
+                      const Support& support) {
+  const std::string known = fmt::format(" {} ", definition.attributes);
   for (const auto& [name, value] : node.attributes.entries()) {
     if (known.find(fmt::format(" {} ", name)) == std::string::npos)
       throw Unfit{fmt::format("its GPU kernel does not know attribute '{}'", name)};
   }
   const auto check_type = [&](ValueId id) {
     const Type& type = graph.value(id).info.type;
-    if (!type.is_tensor() || !row.types.contains(type.element))
+    if (!type.is_tensor() || !definition.types.contains(type.element))
       throw Unfit{fmt::format("its GPU kernel takes no {}", type)};
   };
   for (size_t index = 0; index < node.inputs.size(); ++index) {
     if (node.inputs[index] == kAbsent) continue;
-    if (index >= row.inputs) throw Unfit{fmt::format("its GPU kernel has no input {}", index)};
+    if (index >= definition.inputs)
+      throw Unfit{fmt::format("its GPU kernel has no input {}", index)};
     if (!support.host_reads(index)) check_type(node.inputs[index]);
   }
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     if (node.outputs[index] == kAbsent) continue;
-    if (index >= row.outputs) throw Unfit{fmt::format("its GPU kernel has no output {}", index)};
+    if (index >= definition.outputs)
+      throw Unfit{fmt::format("its GPU kernel has no output {}", index)};
     check_type(node.outputs[index]);
   }
 }
 
-std::unique_ptr<Kernel> create_kernel(const Graph& graph, const Node& node, const KernelDef& row) {
+std::unique_ptr<Kernel> create_kernel(const Graph& graph, const Node& node,
+                                      const KernelDef& definition) {
   std::vector<ValueInfo> inputs;
   std::vector<Type> types;
   for (const ValueId id : node.inputs) {
     inputs.push_back(id == kAbsent ? ValueInfo() : graph.value(id).info);
     types.push_back(inputs.back().type);
   }
-  return row.create(
+  return definition.create(
       {{node.signature->definition, node.opset, node.attributes, types, node.outputs.size(), {}},
        *node.op,
        inputs,
@@ -110,11 +115,12 @@ void rehearse(const Graph& graph, const Node& node, const Support& support, cons
 }  // namespace
 
 Support find_support(const Graph& graph, const Node& node, const Target& target) {
-  const KernelDef& row = find_row(node);
-  Support support = {.host_inputs = node.signature->definition.shape_inputs | row.host_inputs};
-  check_row(graph, node, row, support);
-  if (row.create == nullptr) return support;
-  support.kernel = create_kernel(graph, node, row);
+  const KernelDef& definition = find_definition(node);
+  Support support = {.host_inputs =
+                         node.signature->definition.shape_inputs | definition.host_inputs};
+  check_definition(graph, node, definition, support);
+  if (definition.create == nullptr) return support;
+  support.kernel = create_kernel(graph, node, definition);
   try {
     rehearse(graph, node, support, target);
   } catch (const Error& error) {

@@ -1,0 +1,135 @@
+// Convolution as a matrix product, with the patches gathered a cache-sized block at a time.
+#include "base/cpu.h"
+#include "kernels/conv/block_schedule.h"
+#include "kernels/conv/direct.h"
+#include "kernels/movement/transpose.h"
+
+namespace sard::kernels {
+namespace {
+
+constexpr int64_t kFloatBytes = sizeof(float);
+
+class Im2colConvolution final : public Convolution {
+ public:
+  explicit Im2colConvolution(const Filter& filter)
+      : inputs_(filter.inputs),
+        outputs_(filter.outputs),
+        groups_(filter.groups),
+        weights_(pack_for_im2col(filter)),
+        depth_(weights_[0].depth) {}
+
+  int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
+    if (is_pointwise(window))
+      return work_floats(checked_mul(batch, output_pixels(window)), threads);
+    if (goes_directly(window)) return direct_scratch_size(window, weights_[0], threads);
+    const BlockSchedule blocks = schedule(window, batch, threads);
+    return checked_mul(block_floats(blocks), blocks.scratch_copies());
+  }
+
+  void run(const ConvolutionCall& call) const override {
+    if (is_pointwise(call.window)) {
+      for (int64_t group = 0; group < groups_; ++group) {
+        multiply(call, group, call.input + group * (inputs_ / groups_), inputs_, 0,
+                 call.batch * output_pixels(call.window), call.scratch, call.threads);
+      }
+      return;
+    }
+    if (goes_directly(call.window)) return convolve_directly(call, weights_[0]);
+    const BlockSchedule blocks = schedule(call.window, call.batch, call.threads);
+    const int64_t stride = block_floats(blocks);
+    blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) {
+      float* patches = call.scratch + copy * stride;
+      for (int64_t group = 0; group < groups_; ++group) {
+        gather(call, group, first, last, patches, threads);
+        multiply(call, group, patches, depth_, first, last, patches + patch_floats(blocks),
+                 threads);
+      }
+    });
+  }
+
+ private:
+  bool goes_directly(const Window& window) const {
+    return groups_ == 1 && suits_direct_convolution(window, weights_[0]);
+  }
+
+  // Weights that do not stay in cache are read once per block, which calls for long blocks.
+  BlockSchedule schedule(const Window& window, int64_t batch, Threads threads) const {
+    const int64_t pixels = checked_mul(batch, output_pixels(window));
+    if (depth_ * weights_[0].columns * kFloatBytes > cache_sizes().level2 / 2)
+      return {pixels, 240, 96, threads};
+    const int64_t fitting = cache_sizes().level1 / 2 / kFloatBytes / std::max<int64_t>(depth_, 1);
+    return {pixels, std::clamp<int64_t>(fitting / 30, 1, 6) * 30, 24, threads};
+  }
+
+  // The groups may have different microkernels.
+  int64_t work_floats(int64_t rows, Threads threads) const {
+    int64_t most = 0;
+    for (const PackedMatrix& group : weights_)
+      most = std::max(most, gemm_floats(rows, group, threads));
+    return most;
+  }
+
+  int64_t block_floats(const BlockSchedule& blocks) const {
+    return checked_add(patch_floats(blocks),
+                       work_floats(blocks.block_size(), blocks.inner_threads()));
+  }
+
+  int64_t patch_floats(const BlockSchedule& blocks) const {
+    return round_up(checked_mul(blocks.block_size(), depth_), kLineFloats);
+  }
+
+  void gather(const ConvolutionCall& call, int64_t group, int64_t first, int64_t last,
+              float* patches, Threads threads) const {
+    if (depth_ == 0) return;
+    const int64_t channels = inputs_ / groups_;
+    const PatchSource source = {call.input + group * channels, inputs_ * kFloatBytes,
+                                channels * kFloatBytes};
+    threads.for_range(last - first, threads.count() > 1 ? rows_per_task(depth_) : last - first,
+                      [&](int64_t begin, int64_t end) {
+                        im2col(call.window, source, first + begin, first + end,
+                               patches + begin * depth_);
+                      });
+  }
+
+  void multiply(const ConvolutionCall& call, int64_t group, const float* patches, int64_t stride,
+                int64_t first, int64_t last, float* scratch, Threads threads) const {
+    const int64_t column = group * weights_[group].columns;
+    gemm(patches, stride, last - first, weights_[group], call.output + first * outputs_ + column,
+         outputs_, call.epilogue.from(first, column), threads, scratch);
+  }
+
+  int64_t inputs_;
+  int64_t outputs_;
+  int64_t groups_;
+  std::vector<PackedMatrix> weights_;
+  int64_t depth_;
+};
+
+}  // namespace
+
+std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
+  const int64_t channels = filter.group_inputs();
+  const int64_t taps = tap_count(filter.window);
+  const int64_t depth = checked_mul(channels, taps);
+  const int64_t columns = filter.group_outputs();
+  // Few columns have a microkernel of their own.
+  const bool stays_float =
+      filter.groups == 1 && taps > 1 && columns > 4 && may_convolve_directly(depth, columns);
+  const Array<float> by_tap(taps > 1 ? columns * depth : 0);
+  std::vector<PackedMatrix> groups;
+  for (int64_t group = 0; group < filter.groups; ++group) {
+    const float* source = filter.data + group * columns * depth;
+    for (int64_t at = 0; at < by_tap.size(); at += depth)
+      transpose_2d(source + at, taps, &by_tap[at], channels, channels, taps, sizeof(float));
+    const auto matrix = MatrixView::dense(taps > 1 ? by_tap.data() : source, columns, depth);
+    groups.push_back(stays_float ? pack_float_panels(matrix.transposed())
+                                 : prepack(matrix.transposed(), filter.precision));
+  }
+  return groups;
+}
+
+std::unique_ptr<Convolution> make_im2col_convolution(const Filter& filter) {
+  return std::make_unique<Im2colConvolution>(filter);
+}
+
+}  // namespace sard::kernels

@@ -1,0 +1,26 @@
+// Pooling of channels-last images of floats.
+#pragma once
+
+#include "base/threads.h"
+#include "kernels/conv/window.h"
+
+namespace sard::kernels {
+
+enum class Pooling : uint8_t {
+  kMaximum,        // passes over NaN
+  kAverage,        // of the taps inside the input
+  kPaddedAverage,  // of the taps inside the input and its padding
+};
+
+// The taps of a position along one axis that an average is divided by.
+inline int64_t averaged_taps(Pooling pooling, const WindowAxis& axis, int64_t position) {
+  if (pooling == Pooling::kPaddedAverage)
+    return axis.taps_below(position, axis.input + axis.pad_end);
+  return axis.taps_below(position, axis.input) - axis.taps_below(position, 0);
+}
+
+// The output must not be empty.
+void pool(Pooling pooling, const Window& window, int64_t batch, int64_t channels,
+          const float* input, float* output, Threads threads);
+
+}  // namespace sard::kernels

@@ -1,0 +1,192 @@
+// Products of low-bit panels with rows that are rounded to 8 bits, for AVX2 and AVX-512.
+#if defined(SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H
+#undef SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H
+#else
+#define SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H
+#endif
+
+#include <cstring>
+
+#include "kernels/gemm/low_bit_floats-inl.h"
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+HWY_BEFORE_NAMESPACE();
+namespace sard::kernels::HWY_NAMESPACE::low_bit {
+
+// Without VNNI (`kVnni`), products add up in 16 bits, which hold 16 of them for levels below 16.
+template <int kBits, bool kVnni>
+class ByteRows {
+ public:
+  static constexpr int kTallest = 4;
+
+  static int64_t row_bytes(const LowBitShape& shape) {
+    const int64_t depth = shape.padded_depth();
+    return round_up(checked_add(depth, depth / run_length(shape) * int64_t{sizeof(Run)}),
+                    kBufferAlignment);
+  }
+
+  ByteRows(const LowBitLayout& b, const std::byte* rows)
+      : b_(b),
+        depth_(b.shape.padded_depth()),
+        run_length_(run_length(b.shape)),
+        stride_(row_bytes(b.shape)),
+        rows_(rows) {}
+
+  // A row holds its bytes, and then its runs.
+  void pack(const float* x, std::byte* row) const {
+    auto* bytes = reinterpret_cast<int8_t*>(row);
+    auto* run = reinterpret_cast<Run*>(bytes + depth_);
+    const int64_t size = b_.shape.depth;
+    const FloatVector middle = hn::Set(kFloats, static_cast<float>(b_.shape.middle_level()));
+    for (int64_t first = 0; first < depth_; first += run_length_, ++run) {
+      FloatVector largest = hn::Set(kFloats, kSmallestRange);
+      for (int64_t at = first; at < first + run_length_; at += kLanes)
+        largest = hn::Max(largest, hn::Abs(load_padded(x, at, size)));
+      const float range = hn::GetLane(hn::MaxOfLanes(kFloats, largest));
+      const FloatVector factor = hn::Set(kFloats, kLargestByte / range);
+      FloatVector sum = hn::Zero(kFloats);
+      for (int64_t at = first; at < first + run_length_; at += kLanes) {
+        const FloatVector rounded = hn::Round(hn::Mul(load_padded(x, at, size), factor));
+        sum = hn::Sub(sum, rounded);
+        constexpr hn::Rebind<int8_t, FloatTag> kBytes;
+        hn::StoreU(hn::DemoteTo(kBytes, hn::NearestInt(rounded)), kBytes, bytes + at);
+      }
+      sum = hn::SumOfLanes(kFloats, sum);
+      // The sum carries a NaN among the elements into the scale.
+      *run = {range / kLargestByte + 0 * hn::GetLane(sum), hn::GetLane(sum),
+              hn::GetLane(hn::NearestInt(hn::Mul(sum, middle)))};
+    }
+  }
+
+  // Adds the product of some rows and a panel to `totals`, whose rows are as wide as the panel.
+  template <int kRows>
+  void multiply(int64_t first_row, const std::byte* panel, float* totals) const {
+    const std::byte* x = rows_ + first_row * stride_;
+    constexpr int kCount = kVectorRegisters >= 32 || kRows == 1 ? kVectors : kVectors / 2;
+    const auto function = b_.zero_format == ParameterFormat::kAbsent
+                              ? &ByteRows::multiply_vectors<kRows, kCount, false>
+                              : &ByteRows::multiply_vectors<kRows, kCount, true>;
+    for (int first = 0; first < kVectors; first += kCount)
+      (this->*function)(x, panel, first, totals + first * kLanes);
+  }
+
+ private:
+  static constexpr float kLargestByte = 127;
+  static constexpr float kSmallestRange = 1e-35F;  // whose factor is still finite
+
+  // Elements that share a scale: a block, or a part of a long one.
+  struct Run {
+    float scale;
+    float negated_sum;
+    int32_t start;  // what the middle level adds to the products, negated
+  };
+
+  static int64_t run_length(const LowBitShape& shape) {
+    return std::min<int64_t>(shape.block_size, kVnni ? 256 : 32);
+  }
+
+  static HWY_INLINE WordVector add_products(WordVector sum, WordVector levels, WordVector bytes) {
+    if constexpr (kVnni) {
+      asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(bytes.raw));
+    } else {
+      asm("vpmaddubsw %2, %1, %0" : "=v"(levels.raw) : "v"(levels.raw), "v"(bytes.raw));
+      asm volatile("vpaddw %2, %1, %0" : "=v"(sum.raw) : "v"(sum.raw), "v"(levels.raw));
+    }
+    return sum;
+  }
+
+  static HWY_INLINE FloatVector finish(WordVector sum, int32_t start) {
+    if constexpr (!kVnni) {
+      asm("vpmaddwd %2, %1, %0"
+          : "=v"(sum.raw)
+          : "v"(sum.raw), "v"(hn::Set(kWords, 0x00010001).raw));
+      sum = hn::Add(sum, hn::Set(kWords, start));
+    }
+    return to_floats(sum);
+  }
+
+  template <int kRows, int kCount>
+  HWY_INLINE void add_words(const std::byte* words, const std::byte* x,
+                            WordVector (&sums)[kRows][kCount]) const {
+    const WordVector mask = hn::Set(kWords, ((1U << kBits) - 1) * 0x01010101U);
+    SARD_UNROLL for (int quad = 0; quad < 8 / kBits; ++quad) {
+      WordVector levels[kCount];
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+        levels[at] = hn::And(hn::ShiftRightSame(load_words(words, at), quad * kBits), mask);
+      }
+      SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+        uint32_t four = 0;
+        std::memcpy(&four, x + row * stride_ + quad * sizeof(four), sizeof(four));
+        const WordVector bytes = hn::Set(kWords, four);
+        SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+          sums[row][at] = add_products(sums[row][at], levels[at], bytes);
+        }
+      }
+      // Loading the words again is cheaper than the registers that would keep them.
+      asm volatile("" : "+r"(words));
+    }
+  }
+
+  template <int kRows, int kCount, bool kShifted>
+  HWY_INLINE void scale_sums(const std::byte* record, int first, const std::byte* runs,
+                             const WordVector (&sums)[kRows][kCount],
+                             float* HWY_RESTRICT totals) const {
+    FloatVector scales[kCount];
+    FloatVector zeros[kCount];
+    load_parameters(record + b_.scale_offset, b_.scale_format, first, scales);
+    if constexpr (kShifted) {
+      load_parameters(record + b_.zero_offset, b_.zero_format, first, zeros);
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) zeros[at] -=
+          hn::Set(kFloats, 1 << (kBits - 1));
+    }
+    SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+      const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) {
+        FloatVector sum = finish(sums[row][at], run.start);
+        if constexpr (kShifted) sum = hn::MulAdd(zeros[at], hn::Set(kFloats, run.negated_sum), sum);
+        add_product(totals + row * kWidth + at * kLanes, hn::Mul(sum, hn::Set(kFloats, run.scale)),
+                    scales[at]);
+      }
+    }
+  }
+
+  // `kCount` vectors of columns, from `first` on. With `kShifted`, there are zero points.
+  template <int kRows, int kCount, bool kShifted>
+  HWY_NOINLINE void multiply_vectors(const std::byte* x, const std::byte* record, int first,
+                                     float* HWY_RESTRICT totals) const {
+    constexpr int64_t kLevels = 32 / kBits;
+    const std::byte* const end = x + depth_;
+    const int64_t skipped = first * kLanes * int64_t{sizeof(uint32_t)};
+    const std::byte* words = record + skipped;
+    for (const std::byte* runs = end; x < end; runs += sizeof(Run)) {
+      WordVector sums[kRows][kCount];
+      SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+        const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
+        SARD_UNROLL for (int at = 0; at < kCount; ++at) sums[row][at] =
+            hn::Set(kWords, kVnni ? run.start : 0);
+      }
+      const std::byte* const run_end = x + run_length_;
+      for (; x < run_end; x += kLevels, words += kRowBytes) {
+        prefetch_row<kCount>(words);
+        add_words(words, x, sums);
+      }
+      prefetch_row<kCount>(words);
+      scale_sums<kRows, kCount, kShifted>(record, first, runs, sums, totals);
+      if (words - skipped == record + b_.scale_offset)
+        words = (record += b_.record_bytes) + skipped;
+    }
+  }
+
+  const LowBitLayout& b_;
+  int64_t depth_;
+  int64_t run_length_;
+  int64_t stride_;
+  const std::byte* rows_;
+};
+
+}  // namespace sard::kernels::HWY_NAMESPACE::low_bit
+HWY_AFTER_NAMESPACE();
+#endif
+
+#endif

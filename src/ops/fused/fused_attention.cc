@@ -1,0 +1,141 @@
+// The fused operator Attention: MatMul(Softmax(MatMul(Q, K) * scale + mask), V) in three or four
+// dimensions, where the inputs are read, and the result is written, through a transposition.
+// Where `selection` is false, a score is zeroed before the mask is added. The mask is at least as
+// large as the selection along each axis.
+//
+// GroupedAttention first repeats each head of K and V `group` times. Where K_shape or V_shape is
+// given, that input is then expanded to it.
+#include "ops/attention/attention_core.h"
+#include "ops/attention/heads.h"
+#include "ops/common/matrix_product.h"
+#include "ops/fused/parameters.h"
+#include "ops/fused/strided_attention.h"
+#include "tensor/permuted.h"
+
+namespace sard::ops::fused_attention_op {
+
+class FusedAttention final : public StridedAttention {
+ public:
+  explicit FusedAttention(const NodeInfo& node)
+      : FusedAttention(node.attributes.parameters<AttentionParameters>()) {}
+
+  explicit FusedAttention(const AttentionParameters& parameters)
+      : perms_(parameters.input_perms),
+        output_perm_(parameters.output_perm),
+        scale_(parameters.scale),
+        group_(parameters.group),
+        masking_(parameters.zeroes_nan_rows ? kernels::Masking::kAddsAndZeroesNan
+                                            : kernels::Masking::kAdds) {}
+
+  void infer(ShapeContext& context) const override {
+    const auto input = [&](size_t index) {
+      std::optional<Dims> expanded;
+      if (index > 0 && context.has_input(kSelection + index))
+        expanded = context.dims(kSelection + index);
+      return permuted(
+          repeated(index, context.shape(index, output_perm_.rank(), "each input"), expanded),
+          perms_[index]);
+    };
+    Dims scores = matmul_dims(input(0), input(1));
+    if (context.has_input(kMask)) scores = broadcast(scores, context.shape(kMask));
+    context.set_shape(0, permuted(matmul_dims(scores, input(2)), output_perm_));
+  }
+
+  void prepare(PrepareContext& context) const override {
+    const auto shape_of = [&](size_t index) {
+      const bool expands = index > 0 && context.has_input(kSelection + index);
+      return permuted(expands ? Shape(to_integers(context.input(kSelection + index)))
+                              : context.input(index).shape(),
+                      perms_[index]);
+    };
+    const auto strides_of = [&](size_t index) {
+      return to_head_strides(
+          permuted(broadcast_strides(context.input(index).shape()), perms_[index]));
+    };
+    Shape restore = output_perm_;
+    for (int axis = 0; axis < restore.rank(); ++axis) restore[output_perm_[axis]] = axis;
+    const Shape output = permuted(context.output(0).shape(), restore);
+    const int rows = output.rank() - 2;
+    State& state = context.state<State>();
+    kernels::AttentionShape& shape = state.shape;
+    shape = {
+        .batches = product(output, 0, rows - 1),
+        .heads = output[rows - 1],
+        .group = group_,
+        .queries = output[rows],
+        .keys = shape_of(2)[rows],
+        .depth = shape_of(0).back(),
+        .value_depth = output.back(),
+        .query = strides_of(0),
+        .key = strides_of(1),
+        .value = strides_of(2),
+        .mask = mask_strides(context.optional_input(kMask)),
+        .selection = mask_strides(context.optional_input(kSelection)),
+        .output = to_head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
+        .scale = scale_,
+        .masking = masking_};
+    std::swap(shape.key.row, shape.key.column);
+    state.scratch = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
+  }
+
+  void run(RunContext& context) const override {
+    const State& state = context.state<State>();
+    const Tensor* selection = context.optional_input(kSelection);
+    attend(state.shape,
+           {.query = context.input(0),
+            .key = context.input(1),
+            .value = context.input(2),
+            .output = context.output(0),
+            .mask = context.optional_input(kMask),
+            .selection = selection != nullptr ? selection->data<uint8_t>() : nullptr},
+           context.scratch(state.scratch), context.threads());
+  }
+
+  const kernels::AttentionShape& prepared_shape(const Call& call) const override {
+    return static_cast<const State*>(call.state.get())->shape;
+  }
+
+  double multiply_adds(const Call& call) const override {
+    return prepared_shape(call).multiply_adds();
+  }
+
+ private:
+  static constexpr size_t kMask = 3;
+  static constexpr size_t kSelection = 4;
+
+  struct State {
+    kernels::AttentionShape shape;
+    Scratch<float> scratch;
+  };
+
+  // The shape that an input stands for, before its transposition.
+  Dims repeated(size_t index, Dims shape, const std::optional<Dims>& expanded) const {
+    if (index == 0 || group_ == 1) return shape;
+    shape[1] = shape[1] * group_;
+    if (!expanded) return shape;
+    require_broadcastable(shape, *expanded, index == 1 ? "K" : "V");
+    for (const Dim dim : *expanded)
+      SARD_REQUIRE(!dim.known() || dim.value() >= 0, "shape {} has a negative dimension",
+                   *expanded);
+    return *expanded;
+  }
+
+  std::array<Shape, 3> perms_;
+  Shape output_perm_;
+  float scale_;
+  int64_t group_;
+  kernels::Masking masking_;
+};
+
+SARD_OPERATORS({.name = "Attention",
+                .domain = kFusedDomain,
+                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool -> Y:float",
+                .create = make<FusedAttention>},
+               {.name = "GroupedAttention",
+                .domain = kFusedDomain,
+                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool, "
+                             "K_shape?:int64, V_shape?:int64 -> Y:float",
+                .shape_inputs = inputs_at(5, 6),
+                .create = make<FusedAttention>})
+
+}  // namespace sard::ops::fused_attention_op
