@@ -76,8 +76,11 @@ class SessionOptions:
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         for name, value in state[1].items():
             setattr(self, name, value)
-        # Pickles of release 0.1.0 may name a pass that is gone.
-        self.disabled_passes = [name for name in self.disabled_passes if name != "pair_products"]
+        # Pickles of release 0.1.0 may name passes that are gone.
+        if "round_products" in self.disabled_passes and self.precision == "bf16":
+            self.precision = "fp32"
+        gone = ("pair_products", "round_products", "choose_integer_layouts")
+        self.disabled_passes = [name for name in self.disabled_passes if name not in gone]
 
     def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
         """Fixes the inputs' dimensions of this name. A name that the model lacks is ignored."""

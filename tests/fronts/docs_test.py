@@ -156,3 +156,17 @@ def test_custom_operators(capsys):
 def test_the_walk_through_shows_the_real_files(language, source):
     shown = blocks("docs/adding-an-operator.md", language)[0]
     assert (ROOT / "src/ops/math" / source).read_text().startswith(shown)
+
+
+@pytest.mark.parametrize(
+    ("page", "language", "folder"),
+    [
+        ("pass", "cpp", "passes/simplify"),
+        ("pass", "python", "passes/layout"),
+        ("microkernel", "cpp", "kernels/gemm"),
+    ],
+)
+def test_the_other_walk_throughs_quote_real_code(page, language, folder):
+    source = "".join(path.read_text() for path in (ROOT / "src" / folder).glob("*.*"))
+    for shown in blocks(f"docs/adding-a-{page}.md", language):
+        assert " ".join(shown.split()) in " ".join(source.split())

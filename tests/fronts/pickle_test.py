@@ -143,8 +143,13 @@ def test_a_pickle_of_release_0_1_0_opens():
         "intra_op_num_threads": 2,
         "memory_limit": 2**30,
         "graph_optimization_level": Written("sard.options.GraphOptimizationLevel", arguments=(99,)),
-        "precision": "fp32",
-        "disabled_passes": ["fold_constants", "pair_products"],
+        "precision": "bf16",
+        "disabled_passes": [
+            "fold_constants",
+            "pair_products",
+            "round_products",
+            "choose_integer_layouts",
+        ],
         "external_data_folder": "",
         "optimized_model_filepath": "",
         "extra_outputs": ["sum"],
@@ -183,4 +188,6 @@ def test_a_pickle_of_release_0_1_0_opens():
     session = again(Written("sard.session.InferenceSession", state))
     assert_same(session.run(None, {"x": x}), [2 * (x + w), x + w])
     assert session.get_inputs() == [sard.NodeArg("x", "tensor(float)", [2])]
-    assert session.get_session_options().memory_limit == 2**30
+    options = session.get_session_options()
+    assert options.memory_limit == 2**30
+    assert (options.precision, options.disabled_passes) == ("fp32", ["fold_constants"])
