@@ -57,8 +57,8 @@ void divide_line(Pooling pooling, const Window& window, int64_t line, int64_t ch
     const float taps =
         outer_taps * static_cast<float>(averaged_taps(pooling, window.back(), position));
     map_floats(output, output, channels,
-               [factor = splat(taps > 0 ? 1 / taps : 0)](FloatVector sum)
-                   HWY_ATTR { return hn::Mul(sum, factor); });
+               [divisor = splat(std::max(taps, 1.0F))](FloatVector sum)
+                   HWY_ATTR { return hn::Div(sum, divisor); });
   }
 }
 
@@ -81,7 +81,7 @@ void pool_output_line(Pooling pooling, const Window& window, int64_t line, int64
                 [](FloatVector sum, FloatVector x) HWY_ATTR { return hn::Add(sum, x); });
     } else {
       pool_line(along, channels, source, output, meter,
-                [](FloatVector best, FloatVector x) HWY_ATTR { return at_least(best, x); });
+                [](FloatVector best, FloatVector x) HWY_ATTR { return vector_maximum(best, x); });
     }
   });
   if (averages) divide_line(pooling, window, line, channels, output);

@@ -7,7 +7,7 @@
 namespace sard::kernels {
 
 enum class Pooling : uint8_t {
-  kMaximum,        // passes over NaN
+  kMaximum,        // NaN wins
   kAverage,        // of the taps inside the input
   kPaddedAverage,  // of the taps inside the input and its padding
 };

@@ -15,7 +15,7 @@ float plain_pool(Pooling pooling, const Window& window, const float* channel, in
     const int64_t x = window[1].source(column, tap % window[1].kernel);
     if (window[0].is_inside(y) && window[1].is_inside(x)) {
       const float value = channel[(y * window[1].input + x) * channels];
-      largest = std::fmax(largest, value);
+      if (value > largest || std::isnan(value)) largest = value;
       sum += value;
       ++count;
     } else if (pooling == Pooling::kPaddedAverage && y < window[0].input + window[0].pad_end &&

@@ -15,7 +15,8 @@ template <class T>
 struct Largest {
   using Limits = std::numeric_limits<T>;
   static constexpr T kIdentity = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-  static T combine(T best, T x) { return x > best ? x : best; }
+  static bool beats(T x, T best) { return x > best || std::isnan(x); }
+  static T combine(T best, T x) { return beats(x, best) ? x : best; }
 };
 
 template <class T>
@@ -28,11 +29,7 @@ struct Sum {
 template <class Fold, int kStride, class T>
 void fold_taps(const T* __restrict x, int64_t taps, int64_t step, T* __restrict y, int64_t count,
                WorkMeter& meter) {
-  // Adding to the identity would only cost time, but a maximum needs it to pass over NaN.
-  const auto first = [=](int64_t index) {
-    const T value = x[index * kStride];
-    return Fold::kIdentity == 0 ? value : Fold::combine(Fold::kIdentity, value);
-  };
+  const auto first = [=](int64_t index) { return x[index * kStride]; };
   const auto with = [=](T result, int64_t index, int64_t tap) {
     return Fold::combine(result, x[index * kStride + tap * step]);
   };
@@ -109,7 +106,8 @@ void max_plane_with_indices(const Window& window, const T* x, T* y, int64_t* ind
         meter.add(1 + end - begin);
         for (int64_t tap = begin; tap < end; ++tap) {
           const int64_t at = input_line * along.input + along.source(position, tap);
-          if (x[at] > y[position] || indices[position] < 0) indices[position] = at;
+          if (Largest<T>::beats(x[at], y[position]) || indices[position] < 0)
+            indices[position] = at;
           y[position] = Largest<T>::combine(y[position], x[at]);
         }
       }
@@ -119,20 +117,20 @@ void max_plane_with_indices(const Window& window, const T* x, T* y, int64_t* ind
   }
 }
 
-// For each output pixel, one over the number of its taps, which is a product over the axes.
+// For each output pixel, the number of its taps, which is a product over the axes, and at least 1.
 template <class T>
-Array<T> reciprocal_counts(const Window& window, kernels::Pooling pooling) {
-  const Array<T> factors(output_pixels(window));
-  factors[0] = 1;
+Array<T> tap_counts(const Window& window, kernels::Pooling pooling) {
+  const Array<T> counts(output_pixels(window));
+  counts[0] = 1;
   int64_t inner = 1;
   for (int axis = window.rank() - 1; axis >= 0; inner *= window[axis--].output) {
     for (int64_t position = window[axis].output - 1; position >= 0; --position) {
       const auto taps = static_cast<T>(averaged_taps(pooling, window[axis], position));
-      std::transform(factors.data(), factors.data() + inner, factors.data() + position * inner,
-                     [share = taps > 0 ? 1 / taps : 0](T factor) { return factor * share; });
+      std::transform(counts.data(), counts.data() + inner, counts.data() + position * inner,
+                     [taps](T count) { return count * std::max<T>(taps, 1); });
     }
   }
-  return factors;
+  return counts;
 }
 
 int64_t column_major_index(const Window& window, int64_t index) {
@@ -180,10 +178,10 @@ void PlanePool::maximum(RunContext& context) const {
 
 void PlanePool::average(RunContext& context, kernels::Pooling pooling) const {
   dispatch<float, double>(context.input(0).type(), [&]<class T>() {
-    const Array<T> factors = reciprocal_counts<T>(window_, pooling);
+    const Array<T> counts = tap_counts<T>(window_, pooling);
     for_each_plane<T>(context, [&](const T* x, T* y, T* spare, T* other_spare) {
       fold_plane<Sum<T>>(window_, x, y, spare, other_spare);
-      std::transform(factors.begin(), factors.end(), y, y, std::multiplies());
+      std::transform(y, y + counts.size(), counts.begin(), y, std::divides());
     });
   });
 }

@@ -37,12 +37,18 @@ def test_maximum_of_other_types(dtype):
     check_op("MaxPool", [x], x.reshape(1, 2, 3, 2).max(-1), {"kernel_shape": [2], "strides": [2]})
 
 
-def test_padding_never_wins_and_nan_is_passed_over():
+def test_padding_never_wins_and_nan_always_does():
     x = np.array([[[-np.inf, np.nan, -3]]], np.float32)
-    expected = np.array([[[-np.inf, -np.inf, -3, -3]]], np.float32)
+    expected = np.array([[[-np.inf, np.nan, np.nan, -3]]], np.float32)
     attributes = {"kernel_shape": [2], "pads": [1, 1]}
     check_op("MaxPool", [x], expected, attributes)
-    check_op("MaxPool", [x], [expected, np.array([[[0, 0, 2, 2]]])], attributes)
+    check_op("MaxPool", [x], [expected, np.array([[[0, 1, 1, 2]]])], attributes)
+
+
+@pytest.mark.parametrize("kernel", [[41], [7, 7], [3, 5, 3]])
+def test_the_average_of_equal_integers_is_exact(kernel):
+    y = np.arange(256, dtype=np.float32).reshape(1, 256, *[1] * len(kernel))
+    check_op("AveragePool", [np.tile(y, kernel)], y, {"kernel_shape": kernel}, rtol=0, atol=0)
 
 
 def test_the_first_lp_pool_takes_a_fractional_power():

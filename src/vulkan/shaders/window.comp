@@ -56,7 +56,7 @@ void main() {
       from = from * channels + channel;
       const vec4 values = kVectorOutput ? x4[from / 4] : vec4(x[from]);
       if (kKind == kWindowMaximum) {
-        result = mix(max(result, values), result, is_nan(values));
+        result = mix(mix(max(result, values), values, is_nan(values)), result, is_nan(result));
       } else if (kKind == kWindowDepthwise) {
         const uint weight = tap * channels + channel;
         result += values * (kVectorOutput ? w4[weight / 4] : vec4(w[weight]));
