@@ -188,8 +188,7 @@ class FusableGraph:
         g, width = self.g, self.shape[3]
         codes = self.numbers.integers(-3, 4, (32, width)).astype(np.int8)
         w = g.DequantizeLinear(codes, self.weights(2, width) / 8, axis=0, block_size=16)
-        # This product turns an infinity into NaN, since it subtracts zero points from its sums.
-        rows = g.Tile(g.Clip(x, -2.0, 2.0), ints(1, 1, 1, 32 // width))
+        rows = g.Tile(x, ints(1, 1, 1, 32 // width))
         return self.epilogue(g.MatMul(rows, w), x)
 
     def add_attention(self, x):

@@ -31,7 +31,7 @@ class IntegerConvolution {
   // More effort goes into a filter that `is_constant`.
   IntegerConvolution(const ByteFilter& filter, bool is_constant);
 
-  // In bytes.
+  // In bytes. The memory is aligned like a Buffer.
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const;
 
   // Each pixel gives one row of the output, which must not be empty.

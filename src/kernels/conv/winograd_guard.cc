@@ -54,10 +54,12 @@ float typical_weight(const float* weights, const float* magnitudes, std::span<co
   for (size_t input = 0; input < scales.size(); ++input, weights += kTaps) {
     if (scales[input] == 0) continue;
     const float factor = 1 / scales[input];
+    // A channel that is weak as a whole gets that much less credit.
+    const float credited = std::min(mean, kWeakness * magnitudes[input] * factor / kTaps);
     for (int tap = 0; tap < kTaps; ++tap) {
       const float size = std::abs(weights[tap]) * factor;
       taps[tap] += std::min(size, mean);
-      negligible += size < mean / 256 ? 1 : 0;
+      negligible += size < credited / 256 ? 1 : 0;
     }
   }
   if (static_cast<float>(negligible) > live / 6) return 0;

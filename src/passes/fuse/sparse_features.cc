@@ -307,6 +307,8 @@ class Builder {
       for (const auto& [name, value] : tokenizer->attributes.entries()) {
         encoder.attributes.set(name, value);
       }
+      // Its expressions would be charged twice. If it stays, the next analysis makes it again.
+      graph_.node(graph_.value(tokenizer->output(0)).producer).op.reset();
     }
     return add(std::move(encoder));
   }
