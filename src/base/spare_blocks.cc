@@ -13,7 +13,8 @@
 namespace sard::spare_blocks {
 namespace {
 
-constexpr int64_t kSmallestBytes = int64_t{128} << 10;
+// The C library keeps a block of this size, but not the dozens of which a KV cache is made.
+constexpr int64_t kSmallestBytes = int64_t{16} << 10;
 constexpr int64_t kLargestBytes = kMostSpareBytes / 2;
 
 // Coarse sizes let a tensor that grows token by token find a block.
