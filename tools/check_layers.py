@@ -11,8 +11,8 @@ LAYERS = (
 ).split()
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone. They link a copy of what is shared with them.
-FRONTS = ("include", "src/tables", "python", "cli", "examples")
-SHARED_WITH_FRONTS = ("base/os/os.h", "base/output_file.h")
+INTERFACES = ("include", "src/tables", "python", "cli", "examples")
+SHARED_WITH_INTERFACES = ("base/os/os.h", "base/output_file.h")
 
 # Only src/base/os/ includes the operating system's headers. Tests and examples may too.
 SYSTEM_FOLDERS = ("sys", "linux", "asm", "mach", "arpa", "netinet", "emscripten")
@@ -45,7 +45,7 @@ def system_calls(root: Path) -> Iterator[str]:
 def violations(root: Path) -> Iterator[str]:
     for folder in sorted(path for path in (root / "src").iterdir() if path.is_dir()):
         layer = folder.name
-        if f"src/{layer}" in FRONTS:
+        if f"src/{layer}" in INTERFACES:
             continue
         if layer not in LAYERS:
             yield f"src/{layer} is not in the list of layers"
@@ -55,9 +55,9 @@ def violations(root: Path) -> Iterator[str]:
                 yield f"{path.relative_to(root)} includes {header}, which is above {layer}"
             elif (owner := LAYER_OF_LIBRARY.get(first, layer)) != layer:
                 yield f"{path.relative_to(root)} includes {header}, which only {owner} may"
-    for front in FRONTS:
-        for path, first, header in includes(root / front):
-            if first in LAYERS and header not in SHARED_WITH_FRONTS:
+    for interface in INTERFACES:
+        for path, first, header in includes(root / interface):
+            if first in LAYERS and header not in SHARED_WITH_INTERFACES:
                 yield f"{path.relative_to(root)} includes {header}, which is not public"
     yield from system_calls(root)
 

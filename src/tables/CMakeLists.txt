@@ -1,7 +1,7 @@
 # Tables in and out of a model, over the public interface: what `sard score` and run_table share.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-# libsard exports only the C interface, so the fronts get their own copy of these two.
+# libsard exports only the C interface, so the interfaces get their own copy of these two.
 add_library(sard_tables STATIC ${sources} ${PROJECT_SOURCE_DIR}/src/base/output_file.cc
   ${PROJECT_SOURCE_DIR}/src/base/os/${system}.cc)
 target_include_directories(sard_tables PUBLIC ${PROJECT_SOURCE_DIR}/src)

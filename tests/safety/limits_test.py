@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import onnx
 import pytest
-from frontmodels import save
+from interfacemodels import save
 from modeltext import floats, function, op_types, optimized, parse
 from opcheck import assert_same, ints, load, make_model, node
 from programs import cli_error

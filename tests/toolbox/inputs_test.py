@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from frontmodels import affine_case, affine_model, echo_model, save, tensor_type
+from interfacemodels import affine_case, affine_model, echo_model, save, tensor_type
 from modeltext import parse
 from onnx import TensorProto
 from PIL import Image

@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import onnx
 import pytest
-from frontmodels import save
+from interfacemodels import save
 from modeltext import FALSE, TRUE, floats, function, op_types, parse
 from onnx import helper, numpy_helper
 from opcheck import assert_same, load, run_ort, sample

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from frontmodels import SEQUENCE, affine_case, affine_model, echo_model, save
+from interfacemodels import SEQUENCE, affine_case, affine_model, echo_model, save
 from modeltext import floats, parse
 from onnx import numpy_helper
 from opcheck import make_model, node, sample

@@ -1,4 +1,4 @@
-"""Choosing a device, in every front."""
+"""Choosing a device, in every interface."""
 
 import os
 import re
@@ -7,8 +7,8 @@ import warnings
 
 import numpy as np
 import pytest
-from frontmodels import affine_case, affine_model, save
 from gpucheck import VULKAN, load_gpu
+from interfacemodels import affine_case, affine_model, save
 from opcheck import assert_same
 from programs import BUILD, ROOT, cli, cli_error, cli_json, run_program
 

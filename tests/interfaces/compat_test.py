@@ -8,7 +8,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from frontmodels import affine_model, save
+from interfacemodels import affine_model, save
 from programs import BUILD, run_program
 
 CALLER = """

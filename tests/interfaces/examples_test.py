@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import tokenizers
-from frontmodels import affine_case, affine_model, save
+from interfacemodels import affine_case, affine_model, save
 from opcheck import assert_same, make_model, node
 from programs import BUILD, cli_json, run_program, run_python
 

@@ -10,7 +10,7 @@ import tracemalloc
 import numpy as np
 import onnx
 import pytest
-from frontmodels import affine_case, affine_model, save
+from interfacemodels import affine_case, affine_model, save
 from opcheck import assert_same, make_model, node
 
 import sard

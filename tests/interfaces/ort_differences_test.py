@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from frontmodels import WEIGHT, affine_case, affine_model, save
+from interfacemodels import WEIGHT, affine_case, affine_model, save
 from modeltext import floats, parse
 from opcheck import assert_same, load, make_model, node
 from programs import cli_error, cli_json

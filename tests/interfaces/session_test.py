@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
-from frontmodels import WEIGHT, affine_case, affine_model, save
+from interfacemodels import WEIGHT, affine_case, affine_model, save
 from opcheck import assert_same, load, make_model, node
 from programs import ROOT
 

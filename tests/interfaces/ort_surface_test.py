@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from frontmodels import affine_case, affine_model
+from interfacemodels import affine_case, affine_model
 from modeltext import floats, parse
 from opcheck import assert_same
 

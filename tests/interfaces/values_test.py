@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from frontmodels import MAP, OPTIONAL, SEQUENCE, echo_model, tensor_type
+from interfacemodels import MAP, OPTIONAL, SEQUENCE, echo_model, tensor_type
 from onnx import TensorProto, helper
 from opcheck import assert_same, load, make_model, node, sample
 

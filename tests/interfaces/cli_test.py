@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from frontmodels import (
+from interfacemodels import (
     MAP,
     OPTIONAL,
     SEQUENCE,

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pandas
 import pytest
-from frontmodels import affine_case, affine_model, save
+from interfacemodels import affine_case, affine_model, save
 from modeltext import floats, parse
 from programs import BUILD, ROOT, run_program
 from tablemodels import passengers

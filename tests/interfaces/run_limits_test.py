@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 import pytest
-from frontmodels import save
+from interfacemodels import save
 from modeltext import parse
 from opcheck import LEVELS, assert_same, load
 from programs import cli, cli_json

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
-from frontmodels import SEQUENCE, affine_case, affine_model, echo_model
+from interfacemodels import SEQUENCE, affine_case, affine_model, echo_model
 from opcheck import assert_same, load, make_model, node, sample
 from programs import cli_error
 
