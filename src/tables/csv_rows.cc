@@ -124,9 +124,6 @@ const Record* CsvRows::next() {
 
 std::vector<std::string> CsvRows::notes() const {
   std::vector<std::string> notes;
-  if (source_.assumed_windows()) {
-    notes.emplace_back("the file is not UTF-8, and was read as Windows-1252; see --encoding");
-  }
   if (title_lines_ > 0) {
     notes.push_back(fmt::format("the text above line {} was skipped", layout_.first_line));
   }

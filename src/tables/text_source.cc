@@ -56,11 +56,7 @@ TextSource::TextSource(const std::filesystem::path& path, const std::string& enc
   if (name.empty() && bytes_.size() >= 2 && (bytes_[0] == 0) != (bytes_[1] == 0)) {
     name = bytes_[0] == 0 ? "UTF-16BE" : "UTF-16LE";
   }
-  may_be_windows_ = name.empty();
-  use_encoding(name.empty() ? "UTF-8" : name);
-}
-
-void TextSource::use_encoding(const std::string& name) {
+  if (name.empty()) name = "UTF-8";
   iconv_t converter = iconv_open("UTF-8", name.c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) {
     refuse("{} is not an encoding that this system knows; `iconv -l` lists them", quote(name));
@@ -98,13 +94,10 @@ bool TextSource::read(std::string& text) {
                        (errno == EILSEQ || (errno == EINVAL && !has_more));
   text.resize(text.size() - room);
   bytes_.erase(0, bytes_.size() - unread);
-  may_be_windows_ &= is_ascii(std::string_view(text).substr(start));
-  if (stopped && std::exchange(may_be_windows_, false)) {
-    use_encoding("WINDOWS-1252");
-    assumed_windows_ = true;
-  } else if (stopped) {
-    fault_ = fmt::format("the text is not valid {}; name the file's encoding with --encoding",
-                         encoding_);
+  if (stopped) {
+    fault_ = fmt::format(
+        "the text is not valid {}; name the file's encoding, as in --encoding windows-1252",
+        encoding_);
   }
   return true;
 }

@@ -16,8 +16,8 @@ namespace sard::tables {
 class TextSource {
  public:
   // The path "-" is standard input. Without an `encoding`, a byte-order mark names it. Failing
-  // that, it is UTF-16 if every other byte is zero, and otherwise UTF-8, or Windows-1252 if its
-  // first character beyond ASCII is not UTF-8.
+  // that, it is UTF-16 if every other byte is zero, and otherwise UTF-8. Code pages cannot be told
+  // apart, so none is guessed.
   TextSource(const std::filesystem::path& path, const std::string& encoding);
 
   // Appends more text, and returns false at the end. Text that cannot be decoded ends it early.
@@ -25,13 +25,11 @@ class TextSource {
 
   // Why the text ended early, if it did.
   const std::optional<std::string>& fault() const { return fault_; }
-  bool assumed_windows() const { return assumed_windows_; }
   // How much of the file has been read, if its size is known.
   std::optional<double> fraction() const;
 
  private:
   bool fill();
-  void use_encoding(const std::string& name);
 
   std::filesystem::path path_;
   os::File file_;
@@ -41,8 +39,6 @@ class TextSource {
   std::optional<std::string> fault_;
   uintmax_t size_ = 0;
   uintmax_t position_ = 0;
-  bool may_be_windows_ = false;
-  bool assumed_windows_ = false;
 };
 
 }  // namespace sard::tables

@@ -48,7 +48,6 @@ SAME = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 big-endian without a mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "quoted line break": CLEAN.replace("Oslo", '"Oslo,\r\n""north"""'),
     "all quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "header case and spacing": CLEAN.replace(
@@ -77,7 +76,6 @@ def test_files_as_people_save_them(score, name):
     ("name", "note"),
     [
         ("clean", ""),
-        ("windows-1252", "read as Windows-1252"),
         ("title", "above line 4 was skipped"),
         ("blank rows", "rows of empty cells skipped: 4"),
     ],
@@ -110,6 +108,7 @@ FAULTS = {
     CLEAN.replace("ö", "o\u0308"): "line 2, column 4 ('home.dest'): the outer spaces or separate",
     CLEAN.replace("Rome", "Ro\0me"): "line 3, column 4: there is a zero byte",
     CLEAN.encode() + b"1,2,3,K\xf6ln\n": "line 5, column 4: the text is not valid UTF-8",
+    CLEAN.encode("cp850"): "line 2, column 4: the text is not valid UTF-8",
     CLEAN.encode("utf-16")[:-3]: "line 4, column 4: the text is not valid UTF-16LE",
     "Title\n" + GERMAN.replace("age", "years"): "line 2: there is no column for 'age'",
     CLEAN.replace("id,", "age,"): "line 1: columns 1 ('age') and 2 ('age') could both be",
@@ -135,6 +134,7 @@ def test_faults_are_located(score, content):
         (CLEAN.replace("Köln", " Köln"), ["--text", "tidy"], "130.5"),
         (CLEAN.replace("Köln", " Köln"), ["--text", "keep"], "30.5"),
         (CLEAN.replace("ö", "o\u0308"), ["--text", "tidy"], "130.5"),
+        (CLEAN.encode("cp1252"), ["--encoding", "windows-1252"], "130.5"),
         (CLEAN.encode("cp850"), ["--encoding", "cp850"], "130.5"),
         (CLEAN.replace(",", "~"), ["--separator", "~"], "130.5"),
         (CLEAN, ["--columns", "id,1st class", "--columns", "home.dest"], "117"),

@@ -19,7 +19,8 @@ import sard
 MEGABYTE = 2**20
 FILLED = "g (int64[N] shape) => (float y) { all = ConstantOfShape(shape) y = ReduceSum(all) }"
 ENDLESS = """g (int64 iterations, float x) => (float y) {
-    y = Loop(iterations, "", x) <body = b (int64 i, bool c, float s) => (bool c, float t) { t = Neg(s) }>
+    y = Loop(iterations, "", x)
+        <body = b (int64 i, bool c, float s) => (bool c, float t) { t = Neg(s) }>
 }"""
 
 
