@@ -14,6 +14,7 @@ from timing import load_ort, load_sard
 
 import sard
 
+DECODER_TOLERANCE = 4e-5  # SmolLM2 has 30 layers.
 SENTENCES = [tokens(1), tokens(128), tokens(5, 17, 2)]
 FEEDS = {
     "minilm": SENTENCES,
@@ -48,14 +49,14 @@ def optimized_transformer(name, folder, halves=False):
     return path
 
 
-def check_float_model(path, calls):
+def check_float_model(path, calls, tolerance=1.5e-5):
     oracle, sessions = load_ort(path), [load_sard(path, 1), load_sard(path, 3)]
     level = sard.GraphOptimizationLevel.ORT_DISABLE_ALL
     unoptimized = sard.InferenceSession(path, sard.SessionOptions(graph_optimization_level=level))
     for feeds in calls:
         expected, outputs = oracle.run(None, feeds), sessions[0].run(None, feeds)
-        assert relative_error(outputs, expected) <= 1e-4
-        assert relative_error(unoptimized.run(None, feeds), expected) <= 1e-4
+        assert relative_error(outputs, expected) <= tolerance
+        assert relative_error(unoptimized.run(None, feeds), expected) <= tolerance
         np.testing.assert_equal(sessions[1].run(None, feeds), outputs)
 
 
@@ -67,9 +68,8 @@ def check_within_noise(path, source, calls):
         for session in sessions
     )
     noise = np.linalg.norm(theirs - exact)
-    assert np.linalg.norm(ours - exact) <= 1.25 * noise
-    # Two sets of independent errors of one size lie this far apart.
-    assert np.linalg.norm(ours - theirs) <= np.sqrt(2) * noise
+    assert np.linalg.norm(ours - exact) <= 1.15 * noise
+    assert np.linalg.norm(ours - theirs) <= noise
 
 
 @pytest.mark.parametrize("name", FEEDS)
@@ -79,7 +79,10 @@ def test_saved_by_ort(name, tmp_path):
     options.optimized_model_filepath = str(path := tmp_path / "saved.onnx")
     onnxruntime.InferenceSession(model_path(name), options)
     assert operators_of(path)
-    check_float_model(path, FEEDS[name])
+    if name == "piper":  # Its flows magnify rounding.
+        check_float_model(path, FEEDS[name], 1e-4)
+    else:
+        check_float_model(path, FEEDS[name])
 
 
 @pytest.mark.parametrize("name", TRANSFORMERS)
@@ -92,7 +95,7 @@ def test_minilm_in_halves(tmp_path):
     assert {"Attention", "EmbedLayerNormalization"} <= operators_of(path)
     ours, exact = load_sard(path), load_ort(model_path("minilm"))
     for feeds in SENTENCES:
-        assert relative_error(ours.run(None, feeds), exact.run(None, feeds)) <= 5e-3
+        assert relative_error(ours.run(None, feeds), exact.run(None, feeds)) <= 1.2e-3
 
 
 def decoder_calls(name, path):
@@ -113,7 +116,7 @@ def decoder(request, tmp_path_factory):
 
 
 def test_decoder_in_float(decoder):
-    check_float_model(*decoder)
+    check_float_model(*decoder, DECODER_TOLERANCE)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +131,7 @@ def test_decoder_with_low_bit_weights(decoder, settings, tmp_path):
     source, calls = decoder
     onnx.save(quantize_low_bit(source, **settings), path := tmp_path / "low_bit.onnx")
     assert "MatMulNBits" in operators_of(path)
-    check_float_model(path, calls)
+    check_float_model(path, calls, DECODER_TOLERANCE)
 
 
 def test_decoder_with_rounded_activations(decoder, tmp_path):
@@ -144,7 +147,7 @@ def test_decoder_with_blocks_in_standard_operators(decoder):
     model = quantize_low_bit(source, quant_format=QuantFormat.QDQ)
     session = load_sard(model.SerializeToString())
     for feeds in calls:
-        assert relative_error(session.run(None, feeds), run_ort(model, feeds)) <= 1e-4
+        assert relative_error(session.run(None, feeds), run_ort(model, feeds)) <= DECODER_TOLERANCE
 
 
 def test_decoder_quantized_dynamically(decoder, tmp_path):
