@@ -1,12 +1,25 @@
-// Every pass that can be switched off. pipeline.cc has their order.
+// Every pass. pipeline.cc has their order.
 #pragma once
 
+#include "ir/model.h"
 #include "passes/framework/rewrite.h"
 
 namespace sard {
 
-// Rewrites one analysed graph. The pipeline takes it through the subgraphs, removes the nodes that
-// it left unused, and analyses the graph again.
+// Replaces each call of one of the model's own functions by its body, and drops the functions.
+// Comes before the analysis. Within a function, an If that tests for an optional input is replaced
+// by the branch that it takes, since the other may name an input that the call left out.
+void inline_functions(Model& model, const Registry& registry);
+// ONNX has no atan2, and the formula that PyTorch exports for it is wrong on the axes: NaN at the
+// origin, and -pi on the negative x axis. This finds that whole formula, in subgraphs too, and puts
+// standard operators in its place that give PyTorch's results. The graph need not be analysed.
+void resolve_atan2(Graph& graph);
+// Replaces each Gradient node of an analysed graph, and of its subgraphs, by the standard operators
+// that compute it in reverse mode. The new nodes are analysed.
+void expand_gradients(Graph& graph, PassContext& context);
+
+// The others can be switched off. Each rewrites one analysed graph. The pipeline takes it through
+// the subgraphs, removes the nodes that it left unused, and analyses the graph again.
 using Pass = void(Rewriter& rewriter);
 
 // Turns CastLike into Cast, which does not wait for the second input, and so can be folded.

@@ -4,10 +4,7 @@
 
 #include "passes/framework/analysis.h"
 #include "passes/passes.h"
-#include "passes/resolve/expand_gradients.h"
 #include "passes/resolve/half_precision.h"
-#include "passes/resolve/inline_functions.h"
-#include "passes/resolve/resolve_atan2.h"
 #include "passes/simplify/folding_budget.h"
 
 namespace sard {

@@ -4,7 +4,6 @@
 #include "onnx/wire.h"
 #include "passes/framework/analysis.h"
 #include "passes/passes.h"
-#include "passes/resolve/inline_functions.h"
 #include "toolbox/declarations.h"
 #include "toolbox/faults.h"
 
@@ -95,10 +94,11 @@ class Surveyor {
       describe_inputs(model, context);
       analyze_what_can_be(model.graph, context, result_.problems);
       Rewriter rewriter(model.graph, &context);
-      for (uint64_t edits = ~model.graph.edits(); edits != model.graph.edits();) {
+      uint64_t edits = 0;
+      do {
         edits = model.graph.edits();
         fold_constants(rewriter);
-      }
+      } while (edits != model.graph.edits());
       collect(model);
     });
     return std::move(result_);

@@ -45,18 +45,13 @@ void LinearMap<T>::apply(const T* x, int64_t x_stride, int64_t rows, OutputRows<
     }
     apply_panels(x, x_stride, rows, elements_, y, bias, threads);
   } else {
-    threads.for_range(rows, rows_per_task(elements_.size()), [&](int64_t first, int64_t last) {
-      for (int64_t row = first; row < last; ++row) {
-        T* sums = y.data + row * y.stride;
-        if (!y.accumulates) std::fill_n(sums, columns_, 0);
-        for (int64_t at = 0; bias != nullptr && at < columns_; ++at) sums[at] += bias[at];
-        for (int64_t index = 0; index < depth_; ++index) {
-          const T factor = x[row * x_stride + index];
-          const T* terms = elements_.data() + index * columns_;
-          for (int64_t at = 0; at < columns_; ++at) sums[at] += factor * terms[at];
-        }
-      }
-    });
+    for (int64_t row = 0; row < rows; ++row) {
+      T* sums = y.data + row * y.stride;
+      if (!y.accumulates) std::fill_n(sums, columns_, 0);
+      for (int64_t at = 0; bias != nullptr && at < columns_; ++at) sums[at] += bias[at];
+    }
+    add_plain_product<T>({x, x_stride}, {elements_.data(), columns_}, y.data, y.stride, rows,
+                         depth_, columns_, threads);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "ops/common/matrix_product.h"
 
 #include <algorithm>
-#include <type_traits>
 
 namespace sard::ops {
 namespace {
@@ -82,22 +81,9 @@ void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64
         kernels::pack_float_panels({b.data, depth, columns, b.row_stride, b.column_stride});
     kernels::gemm(a.data, a.row_stride, rows, packed, c, columns, {}, threads);
   } else {
-    using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
-                                                 std::type_identity<T>>::type;
-    b = with_dense_rows(b, depth, columns, storage);
-    threads.for_range(rows, rows_per_task(depth * columns), [&](int64_t first, int64_t last) {
-      for (int64_t row = first; row < last; ++row) {
-        auto* sums = reinterpret_cast<Wrapping*>(c + row * columns);
-        std::fill_n(sums, columns, 0);
-        for (int64_t index = 0; index < depth; ++index) {
-          const auto factor =
-              static_cast<Wrapping>(a.data[row * a.row_stride + index * a.column_stride]);
-          const T* terms = b.data + index * b.row_stride;
-          for (int64_t column = 0; column < columns; ++column)
-            sums[column] += factor * static_cast<Wrapping>(terms[column]);
-        }
-      }
-    });
+    std::fill_n(c, rows * columns, T{0});
+    add_plain_product(a, with_dense_rows(b, depth, columns, storage), c, columns, rows, depth,
+                      columns, threads);
   }
 }
 

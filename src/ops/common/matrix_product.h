@@ -1,6 +1,8 @@
 // What the operators that multiply matrices share.
 #pragma once
 
+#include <type_traits>
+
 #include "base/threads.h"
 #include "kernels/gemm/gemm.h"
 #include "registry/contexts.h"
@@ -46,6 +48,26 @@ struct Matrix {
   int64_t row_stride;
   int64_t column_stride = 1;
 };
+
+// c += a * b, for the types that have no microkernel. The columns of b are adjacent.
+template <class T>
+void add_plain_product(Matrix<T> a, Matrix<T> b, T* c, int64_t c_stride, int64_t rows,
+                       int64_t depth, int64_t columns, Threads threads) {
+  using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                               std::type_identity<T>>::type;
+  threads.for_range(rows, rows_per_task(depth * columns), [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      auto* sums = reinterpret_cast<Wrapping*>(c + row * c_stride);
+      for (int64_t index = 0; index < depth; ++index) {
+        const auto factor =
+            static_cast<Wrapping>(a.data[row * a.row_stride + index * a.column_stride]);
+        const T* terms = b.data + index * b.row_stride;
+        for (int64_t column = 0; column < columns; ++column)
+          sums[column] += factor * static_cast<Wrapping>(terms[column]);
+      }
+    }
+  });
+}
 
 // Writes a dense `rows` x `columns` product. Integers wrap around. For float, which has the tuned
 // kernel, this allocates and packs on each call: prefer kernels::gemm where that can be done

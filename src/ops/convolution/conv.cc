@@ -1,18 +1,17 @@
 // Conv, and the fused operator of that name, which is channels-last and has an epilogue.
 #include "base/work_meter.h"
-#include "kernels/conv/convolution.h"
 #include "ops/common/image_layout.h"
 #include "ops/common/strided_copy.h"
 #include "ops/common/window.h"
-#include "ops/fused/fused_epilogue.h"
+#include "ops/fused/fused_convolution.h"
 
 namespace sard::ops::conv_op {
 
-class Conv final : public Operator {
+class Conv final : public FusedConvolution {
  public:
   explicit Conv(const NodeInfo& node)
-      : window_(node.attributes),
-        epilogue_(node.attributes),
+      : FusedConvolution(node),
+        window_(node.attributes),
         groups_(node.attributes.get_int("group", 1)),
         channels_last_((node.definition.traits & kChannelsLast) != 0) {
     SARD_REQUIRE(groups_ >= 1, "attribute 'group' is {}, but must be at least 1", groups_);
@@ -59,14 +58,7 @@ class Conv final : public Operator {
     const Shape first = channels_last_ ? to_channels_first(x.shape()) : x.shape();
     state.window = window_.resolve(first.from(2), w.shape().from(2));
     if (x.type() != DType::kFloat32) return;
-    if (packed_) {
-      state.work =
-          context.reserve<float>(packed_->scratch_size(state.window, x.dim(0), context.threads()));
-    }
-    Shape product = {x.dim(0)};
-    for (const kernels::WindowAxis& axis : state.window) product.push_back(axis.output);
-    product.push_back(w.dim(0));
-    FusedEpilogue::prepare(context, product, state.epilogue);
+    static_cast<Plan&>(state) = plan(context, state.window, w.dim(0));
     if (channels_last_) return;
     const Shape swap = {0, 2, 1};
     state.x = context.reserve<float>(x.size());
@@ -94,10 +86,7 @@ class Conv final : public Operator {
   }
 
  private:
-  struct State {
-    kernels::Window window;
-    FusedEpilogue::Plan epilogue;
-    Scratch<float> work;
+  struct State : Plan {
     Scratch<float> x;  // channels-last copies
     Scratch<float> y;
     StridedCopy x_in;
@@ -163,10 +152,8 @@ class Conv final : public Operator {
   }
 
   WindowAttributes window_;
-  FusedEpilogue epilogue_;
   int64_t groups_;
   bool channels_last_;
-  std::shared_ptr<const kernels::Convolution> packed_;
 };
 
 SARD_OPERATORS({.name = "Conv",

@@ -1,15 +1,13 @@
 // The fused ConvTranspose, which is channels-last and has an epilogue, for one group.
-#include "kernels/conv/convolution.h"
 #include "ops/common/image_layout.h"
 #include "ops/convolution/transposed_shapes.h"
-#include "ops/fused/fused_epilogue.h"
+#include "ops/fused/fused_convolution.h"
 
 namespace sard::ops::fused_conv_transpose_op {
 
-class ConvTranspose final : public Operator {
+class ConvTranspose final : public FusedConvolution {
  public:
-  explicit ConvTranspose(const NodeInfo& node)
-      : shapes_(node.attributes), epilogue_(node.attributes) {
+  explicit ConvTranspose(const NodeInfo& node) : FusedConvolution(node), shapes_(node.attributes) {
     SARD_REQUIRE(shapes_.groups() == 1, "attribute 'group' must be 1");
   }
 
@@ -29,25 +27,9 @@ class ConvTranspose final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     SARD_REQUIRE(packed_, "W must be constant, and not empty");
-    State& state = context.state<State>();
-    const Tensor& x = context.input(0);
-    const Tensor& w = context.input(1);
-    state.window = shapes_.window(to_channels_first(x.shape()), w.shape());
-    state.work =
-        context.reserve<float>(packed_->scratch_size(state.window, x.dim(0), context.threads()));
-    Shape product = {x.dim(0)};
-    for (const kernels::WindowAxis& axis : state.window) product.push_back(axis.input);
-    product.push_back(w.dim(1));
-    FusedEpilogue::prepare(context, product, state.epilogue);
-  }
-
-  void run(RunContext& context) const override {
-    const State& state = context.state<State>();
-    const Tensor& x = context.input(0);
-    epilogue_.run(context, state.epilogue, [&](float* y, const kernels::Epilogue& epilogue) {
-      packed_->run({state.window, x.dim(0), x.data<float>(), y, epilogue,
-                    context.scratch(state.work), context.threads()});
-    });
+    const Shape& w = context.input(1).shape();
+    const kernels::Window window = shapes_.window(to_channels_first(context.input(0).shape()), w);
+    context.state<Plan>() = plan(context, window, w[1], &kernels::WindowAxis::input);
   }
 
   double multiply_adds(const Call& call) const override {
@@ -56,15 +38,7 @@ class ConvTranspose final : public Operator {
   }
 
  private:
-  struct State {
-    kernels::Window window;
-    FusedEpilogue::Plan epilogue;
-    Scratch<float> work;
-  };
-
   TransposedShapes shapes_;
-  FusedEpilogue epilogue_;
-  std::shared_ptr<const kernels::Convolution> packed_;
 };
 
 SARD_OPERATORS({.name = "ConvTranspose",

@@ -1,6 +1,5 @@
 // The fused operator MergedLinear: several Linear nodes without addends that read one input, which
-// is then packed once. The matrices follow X, and then the biases of
-// the parts that have one.
+// is then packed once. The matrices follow X, and then the biases of the parts that have one.
 #include "ops/common/matrix_product.h"
 #include "ops/fused/parameters.h"
 #include "registry/operator.h"
@@ -82,7 +81,6 @@ class MergedLinear final : public Operator {
 SARD_OPERATORS({.name = "MergedLinear",
                 .domain = kFusedDomain,
                 .signature = "X:float, constants...:any -> Y...:float",
-
                 .create = make<MergedLinear>})
 
 }  // namespace sard::ops::merged_linear_op

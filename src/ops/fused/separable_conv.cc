@@ -1,17 +1,15 @@
 // The fused operator SeparableConv: a depthwise convolution of channels-last images, with a
 // pointwise one before it, after it, or both. The weights and the inner biases are constant.
-#include "kernels/conv/convolution.h"
 #include "ops/common/window.h"
-#include "ops/fused/fused_epilogue.h"
-#include "ops/fused/parameters.h"
+#include "ops/fused/fused_convolution.h"
 
 namespace sard::ops::separable_conv_op {
 
-class SeparableConv final : public Operator {
+class SeparableConv final : public FusedConvolution {
  public:
   explicit SeparableConv(const NodeInfo& node)
-      : window_(node.attributes),
-        epilogue_(node.attributes),
+      : FusedConvolution(node),
+        window_(node.attributes),
         after_expansion_(product_parameters(node.attributes).after_expansion),
         before_projection_(product_parameters(node.attributes).before_projection) {}
 
@@ -61,24 +59,11 @@ class SeparableConv final : public Operator {
 
   void prepare(PrepareContext& context) const override {
     SARD_REQUIRE(packed_, "its weights have not been packed");
-    State& state = context.state<State>();
     const Tensor& x = context.input(0);
-    state.window = window_.resolve({x.dim(1), x.dim(2)}, context.input(1).shape().from(2));
-    state.work =
-        context.reserve<float>(packed_->scratch_size(state.window, x.dim(0), context.threads()));
     const Tensor& last = context.input(context.has_input(kProjectionInput) ? kProjectionInput : 1);
-    FusedEpilogue::prepare(context,
-                           {x.dim(0), state.window[0].output, state.window[1].output, last.dim(0)},
-                           state.epilogue);
-  }
-
-  void run(RunContext& context) const override {
-    const State& state = context.state<State>();
-    const Tensor& x = context.input(0);
-    epilogue_.run(context, state.epilogue, [&](float* y, const kernels::Epilogue& epilogue) {
-      packed_->run({state.window, x.dim(0), x.data<float>(), y, epilogue,
-                    context.scratch(state.work), context.threads()});
-    });
+    context.state<Plan>() =
+        plan(context, window_.resolve({x.dim(1), x.dim(2)}, context.input(1).shape().from(2)),
+             last.dim(0));
   }
 
   double multiply_adds(const Call& call) const override {
@@ -95,17 +80,9 @@ class SeparableConv final : public Operator {
   }
 
  private:
-  struct State {
-    kernels::Window window;
-    FusedEpilogue::Plan epilogue;
-    Scratch<float> work;
-  };
-
   WindowAttributes window_;
-  FusedEpilogue epilogue_;
   kernels::Activation after_expansion_;
   kernels::Activation before_projection_;
-  std::shared_ptr<const kernels::Convolution> packed_;
 };
 
 SARD_OPERATORS({.name = "SeparableConv",

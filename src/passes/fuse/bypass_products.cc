@@ -1,7 +1,6 @@
 #include "passes/passes.h"
 
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "ops/fused/fused_epilogue.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "passes/framework/symbolic_elements.h"
 
 namespace sard {

@@ -4,7 +4,6 @@
 
 #include "ops/fused/parameters.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

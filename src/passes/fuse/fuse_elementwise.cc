@@ -5,7 +5,6 @@
 
 #include "ops/fused/parameters.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "registry/operator.h"
 
 namespace sard {

@@ -2,7 +2,6 @@
 
 #include "ops/fused/fused_epilogue.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "registry/operator.h"
 
 namespace sard {

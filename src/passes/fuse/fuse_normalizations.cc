@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

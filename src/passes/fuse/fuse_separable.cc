@@ -4,7 +4,6 @@
 
 #include "ops/fused/fused_epilogue.h"
 #include "ops/fused/parameters.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

@@ -1,7 +1,6 @@
 #include "passes/passes.h"
 
 #include "ops/fused/parameters.h"
-#include "passes/framework/rewrite.h"
 #include "passes/framework/symbolic_elements.h"
 
 namespace sard {

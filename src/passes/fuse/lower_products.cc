@@ -2,7 +2,6 @@
 
 #include "ops/fused/parameters.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "passes/resolve/half_precision.h"
 
 namespace sard {

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "passes/framework/rewrite.h"
 #include "registry/signature.h"
 
 namespace sard {

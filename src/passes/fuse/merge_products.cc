@@ -3,7 +3,6 @@
 #include <map>
 
 #include "ops/fused/fused_epilogue.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "ops/ml/ml_attributes.h"
 #include "ops/ml/sparse_rows.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

@@ -11,7 +11,6 @@
 #include "ops/common/layout_perms.h"
 #include "ops/common/strided_copy.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "passes/quantized/quantized_patterns.h"
 
 namespace sard {

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "passes/quantized/quantized_patterns.h"
 #include "registry/invoke.h"
 #include "registry/operator.h"

@@ -1,7 +1,6 @@
 #include "passes/passes.h"
 
 #include "ops/fused/fused_epilogue.h"
-#include "passes/framework/rewrite.h"
 #include "passes/quantized/quantized_patterns.h"
 
 namespace sard {

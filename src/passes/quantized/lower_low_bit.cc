@@ -5,7 +5,6 @@
 #include "kernels/gemm/low_bit.h"
 #include "ops/low_bit/packed_levels.h"
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 #include "tensor/convert.h"
 
 namespace sard {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "passes/framework/rewrite.h"
 #include "passes/quantized/quantized_patterns.h"
 
 namespace sard {

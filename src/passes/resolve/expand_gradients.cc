@@ -1,11 +1,10 @@
-#include "passes/resolve/expand_gradients.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "ir/limits.h"
-#include "passes/framework/rewrite.h"
 #include "passes/resolve/derivatives.h"
 
 namespace sard {

@@ -1,4 +1,4 @@
-#include "passes/resolve/inline_functions.h"
+#include "passes/passes.h"
 
 #include <unordered_map>
 

@@ -1,10 +1,9 @@
-#include "passes/resolve/resolve_atan2.h"
+#include "passes/passes.h"
 
 #include <cmath>
 #include <numbers>
 #include <unordered_map>
 
-#include "passes/framework/rewrite.h"
 #include "tensor/convert.h"
 
 namespace sard {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "passes/framework/patterns.h"
-#include "passes/framework/rewrite.h"
 
 namespace sard {
 namespace {

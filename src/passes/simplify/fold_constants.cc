@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "passes/framework/analysis.h"
-#include "passes/framework/rewrite.h"
 #include "passes/resolve/half_precision.h"
 #include "passes/simplify/folding_budget.h"
 #include "registry/invoke.h"

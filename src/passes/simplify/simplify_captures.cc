@@ -1,7 +1,5 @@
 #include "passes/passes.h"
 
-#include "passes/framework/rewrite.h"
-
 namespace sard {
 namespace {
 
