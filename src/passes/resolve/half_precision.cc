@@ -1,6 +1,7 @@
 #include "passes/resolve/half_precision.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "passes/framework/analysis.h"
 #include "passes/framework/rewrite.h"
@@ -75,16 +76,16 @@ bool computes_halves(const Node& node) {
           node.attributes.get_string("reduction", "none") != "none");
 }
 
-// A KV cache comes in, grows and goes out in halves, so there is nothing to gain by widening it.
-bool updates_cache(const Graph& graph, const Node& node) {
-  if (!node.is("Concat") && !node.is("TensorScatter")) return false;
-  const GraphValue& past = graph.value(node.input(0));
-  return past.producer == kNoNode && !past.constant && graph.value(node.output(0)).output_uses > 0;
-}
-
 class FloatKeeper {
  public:
-  FloatKeeper(Graph& graph, PassContext& context) : graph_(graph), context_(context) {}
+  // `stored` tells, for each of the graph's outputs, whether it only goes on to be the model's.
+  FloatKeeper(Graph& graph, PassContext& context, const std::vector<bool>& stored)
+      : graph_(graph), context_(context) {
+    for (size_t index = 0; index < stored.size(); ++index) {
+      const auto entry = stored_.try_emplace(graph.outputs()[index], true).first;
+      entry->second &= stored[index];
+    }
+  }
 
   void run() {
     for (const NodeId id : graph_.sorted_nodes()) {
@@ -100,13 +101,38 @@ class FloatKeeper {
   }
 
  private:
+  bool is_stored(ValueId id) const { return stored_.contains(id) && stored_.at(id); }
+
+  // A KV cache comes in, grows and goes out in halves, so there is nothing to gain by widening it.
+  bool updates_cache(const Node& node) const {
+    if (!node.is("Concat") && !node.is("TensorScatter")) return false;
+    const Node* copy = producer_of(graph_, node.input(0), "Identity");
+    const GraphValue& past = graph_.value((copy != nullptr ? *copy : node).input(0));
+    const auto stores = [&](Use use) {
+      return graph_.node(use.node).is("Identity") && is_stored(graph_.node(use.node).output(0));
+    };
+    return past.producer == kNoNode && !past.constant &&
+           (is_stored(node.output(0)) ||
+            std::ranges::any_of(graph_.value(node.output(0)).uses, stores));
+  }
+
+  // Which of a subgraph's results nothing but the model's outputs will see.
+  std::vector<bool> stored_results(const Node& node, const Graph& body) const {
+    std::vector<bool> stored(body.outputs().size());
+    for (size_t index = 0; node.is("If") && index < std::min(stored.size(), node.outputs.size());
+         ++index)
+      stored[index] =
+          is_stored(node.outputs[index]) && graph_.value(node.outputs[index]).uses.empty();
+    return stored;
+  }
+
   // Halves that come from the model or the caller are exact, and move as they are.
   bool gains_from_floats(const Node& node) const {
     const auto is_computed = [&](ValueId id) { return unrounded(graph_, id) != kAbsent; };
     const auto is_half_value = [&](ValueId id) { return holds_halves(graph_, id); };
     if (std::ranges::none_of(node.inputs, is_half_value)) return false;
     return computes_halves(node) ||
-           (std::ranges::any_of(node.inputs, is_computed) && !updates_cache(graph_, node));
+           (std::ranges::any_of(node.inputs, is_computed) && !updates_cache(node));
   }
 
   std::vector<Type> output_types(const Node& node) const {
@@ -182,7 +208,7 @@ class FloatKeeper {
         graph_.set_input(id, input, wide);
         widen_input(body, position, opset);
       }
-      FloatKeeper(body, context_).run();
+      FloatKeeper(body, context_, stored_results(node, body)).run();
     }
     if (!crosses) return;
     std::vector<Type> types = output_types(node);
@@ -190,17 +216,21 @@ class FloatKeeper {
   }
 
   // Makes the subgraphs' results floats: all of a loop's, and of an If those that a branch
-  // computes. The others are cleared in `types`, which are those of the node's outputs.
+  // computes and a node reads. The others are cleared in `types`, which are those of the node's
+  // outputs.
   bool widen_results(const Node& node, std::vector<Type>& types) const {
     bool changed = false;
     std::vector<std::vector<ValueId>> results;
     results.reserve(node.subgraphs.size());
     for (const Subgraph& subgraph : node.subgraphs) results.push_back(subgraph.graph->outputs());
+    const std::vector<bool> stored = stored_results(node, *node.subgraphs[0].graph);
     for (size_t position = 0; position < results[0].size(); ++position) {
       if (!holds_halves(*node.subgraphs[0].graph, results[0][position])) continue;
-      if (node.is("If") && std::ranges::all_of(node.subgraphs, [&](const Subgraph& branch) {
-            return unrounded(*branch.graph, branch.graph->outputs()[position]) == kAbsent;
-          })) {
+      const auto is_computed = [&](const Subgraph& branch) {
+        return unrounded(*branch.graph, branch.graph->outputs()[position]) != kAbsent;
+      };
+      if (stored[position] ||
+          (node.is("If") && std::ranges::none_of(node.subgraphs, is_computed))) {
         if (position < types.size()) types[position] = {};
         continue;
       }
@@ -222,6 +252,7 @@ class FloatKeeper {
 
   Graph& graph_;
   PassContext& context_;
+  std::unordered_map<ValueId, bool> stored_;
 };
 
 // The model's own unread nodes stay: without optimization, the graph runs as written.
@@ -263,7 +294,7 @@ ValueId half_weights_behind(const Graph& graph, ValueId id) {
 }
 
 void keep_floats_between_nodes(Graph& graph, PassContext& context) {
-  FloatKeeper(graph, context).run();
+  FloatKeeper(graph, context, std::vector(graph.outputs().size(), true)).run();
   remove_unread_casts(graph);
 }
 

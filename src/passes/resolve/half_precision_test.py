@@ -8,6 +8,8 @@ from modeltext import FALSE, TRUE, check_runs, parse
 from onnx import TensorProto
 from opcheck import LEVELS, assert_same, ints, load, make_model, sample
 
+import sard
+
 X = np.float16([[300, -400], [2, 0.5]])
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
@@ -160,3 +162,37 @@ def test_the_passes_do_what_they_do_to_floats(network, dtype):
     ran = halves.check(network(halves, dtype), tolerance=float(ml_dtypes.finfo(dtype).eps))
     assert ran.pop("Cast") == 2
     assert ran == expected
+
+
+GROWS = "new = Neg(x) grown = Concat<axis=0>(past, new)"
+CACHES = {
+    "plain": GROWS.replace("grown", "present"),
+    "copied": f"{GROWS} present = Identity(grown)",
+    "merged": f"""present = If(flag) <then_branch = t () => (grown) {{ {GROWS} }},
+        else_branch = e () => (first) {{ first = Neg(x) }}>""",
+}
+
+
+@pytest.mark.parametrize("form", CACHES)
+def test_a_kv_cache_is_never_held_in_floats(form):
+    inputs = "float16[2, 2] x, float16[N, 2] past, bool flag"
+    model = parse(f"g ({inputs}) => (present) {{ {CACHES[form]} }}")
+    past = np.ones((2**20, 2), np.float16)
+    session = sard.InferenceSession(model.SerializeToString(), memory_limit=past.nbytes * 5 // 2)
+    (present,) = session.run(None, {"x": X, "past": past, "flag": TRUE})
+    assert np.array_equal(present, np.concatenate([past, -X]))
+
+
+def test_what_a_branch_appends_is_not_rounded_for_other_nodes():
+    body = """both = If(flag) <
+            then_branch = t () => (a) { square = Mul(x, x) a = Concat<axis=0>(x, square) },
+            else_branch = e () => (b) { b = Concat<axis=0>(x, x) }>
+        size = Abs(both) y = Sqrt(size)"""
+    check_text(body, np.concatenate([np.sqrt(abs(X)), abs(X)]), flag=TRUE)
+
+
+def test_a_product_of_half_constants_is_folded():
+    g = Builder()
+    low, high = (sample(*shape).astype(np.float16) for shape in [(8, 2), (2, 8)])
+    y = g.MatMul(g.input(sample(3, 8).astype(np.float16)), g.MatMul(low, high))
+    assert g.check(y, tolerance=1e-3) == {"Cast": 2, "sard.Linear": 1}

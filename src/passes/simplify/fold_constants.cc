@@ -127,7 +127,8 @@ bool is_for_products(const Graph& graph, const Node& cast) {
   return half_weights_behind(graph, cast.output(0)) != kAbsent &&
          std::ranges::all_of(graph.value(cast.output(0)).uses, [&](Use use) {
            const Node& reader = graph.node(use.node);
-           return use.input == 1 && (reader.is("MatMul") || reader.is("Gemm"));
+           return use.input == 1 && (reader.is("MatMul") || reader.is("Gemm")) &&
+                  graph.constant(reader.input(0)) == nullptr;
          });
 }
 
