@@ -7,6 +7,8 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+from sard.registry import operators
+
 
 @dataclass(frozen=True)
 class PythonOp:
@@ -16,6 +18,13 @@ class PythonOp:
     output_types: Sequence[DTypeLike]
     pure: bool
     replaces_builtin: bool
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # It was accepted when it was pickled, so a built-in operator of its name is a newer one.
+        domain = "" if self.domain == "ai.onnx" else self.domain
+        if any((op.domain, op.name) == (domain, self.name) for op in operators()):
+            vars(self)["replaces_builtin"] = True
 
     def __call__(self, inputs: list[Any], attributes: dict[str, Any], count: int) -> list[object]:
         """The engine's way in: the results for a node that has `count` outputs."""

@@ -73,7 +73,7 @@ class InferenceSession(_native.Session):
         sess_options = session_keywords.applied(sess_options, keywords)
         chosen = choose_providers(providers, provider_options)
         for name, settings in chosen.items():
-            session_keywords.refuse_among(settings, f"the options of {name}")
+            session_keywords.refuse_limits_among(settings, f"the options of {name}")
         source: bytes | str
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             source = bytes(path_or_bytes)  # copies only what could change
@@ -270,10 +270,10 @@ class InferenceSession(_native.Session):
             raise Unsupported(f"make a new session to change the providers to {chosen}")
 
     def enable_fallback(self) -> None:
-        """Has no effect: a run that fails is never repeated."""
+        """Has no effect: a run that fails never moves to another provider."""
 
     def disable_fallback(self) -> None:
-        """Has no effect: a run that fails is never repeated."""
+        """Has no effect: a run that fails never moves to another provider."""
 
 
 def _copies_of(ports: list[NodeArg]) -> list[NodeArg]:

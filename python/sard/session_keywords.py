@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -42,8 +42,8 @@ def own_among(keywords: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def refuse_among(names: Iterable[str], place: str) -> None:
-    for name in names:
-        if name in _FIELDS or name in _RUN_FIELDS:
-            owner = "SessionOptions" if name in _FIELDS else "RunOptions"
+def refuse_limits_among(names: Collection[str], place: str) -> None:
+    """Other options may go unheeded there, as in ONNX Runtime, but a limit must not."""
+    for name, owner in (("memory_limit", "SessionOptions"), ("timeout", "RunOptions")):
+        if name in names:
             raise TypeError(f"{name} has no effect among {place}; it is a field of {owner}")

@@ -130,10 +130,12 @@ def blank(cls):
     return cls.__new__(cls)
 
 
-def test_a_pickle_of_release_0_1_0_opens():
+@pytest.mark.parametrize(("domain", "name"), [("mine", "Twice"), ("com.microsoft", "Unique")])
+def test_a_pickle_of_release_0_1_0_opens(domain, name):
+    """That release had no built-in Unique in this domain."""
     operator = {
-        "domain": "mine",
-        "name": "Twice",
+        "domain": domain,
+        "name": name,
         "function": twice,
         "output_types": (),
         "pure": False,
@@ -172,8 +174,8 @@ def test_a_pickle_of_release_0_1_0_opens():
         "_config_entries": {"session.intra_op.allow_spinning": "0"},
     }
     x, w = np.float32([1, 2]), np.float32([10, 20])
-    nodes = [node("Add", ["x", "w"], ["sum"]), node("Twice", ["sum"], ["y"], domain="mine")]
-    model = make_model(nodes, {"x": x}, ["y"], {"w": w}, opset={"": 21, "mine": 1})
+    nodes = [node("Add", ["x", "w"], ["sum"]), node(name, ["sum"], ["y"], domain=domain)]
+    model = make_model(nodes, {"x": x}, ["y"], {"w": w}, opset={"": 21, domain: 1})
     onnx.external_data_helper.set_external_data(model.graph.initializer[0], "w.bin")
     model.graph.initializer[0].ClearField("raw_data")
     content = (model.SerializeToString(), {"w.bin": w.tobytes()})

@@ -325,6 +325,7 @@ def test_a_limit_in_a_place_where_it_cannot_hold_is_refused():
         sard.InferenceSession(model, timeout=1)
     with pytest.raises(TypeError, match="memory_limit .* field of SessionOptions"):
         sard.InferenceSession(model, providers=[("CPUExecutionProvider", {"memory_limit": 1})])
+    sard.InferenceSession(model, providers=[("CPUExecutionProvider", {"enable_cpu_mem_arena": 0})])
     with pytest.raises(AttributeError, match="memory_limit"):
         sard.RunOptions().memory_limit = 1
     with pytest.warns(UserWarning, match="no keyword memory_limt; did you mean memory_limit"):
