@@ -76,9 +76,6 @@ struct Separable {
 // The fastest method. Without `may_transform`, each output is the plain sum of its terms.
 std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool may_transform);
 
-// A matrix for each group, whose rows are the channels of one tap after another, as in a patch.
-std::vector<PackedMatrix> pack_for_im2col(const Filter& filter);
-
 // A matrix product with the input's patches, for any filter.
 std::unique_ptr<Convolution> make_im2col_convolution(const Filter& filter);
 

@@ -9,6 +9,28 @@ namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
+// A matrix for each group, whose rows are the channels of one tap after another, as in a patch.
+std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
+  const int64_t channels = filter.group_inputs();
+  const int64_t taps = tap_count(filter.window);
+  const int64_t depth = checked_mul(channels, taps);
+  const int64_t columns = filter.group_outputs();
+  // Few columns have a microkernel of their own.
+  const bool stays_float =
+      filter.groups == 1 && taps > 1 && columns > 4 && may_convolve_directly(depth, columns);
+  const Array<float> by_tap(taps > 1 ? columns * depth : 0);
+  std::vector<PackedMatrix> groups;
+  for (int64_t group = 0; group < filter.groups; ++group) {
+    const float* source = filter.data + group * columns * depth;
+    for (int64_t at = 0; at < by_tap.size(); at += depth)
+      transpose_2d(source + at, taps, &by_tap[at], channels, channels, taps, sizeof(float));
+    const auto matrix = MatrixView::dense(taps > 1 ? by_tap.data() : source, columns, depth);
+    groups.push_back(stays_float ? pack_float_panels(matrix.transposed())
+                                 : prepack(matrix.transposed(), filter.precision));
+  }
+  return groups;
+}
+
 class Im2colConvolution final : public Convolution {
  public:
   explicit Im2colConvolution(const Filter& filter)
@@ -106,27 +128,6 @@ class Im2colConvolution final : public Convolution {
 };
 
 }  // namespace
-
-std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
-  const int64_t channels = filter.group_inputs();
-  const int64_t taps = tap_count(filter.window);
-  const int64_t depth = checked_mul(channels, taps);
-  const int64_t columns = filter.group_outputs();
-  // Few columns have a microkernel of their own.
-  const bool stays_float =
-      filter.groups == 1 && taps > 1 && columns > 4 && may_convolve_directly(depth, columns);
-  const Array<float> by_tap(taps > 1 ? columns * depth : 0);
-  std::vector<PackedMatrix> groups;
-  for (int64_t group = 0; group < filter.groups; ++group) {
-    const float* source = filter.data + group * columns * depth;
-    for (int64_t at = 0; at < by_tap.size(); at += depth)
-      transpose_2d(source + at, taps, &by_tap[at], channels, channels, taps, sizeof(float));
-    const auto matrix = MatrixView::dense(taps > 1 ? by_tap.data() : source, columns, depth);
-    groups.push_back(stays_float ? pack_float_panels(matrix.transposed())
-                                 : prepack(matrix.transposed(), filter.precision));
-  }
-  return groups;
-}
 
 std::unique_ptr<Convolution> make_im2col_convolution(const Filter& filter) {
   return std::make_unique<Im2colConvolution>(filter);

@@ -149,27 +149,35 @@ HWY_FLATTEN void transform_panel(const float* panel, int64_t inputs, float* poin
   }
 }
 
-// Plain panels for one point after another.
-Array<float> transform(const Filter& filter) {
-  const int64_t depth = 9 * filter.inputs;
-  const MatrixView source = MatrixView::dense(filter.data, filter.outputs, depth).transposed();
-  const int64_t stride = float_panels_size(filter.inputs, filter.outputs);
-  const Array<float> points(kPoints * stride);
-  const Array<float> panel(depth * kPanelWidth);
-  for (int64_t first = 0; first < filter.outputs; first += kPanelWidth) {
-    read_panel(source, first, kPanelWidth, panel.data());
-    transform_panel(panel.data(), filter.inputs, &points[first * filter.inputs], stride);
+// The filter as panels of floats, twice.
+struct Weights {
+  explicit Weights(const Filter& filter) {
+    const int64_t depth = 9 * filter.inputs;
+    const MatrixView source = MatrixView::dense(filter.data, filter.outputs, depth).transposed();
+    const int64_t stride = float_panels_size(filter.inputs, filter.outputs);
+    points = Array<float>(kPoints * stride);
+    plain = Array<float>(9 * stride);
+    const Array<float> panel(depth * kPanelWidth);
+    for (int64_t first = 0; first < filter.outputs; first += kPanelWidth) {
+      read_panel(source, first, kPanelWidth, panel.data());
+      transform_panel(panel.data(), filter.inputs, &points[first * filter.inputs], stride);
+      for (int64_t row = 0; row < depth; ++row) {
+        std::copy_n(&panel[row * kPanelWidth], kPanelWidth,
+                    &plain[first * depth + (row % 9 * filter.inputs + row / 9) * kPanelWidth]);
+      }
+    }
   }
-  return points;
-}
+
+  Array<float> points;  // transformed, one point after another
+  Array<float> plain;   // in im2col's order, for the tiles that fail the check
+};
 
 class WinogradConvolution final : public Convolution {
  public:
   WinogradConvolution(const Filter& filter, WinogradGuard guard)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),
-        weights_(transform(filter)),
-        plain_weights_(pack_for_im2col({filter.data, outputs_, inputs_, 1, filter.window})[0]),
+        weights_(filter),
         guard_(std::move(guard)),
         zeros_(std::max(inputs_, outputs_), 0.0F) {}
 
@@ -192,7 +200,7 @@ class WinogradConvolution final : public Convolution {
       });
       const bool is_used = std::ranges::count(safe, true) > 0;
       threads.for_each(is_used ? kPoints : 0, [&](int64_t point, int) HWY_ATTR {
-        const float* panels = &weights_[point * (weights_.size() / kPoints)];
+        const float* panels = &weights_.points[point * (weights_.points.size() / kPoints)];
         gemm(factors + point * input_plane, inputs_, last - first,
              view_float_panels(panels, inputs_, outputs_), products + point * output_plane,
              outputs_);
@@ -236,7 +244,7 @@ class WinogradConvolution final : public Convolution {
   }
 
   int64_t plain_floats() const {
-    return round_up(kTilePixels * (plain_weights_.depth + outputs_), kLineFloats);
+    return round_up(kTilePixels * (9 * inputs_ + outputs_), kLineFloats);
   }
 
   int64_t block_floats(const BlockSchedule& blocks) const {
@@ -286,7 +294,7 @@ class WinogradConvolution final : public Convolution {
     const int64_t width = call.window[1].output;
     const int64_t first =
         (corner.image * call.window[0].output + corner.row) * width + corner.column;
-    const int64_t depth = plain_weights_.depth;
+    const int64_t depth = 9 * inputs_;
     const int64_t pixel_bytes = inputs_ * int64_t{sizeof(float)};
     const int64_t line = corner.columns * outputs_;
     float* sums = patches + kTilePixels * depth;
@@ -298,7 +306,8 @@ class WinogradConvolution final : public Convolution {
         std::copy_n(epilogue.addend + pixel * outputs_, line, sums + y * line);
     }
     if (epilogue.addend != nullptr) epilogue.addend = sums;
-    gemm(patches, depth, corner.rows * corner.columns, plain_weights_, sums, outputs_, epilogue);
+    gemm(patches, depth, corner.rows * corner.columns,
+         view_float_panels(weights_.plain.data(), depth, outputs_), sums, outputs_, epilogue);
     for (int64_t y = 0; y < corner.rows; ++y)
       std::copy_n(sums + y * line, line, call.output + (first + y * width) * outputs_);
   }
@@ -347,8 +356,7 @@ class WinogradConvolution final : public Convolution {
 
   int64_t inputs_;
   int64_t outputs_;
-  Array<float> weights_;
-  PackedMatrix plain_weights_;
+  Weights weights_;
   WinogradGuard guard_;
   Array<float> zeros_;
 };

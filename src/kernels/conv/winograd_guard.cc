@@ -38,31 +38,28 @@ float magnitude_of(const float* taps) {
                                [](float weight) { return std::abs(weight); });
 }
 
-// One output's typical weight, where each channel's weights are divided by its `scales`. It ignores
-// the large ones, which most terms do not meet. Zero if many are next to nothing.
-float typical_weight(const float* weights, const float* magnitudes, std::span<const float> scales) {
-  float live = 0;
-  float mean = 0;
-  for (size_t input = 0; input < scales.size(); ++input) {
-    if (scales[input] == 0) continue;
-    live += kTaps;
-    mean += magnitudes[input] / scales[input];
-  }
-  mean /= live;
+// One output's typical weight, where each channel's weights are multiplied by its factor, which is
+// zero if no output reads it. It ignores the large ones, which most terms do not meet. Zero if many
+// are next to nothing.
+float typical_weight(const float* weights, const float* magnitudes,
+                     std::span<const float> factors) {
+  const auto live = kTaps * static_cast<float>(factors.size() - std::ranges::count(factors, 0.0F));
+  const float mean = std::transform_reduce(factors.begin(), factors.end(), magnitudes, 0.0F) / live;
   std::array<float, kTaps> taps = {};
-  int64_t negligible = 0;
-  for (size_t input = 0; input < scales.size(); ++input, weights += kTaps) {
-    if (scales[input] == 0) continue;
-    const float factor = 1 / scales[input];
+  std::array<int32_t, kTaps> negligible = {};
+  for (size_t input = 0; input < factors.size(); ++input, weights += kTaps) {
     // A channel that is weak as a whole gets that much less credit.
-    const float credited = std::min(mean, kWeakness * magnitudes[input] * factor / kTaps);
-    for (int tap = 0; tap < kTaps; ++tap) {
-      const float size = std::abs(weights[tap]) * factor;
+    const float least =
+        std::min(mean, magnitudes[input] * factors[input] * (kWeakness / kTaps)) / 256;
+    const auto add = [&](int tap) {
+      const float size = std::abs(weights[tap]) * factors[input];
       taps[tap] += std::min(size, mean);
-      negligible += size < credited / 256 ? 1 : 0;
-    }
+      negligible[tap] += size < least ? 1 : 0;
+    };
+    for (int tap = 0; tap < kTaps - 1; ++tap) add(tap);  // in whole vectors
+    add(kTaps - 1);
   }
-  if (static_cast<float>(negligible) > live / 6) return 0;
+  if (std::reduce(negligible.begin(), negligible.end(), 0.0F) > live / 6) return 0;
   return std::min(std::reduce(taps.begin(), taps.end()),
                   kWeakness * kTaps * std::ranges::min(taps)) /
          live;
@@ -92,8 +89,9 @@ std::optional<WinogradGuard> guard_winograd(const Filter& filter) {
   if (whole == 0) return std::nullopt;
   for (float& scale : scales) scale *= static_cast<float>(inputs) / whole;
 
-  const WinogradGuard guard = {Array<float>(inputs), Array<float>(inputs, kLeastHazard)};
+  const WinogradGuard guard = {Array<float>(inputs), Array<float>(inputs, 0.0F)};
   std::ranges::copy(scales, guard.credit.begin());
+  for (float& scale : scales) scale = scale != 0 ? 1 / scale : 0;
   for (int64_t output = 0; output < filter.outputs; ++output) {
     if (totals[output] == 0) continue;
     const float* weights = weights_of(output).data();
@@ -103,10 +101,11 @@ std::optional<WinogradGuard> guard_winograd(const Filter& filter) {
     for (int64_t input = 0; input < inputs; ++input, weights += kTaps) {
       const float squares = std::transform_reduce(weights, weights + kTaps, 0.0F, std::plus(),
                                                   [=](float w) { return w * unit * (w * unit); });
-      guard.hazard[input] = std::max(guard.hazard[input], std::sqrt(squares));
-      guard.credit[input] = std::min(guard.credit[input], kWeakness * row[input] * unit / kTaps);
+      guard.hazard[input] = std::max(guard.hazard[input], squares);
+      guard.credit[input] = std::min(guard.credit[input], row[input] * unit * (kWeakness / kTaps));
     }
   }
+  for (float& hazard : guard.hazard) hazard = std::max(std::sqrt(hazard), kLeastHazard);
   // Otherwise few tiles would pass.
   const bool pays = std::reduce(guard.credit.begin(), guard.credit.end()) * 2 > inputs;
   return pays ? std::optional(guard) : std::nullopt;
