@@ -101,8 +101,10 @@ class NativeSession {
 
   const Session& session() const { return session_; }
 
+  // Flattened, since function calls are much of a tiny model's time.
   template <nb::object (*kWrapResult)(ValueRef)>
-  nb::object run(nb::handle output_names, nb::handle feeds, nb::handle run_options) const {
+  [[gnu::flatten]] nb::object run(nb::handle output_names, nb::handle feeds,
+                                  nb::handle run_options) const {
     RunBinding binding;
     bind_names(output_names, binding);
     bind_feeds(feeds, binding);

@@ -34,7 +34,7 @@ class StackList {
 
 class RunCall {
  public:
-  RunCall(const SardSession* session, size_t output_count)
+  [[gnu::always_inline]] RunCall(const SardSession* session, size_t output_count)
       : session_(required(session, "session")->session),
         inputs_(session->info.inputs.size()),
         outputs_(output_count) {}

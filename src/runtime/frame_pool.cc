@@ -28,7 +28,7 @@ FramePool::~FramePool() {
   for (std::atomic<Entry*>& place : idle_) delete place.load();
 }
 
-void FramePool::use(bool keeps_memory, FunctionRef<void(Frame&)> run) {
+[[gnu::flatten]] void FramePool::use(bool keeps_memory, FunctionRef<void(Frame&)> run) {
   std::unique_ptr<Entry> entry;
   try {
     entry = take();

@@ -104,7 +104,7 @@ std::string Session::take_profile() const {
   return state_->profile->take_trace();
 }
 
-void Session::check(const Binding& binding) const {
+[[gnu::always_inline]] inline void Session::check(const Binding& binding) const {
   for (size_t index = 0; index < binding.inputs.size(); ++index) {
     if (const Value* input = binding.inputs[index].value)
       check_input(state_->inputs[index], *input);
@@ -122,7 +122,7 @@ void Session::check(const Binding& binding) const {
   }
 }
 
-void Session::feed(const Binding& binding, Frame& frame) const {
+[[gnu::always_inline]] inline void Session::feed(const Binding& binding, Frame& frame) const {
   const SessionDevice& device = state_->device;
   const std::vector<Port>& ports = state_->inputs;
   const auto is_missing = [&](size_t index) {
