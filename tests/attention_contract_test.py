@@ -237,7 +237,7 @@ def test_every_operator(isa):
         [sys.executable, __file__], env=environment, capture_output=True, text=True
     )
     if "this CPU runs only" in run.stderr:
-        pytest.skip(f"this CPU lacks {isa}")
+        pytest.skip(f"this CPU cannot run {isa}")
     assert run.returncode == 0, run.stderr
 
 
