@@ -2,7 +2,6 @@
 #include "base/cpu.h"
 #include "kernels/conv/block_schedule.h"
 #include "kernels/conv/direct.h"
-#include "kernels/movement/transpose.h"
 
 namespace sard::kernels {
 namespace {
@@ -18,15 +17,12 @@ std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
   // Few columns have a microkernel of their own.
   const bool stays_float =
       filter.groups == 1 && taps > 1 && columns > 4 && may_convolve_directly(depth, columns);
-  const Array<float> by_tap(taps > 1 ? columns * depth : 0);
   std::vector<PackedMatrix> groups;
   for (int64_t group = 0; group < filter.groups; ++group) {
-    const float* source = filter.data + group * columns * depth;
-    for (int64_t at = 0; at < by_tap.size(); at += depth)
-      transpose_2d(source + at, taps, &by_tap[at], channels, channels, taps, sizeof(float));
-    const auto matrix = MatrixView::dense(taps > 1 ? by_tap.data() : source, columns, depth);
-    groups.push_back(stays_float ? pack_float_panels(matrix.transposed())
-                                 : prepack(matrix.transposed(), filter.precision));
+    MatrixView matrix =
+        MatrixView::dense(filter.data + group * columns * depth, columns, depth).transposed();
+    matrix.taps = taps;
+    groups.push_back(stays_float ? pack_float_panels(matrix) : prepack(matrix, filter.precision));
   }
   return groups;
 }

@@ -33,6 +33,17 @@ namespace {
 // As read_panel, for elements as they are.
 template <class T>
 void copy_panel(const MatrixView& matrix, int64_t first, int64_t width, T* panel) {
+  if (matrix.taps > 1) {
+    MatrixView stored = matrix;
+    stored.taps = 1;
+    const Array<T> rows(matrix.rows * width);
+    copy_panel(stored, first, width, rows.data());
+    for (int64_t tap = 0; tap < matrix.taps; ++tap) {
+      for (int64_t row = tap; row < matrix.rows; row += matrix.taps, panel += width)
+        std::copy_n(&rows[row * width], width, panel);
+    }
+    return;
+  }
   const int64_t columns = std::min(width, matrix.columns - first);
   const T* source = static_cast<const T*>(matrix.data) + first * matrix.column_stride;
   if constexpr (std::is_same_v<T, float>) {

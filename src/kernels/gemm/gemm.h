@@ -25,6 +25,8 @@ struct MatrixView {
   int64_t row_stride = 0;
   int64_t column_stride = 1;
   DType type = DType::kFloat32;  // or float16 or bfloat16
+  // A filter's rows lie by channel and then by tap, and are packed by tap and then by channel.
+  int64_t taps = 1;
 
   static MatrixView dense(const void* data, int64_t rows, int64_t columns,
                           DType type = DType::kFloat32) {
