@@ -60,6 +60,35 @@ class Wrapper(torch.nn.Module):  # type: ignore[misc]
         return self.function(*inputs)
 
 
+class UNet(torch.nn.Module):  # type: ignore[misc]
+    """Four levels of two 3x3 convolutions, pooled on the way down and transposed on the way up."""
+
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 128, 256, 512)) -> None:
+        super().__init__()
+        nn = torch.nn
+
+        def level(inputs: int, outputs: int) -> Any:
+            layers = [
+                (nn.Conv2d(width, outputs, 3, padding=1), nn.BatchNorm2d(outputs), nn.ReLU())
+                for width in (inputs, outputs)
+            ]
+            return nn.Sequential(*layers[0], *layers[1])
+
+        self.down = nn.ModuleList(map(level, (3, *widths), widths))
+        self.widen = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in widths[-2::-1])
+        self.up = nn.ModuleList(level(2 * w, w) for w in widths[-2::-1])
+        self.classify = nn.Conv2d(widths[0], 2, 1)
+
+    def forward(self, x: Any) -> Any:
+        skips = [self.down[0](x)]
+        for level in self.down[1:]:
+            skips.append(level(torch.nn.functional.max_pool2d(skips[-1], 2)))
+        x = skips.pop()
+        for widen, level in zip(self.widen, self.up, strict=True):
+            x = level(torch.cat([skips.pop(), widen(x)], 1))
+        return self.classify(x)
+
+
 def export_detector(path: str, batch: int = 1) -> None:
     network = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
         weights_backbone=None, num_classes=21, detections_per_img=20
@@ -159,6 +188,7 @@ def export_text_model(repository: str, loader: Any, opset: int, path: str) -> No
 
 TEXT_MODELS = {
     "t5-small-encoder": ("google-t5/t5-small", transformers.T5EncoderModel),
+    "flan-t5-small-encoder": ("google/flan-t5-small", transformers.T5EncoderModel),
     "bert-base": ("google-bert/bert-base-uncased", transformers.AutoModel),
     "distilgpt2": ("distilbert/distilgpt2", transformers.AutoModelForCausalLM),
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", transformers.AutoModelForCausalLM),
@@ -175,6 +205,7 @@ EXPORTS: dict[str, Callable[[str], None]] = {
     "vit-base": lambda path: export_classifier(
         pretrained("google/vit-base-patch16-224"), path, True
     ),
+    "u-net": lambda path: export_classifier(seeded(UNet), path, False),
     "ssdlite": export_detector,
     "lstm": lambda path: export_recurrent(torch.nn.LSTM(256, 256, num_layers=2), path),
     "gru": lambda path: export_recurrent(torch.nn.GRU(256, 256), path),

@@ -19,7 +19,7 @@ DOWNLOADS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
-EXPORT_PACKAGES = ["torchvision", "transformers", "onnx", "onnxscript"]
+EXPORT_PACKAGES = ["torchvision", "timm", "transformers", "onnx", "onnxscript"]
 
 Feeds = dict[str, NDArray[Any]]
 
@@ -32,10 +32,17 @@ def model_path(name: str) -> Path:
         python = _export_python()
         print(f"Exporting {name}", file=sys.stderr)
         unfinished = path.with_suffix(".unfinished")
-        script = Path(__file__).with_name("export_models.py")
-        subprocess.run([python, "-I", script, name, unfinished], check=True, stdout=sys.stderr)
+        group = "wide" if name.startswith("wide-") else "models"
+        script = Path(__file__).with_name(f"export_{group}.py")
+        command = [python, "-I", script, name.removeprefix("wide-"), unfinished]
+        subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
         unfinished.rename(path)
     return path
+
+
+def saved_feeds(name: str) -> Feeds:
+    """The inputs that a network of the wide benchmark was exported with."""
+    return dict(np.load(model_path(name).with_suffix(".npz")))
 
 
 def float16_path(source: Path) -> Path:
@@ -55,7 +62,7 @@ def _export_python() -> Path:
     """An interpreter that has PyTorch: conda-forge's if possible, which is far smaller."""
     folder = CACHE / "export-environment"
     ready = folder / "ready"
-    if not ready.exists():
+    if not ready.exists() or ready.read_text().split() != EXPORT_PACKAGES:
         print(f"Installing PyTorch into {folder}", file=sys.stderr)
         shutil.rmtree(folder, ignore_errors=True)
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -66,7 +73,7 @@ def _export_python() -> Path:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             pip = folder / "bin" / "pip"
             subprocess.run([pip, "install", "-q", "torch", *EXPORT_PACKAGES], check=True)
-        ready.touch()
+        ready.write_text(" ".join(EXPORT_PACKAGES))
     return folder / "bin" / "python"
 
 
@@ -105,6 +112,12 @@ def tokens(*lengths: int) -> Feeds:
     mask = (np.arange(max(lengths)) < np.array(lengths)[:, None]).astype(np.int64)
     ids = np.random.default_rng(0).integers(1000, 30000, mask.shape) * mask
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
+
+
+def spectrum(sound: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The magnitudes of the frequencies in each of many overlapping frames."""
+    frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 1024)[::256]
+    return np.abs(np.fft.rfft(frames * np.hanning(1024))).astype(np.float32)
 
 
 def relative_error(actual: list[Any], expected: list[Any]) -> float:

@@ -1,4 +1,4 @@
-"""Times real networks and a large matrix product beside ONNX Runtime, as a Markdown table."""
+"""Times real networks and a large matrix product beside the peers, as Markdown tables."""
 
 import argparse
 import functools
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -18,6 +19,7 @@ from models import (
     model_path,
     phonemes,
     relative_error,
+    spectrum,
     speech,
     steps,
     tokens,
@@ -26,9 +28,12 @@ from onnx import TensorProto, helper, numpy_helper
 from peak import count_operations, peak_loop
 from timing import SETTLE_SECONDS, cpu_name, load_ort, load_sard, take_turns
 
-TOLERANCES = {"fp32": 1e-4, "bf16": 2e-2}
+# Of the largest output. Seeded networks magnify rounding more than trained ones; see accuracy.py.
+TOLERANCES = {"fp32": 1e-4, "fast": 1e-2}
 ROUND_SECONDS = 0.05
 MATRIX_SIDE = 1024
+
+Outputs = list[Any]
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,8 @@ class Workload:
     title: str
     model: Callable[[], Path | bytes]
     feeds: Callable[[], Feeds | list[Feeds]]  # A list is a series of calls.
-    precision: str = "fp32"  # Sard's; its peers always compute in fp32.
+    # What is compared after rounding, which reorders tied detections and shifts a sound's phase.
+    essence: Callable[[Outputs], Outputs] = list
 
 
 def square(seed: int) -> np.typing.NDArray[np.float32]:
@@ -54,21 +60,29 @@ def product_model() -> bytes:
 
 
 def network(title: str, name: str, feeds: Callable[[], Feeds | list[Feeds]] = images) -> Workload:
-    return Workload(title, functools.partial(model_path, name), feeds)
+    essences: dict[str, Callable[[Outputs], Outputs]] = {
+        "ssdlite": lambda outputs: outputs[1::3],
+        "piper": lambda outputs: [spectrum(outputs[0]).mean(0)],
+    }
+    essence = essences.get(name.removesuffix("-16"), list)
+    return Workload(title, functools.partial(model_path, name), feeds, essence)
 
 
 WORKLOADS = [
     Workload(f"matrix product, {MATRIX_SIDE} cubed", product_model, lambda: {"x": square(0)}),
     network("ResNet-50", "resnet-50"),
+    network("U-Net", "u-net"),
     network("MobileNetV2", "mobilenet-v2"),
     network("EfficientNet-B0", "efficientnet-b0"),
     network("MiniLM, 128 tokens", "minilm", lambda: tokens(128)),
-    Workload(
-        "MiniLM, 128 tokens, in bf16", lambda: model_path("minilm"), lambda: tokens(128), "bf16"
-    ),
     network("MiniLM, 16 tokens", "minilm", lambda: tokens(16)),
     network(
         "MiniLM, 8 to 64 tokens in turn", "minilm", lambda: [tokens(n) for n in range(8, 65, 7)]
+    ),
+    network(
+        "bert-base, 128 tokens",
+        "bert-base-opset-17",
+        lambda: {"input_ids": tokens(128)["input_ids"]},
     ),
     network("ViT-base", "vit-base"),
     network("SSDLite, with its NonMaxSuppression", "ssdlite", lambda: images(side=320)),
@@ -97,13 +111,14 @@ BATCHES = [
     network("batch 16: Piper", "piper", lambda: phonemes(batch=16)),
 ]
 
-COLUMNS = ["work", "threads", "Sard, ms", "ORT, ms", "speed-up", "Sard, of peak", "ORT, of peak"]
-COLUMNS += ["peak, GFLOP/s", "difference"]
-OPENVINO_COLUMNS = ["OpenVINO, ms", "speed-up"]
+# Each table has one of Sard's precisions, and the peers that it is measured against.
+TABLES = {"fp32": ["ORT", "OpenVINO in fp32"], "fast": ["ORT", "OpenVINO"]}
+
+Engine = Callable[[Feeds], Outputs]
 
 
-def load_openvino(model: Path | bytes, threads: int, calls: list[Feeds]) -> Callable[[], object]:
-    """OpenVINO held to fp32, and told the shapes where they never change."""
+def load_openvino(model: Path | bytes, threads: int, calls: list[Feeds], fp32: bool) -> Engine:
+    """It is told the shapes where they never change. As it comes, it uses bfloat16 if it can."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It reports usage.
     import openvino
 
@@ -111,64 +126,80 @@ def load_openvino(model: Path | bytes, threads: int, calls: list[Feeds]) -> Call
     graph = core.read_model(model)
     if len(calls) == 1:
         graph.reshape({name: list(array.shape) for name, array in calls[0].items()})
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    settings: dict[str, object] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    settings["PERFORMANCE_HINT"] = "LATENCY"
+    if fp32:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = core.compile_model(graph, "CPU", settings).create_infer_request()
-    return lambda: [request.infer(feeds, share_inputs=True) for feeds in calls]
+    return lambda feeds: list(request.infer(feeds, share_inputs=True).to_tuple())
 
 
 @dataclass(frozen=True)
 class Result:
     workload: Workload
     threads: int
-    agrees: bool
-    speed_ups: dict[str, float]  # by peer
+    times: dict[str, list[float]]  # of a call, by engine and round
+    errors: dict[str, float]  # from ONNX Runtime's outputs
+    peak_seconds: float  # that the arithmetic would take at the float peak
+
+    def speed_up(self, precision: str, peer: str) -> float:
+        return float(median(np.divide(self.times[peer], self.times[precision])))
+
+    def cells(self, precision: str, peers: list[str]) -> list[str]:
+        times = self.times[precision]
+        cells = [self.workload.title, str(self.threads), f"{median(times) * 1e3:.2f}"]
+        cells += [f"{self.peak_seconds / min(times):.0%}", f"{self.errors[precision]:.0e}"]
+        cells += [f"{self.speed_up(precision, peer):.2f}" for peer in peers]
+        return cells + [f"{self.errors[peer]:.0e}" for peer in peers[1:]]
 
 
 def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) -> Result:
-    """Prints the workload's row."""
+    print(f"Timing {workload.title} on {threads}", file=sys.stderr)
     model, given = workload.model(), workload.feeds()
     calls = given if isinstance(given, list) else [given]
-    operations = sum(count_operations(model, feeds) for feeds in calls)
-    ours, theirs = load_sard(model, threads, workload.precision), load_ort(model, threads)
-    error = max(relative_error(ours.run(None, feeds), theirs.run(None, feeds)) for feeds in calls)
-    loop, loop_operations = peak_loop()
-    contenders: dict[str, Callable[[], object]] = {
-        "sard": lambda: [ours.run(None, feeds) for feeds in calls],
-        "ort": lambda: [theirs.run(None, feeds) for feeds in calls],
-        "peak": loop,
+    operations = sum(count_operations(model, feeds) for feeds in calls) / len(calls)
+    sessions = {name: load_sard(model, threads, name) for name in TABLES}
+    sessions["ORT"] = load_ort(model, threads)
+    engines: dict[str, Engine] = {
+        name: functools.partial(session.run, None) for name, session in sessions.items()
     }
     if with_openvino:
-        contenders["openvino"] = load_openvino(model, threads, calls)
+        engines["OpenVINO"] = load_openvino(model, threads, calls, False)
+        engines["OpenVINO in fp32"] = load_openvino(model, threads, calls, True)
+
+    def run(engine: Engine) -> list[Outputs]:
+        return [engine(feeds) for feeds in calls]
+
+    def error(name: str) -> float:
+        essence = list if name == "fp32" else workload.essence
+        pairs = zip(run(engines[name]), expected, strict=True)
+        return max(relative_error(essence(got), essence(want)) for got, want in pairs)
+
+    expected = run(engines["ORT"])
+    errors = {name: error(name) for name in engines}
+    loop, loop_operations = peak_loop()
+    contenders: dict[str, Callable[[], object]] = {"peak": loop}
+    contenders |= {name: functools.partial(run, engine) for name, engine in engines.items()}
     times = take_turns(contenders, rounds, ROUND_SECONDS, SETTLE_SECONDS if threads > 1 else 0)
-    peak = threads * loop_operations / min(times["peak"])
-
-    def milliseconds(engine: str) -> str:
-        return f"{median(times[engine]) / len(calls) * 1e3:.2f}"
-
-    peers = ["ort", "openvino"][: 1 + with_openvino]
-    speed_ups = {peer: median(np.divide(times[peer], times["sard"])) for peer in peers}
-
-    cells = [workload.title, str(threads), milliseconds("sard"), milliseconds("ort")]
-    cells.append(f"{speed_ups['ort']:.2f}")
-    cells += [f"{operations / min(times[engine]) / peak:.0%}" for engine in ("sard", "ort")]
-    cells += [f"{peak / 1e9:.0f}", f"{error:.0e}"]
-    cells += [milliseconds("openvino"), f"{speed_ups['openvino']:.2f}"] if with_openvino else []
-    print(f"| {' | '.join(cells)} |", flush=True)
-    return Result(workload, threads, error <= TOLERANCES[workload.precision], speed_ups)
+    peak = threads * loop_operations / min(times.pop("peak"))
+    per_call = {name: [time / len(calls) for time in found] for name, found in times.items()}
+    return Result(workload, threads, per_call, errors, operations / peak)
 
 
-def print_means(results: list[Result], threads: int) -> None:
-    networks = [
-        result.speed_ups
-        for result in results
-        if result.threads == threads
-        and result.workload.precision == "fp32"
-        and result.workload.model is not product_model
-    ]
-    for peer in networks[0] if networks else []:
-        mean = geometric_mean(speed_ups[peer] for speed_ups in networks)
-        print(f"Over {peer} on {threads}: {mean:.2f} in the geometric mean of the fp32 networks")
+def print_table(results: list[Result], precision: str, peers: list[str]) -> None:
+    columns = ["work", "threads", f"{precision}, ms", "of the float peak", "error"]
+    columns += [f"over {peer}" for peer in peers] + ["its error"] * (len(peers) - 1)
+    print(f"\n| {' | '.join(columns)} |\n| --- |" + " ---: |" * (len(columns) - 1))
+    for result in results:
+        print(f"| {' | '.join(result.cells(precision, peers))} |")
+    networks = [result for result in results if result.workload.model is not product_model]
+    for threads in sorted({result.threads for result in networks}):
+        means = [
+            geometric_mean(r.speed_up(precision, peer) for r in networks if r.threads == threads)
+            for peer in peers
+        ]
+        cells = " | ".join([*(f"{mean:.2f}" for mean in means), *[""] * (len(peers) - 1)])
+        print(f"| geometric mean of the networks | {threads} | | | | {cells} |")
 
 
 def main() -> int:
@@ -176,23 +207,20 @@ def main() -> int:
     parser.add_argument("filter", nargs="?", default="^(?!batch)", help="a pattern for the titles")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--openvino", action="store_true", help="time OpenVINO too")
+    parser.add_argument("--openvino", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     chosen = [work for work in WORKLOADS + BATCHES if re.search(options.filter, work.title, re.I)]
     for workload in chosen:
         workload.model()  # Downloads and exports come before any timing.
-    columns = COLUMNS + OPENVINO_COLUMNS * options.openvino
-    print(f"{cpu_name()}, ONNX Runtime {onnxruntime.__version__}\n")
-    print(f"| {' | '.join(columns)} |\n| --- |" + " ---: |" * (len(columns) - 1))
     results = [
         measure(workload, threads, options.rounds, options.openvino)
         for workload in chosen
         for threads in options.threads
     ]
-    print()
-    for threads in options.threads:
-        print_means(results, threads)
-    agreed = [result.agrees for result in results]
+    print(f"{cpu_name()}, ONNX Runtime {onnxruntime.__version__}")
+    for precision, peers in TABLES.items():
+        print_table(results, precision, peers[: 1 + options.openvino])
+    agreed = [r.errors[name] <= most for r in results for name, most in TOLERANCES.items()]
     if not all(agreed):
         print(f"Some outputs differ by more than {TOLERANCES} of the largest.", file=sys.stderr)
     return 0 if agreed and all(agreed) else 1

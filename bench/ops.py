@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,15 +55,17 @@ def measure(case: Case, threads: int) -> bool:
         print(f"{case.name:32} {' '.join(str(error).split())[:100]}")
         return False
     same = all(agrees(*pair) for pair in zip(results, ort.run(None, case.feeds), strict=True))
+    sessions = {"sard": session, "ort": ort, "fast": load_sard(model, threads, "fast")}
     seconds = alternate(
-        {"sard": lambda: session.run(None, case.feeds), "ort": lambda: ort.run(None, case.feeds)},
+        {name: partial(one.run, None, case.feeds) for name, one in sessions.items()},
         round_seconds=0.02,
         settle_seconds=SETTLE_SECONDS if threads > 1 else 0,
     )
     ratio = seconds["sard"] / seconds["ort"]
     verdict = "DIFFERS" if not same else "SLOW" if ratio > MOST_TIMES_ORT else ""
     times = f"{seconds['sard'] * 1e6:10.1f} {seconds['ort'] * 1e6:10.1f}"
-    print(f"{case.name:32} {times} {ratio:9.2f}  {verdict}".rstrip(), flush=True)
+    ratios = f"{ratio:9.2f} {seconds['fast'] / seconds['sard']:9.2f}"
+    print(f"{case.name:32} {times} {ratios}  {verdict}".rstrip(), flush=True)
     return not verdict
 
 
@@ -72,7 +75,7 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
     print(f"{cpu_name()}; threads: {arguments.threads}")
-    print(f"{'operator':32} {'Sard, us':>10} {'ORT, us':>10} {'Sard/ORT':>9}")
+    print(f"{'operator':32} {'Sard, us':>10} {'ORT, us':>10} {'Sard/ORT':>9} {'fast/fp32':>9}")
     passes = [
         measure(case, arguments.threads)
         for family in FAMILIES

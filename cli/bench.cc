@@ -23,11 +23,6 @@ double timed_run(const Session& session, std::span<const Value> inputs) {
   return milliseconds_since(start);
 }
 
-std::string duration_text(const Json& milliseconds) {
-  const double time = milliseconds.get<double>();
-  return time < 1 ? fmt::format("{:.2f} us", time * 1000) : fmt::format("{:.2f} ms", time);
-}
-
 class Bench final : public Command {
  public:
   void declare(Arguments& arguments) override {

@@ -29,6 +29,11 @@ void assign_argument(ModelArguments& model, const std::string& spelling, const s
       "optimize=none");
 }
 
+std::string number_at(const Json& object, const char* key) {
+  const Json number = object.value(key, Json());
+  return number.is_number() ? fmt::format("{:.3g}", number.get<double>()) : "";
+}
+
 class Compare final : public Command {
  public:
   void declare(Arguments& arguments) override {
@@ -58,16 +63,24 @@ class Compare final : public Command {
   }
 
   void print(const Json& report) const override {
-    std::vector<Row> rows = {{"output", "largest difference", ""}};
+    std::vector<Row> rows = {{"output", "largest difference", "of the largest value", ""}};
     for (const Json& output : report["outputs"]) {
-      rows.push_back({text_of(output["name"]),
-                      output.contains("largest_difference")
-                          ? fmt::format("{:.3g}", output["largest_difference"].get<double>())
-                          : "",
+      rows.push_back({text_of(output["name"]), number_at(output, "largest_difference"),
+                      number_at(output, "error"),
                       output["same"] ? "agrees" : text_of(output["difference"])});
     }
     print_columns(rows);
+    fmt::print("\nThe first takes {} and the second {}, which is {:.2f} times as fast.\n",
+               duration_text(report["first_ms"]), duration_text(report["second_ms"]),
+               report["first_ms"].get<double>() / report["second_ms"].get<double>());
     const Json& first = report["first_difference"];
+    if (report.contains("rounded_nodes") && !report["rounded_nodes"].empty()) {
+      rows = {{"rounding only this", "gives an error of"}};
+      for (const Json& node : report["rounded_nodes"])
+        rows.push_back({text_of(node["node"]), number_at(node, "error")});
+      fmt::print("\n");
+      return print_columns(rows);
+    }
     if (first.is_null()) return;
     fmt::print("\nThe first value that differs is '{}', from {}:\n  {}\n", text_of(first["name"]),
                text_of(first["node"]), text_of(first["difference"]));
@@ -82,8 +95,8 @@ class Compare final : public Command {
   double atol_ = 1e-4;
 };
 
-const Registration<Compare> kCompare(
-    "compare", "Find the first value in which two models or two settings differ");
+const Registration<Compare> kCompare("compare",
+                                     "Time two models or two settings, and find where they differ");
 
 }  // namespace
 }  // namespace sard::cli

@@ -20,8 +20,8 @@ void ModelArguments::declare(Arguments& arguments) {
         {"none", "basic", "all"}},
        {"--precision",
         &precision_,
-        "Of float products, where the hardware has it (default: fp32)",
-        {"fp32", "bf16", "fp16"}},
+        "Of float products (default: $SARD_PRECISION, or fp32)",
+        {"fp32", "fast", "bf16", "fp16"}},
        {"--fix-dim NAME=SIZE", &fixed_dims_, "Optimize for one size of a named dimension"},
        {"--disable-pass NAME", &disabled_passes_, "Switch one rewrite off"},
        {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"},
@@ -34,6 +34,8 @@ Options ModelArguments::settings(Options options) const {
   options.set_memory_limit(memory_limit_);
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);
+  if (precision_ == "fp32") options.set_precision(SARD_PRECISION_FP32);
+  if (precision_ == "fast") options.set_precision(SARD_PRECISION_FAST);
   if (precision_ == "bf16") options.set_precision(SARD_PRECISION_BF16);
   if (precision_ == "fp16") options.set_precision(SARD_PRECISION_FP16);
   for (const std::string& name : disabled_passes_) options.disable_pass(name);

@@ -22,7 +22,7 @@ class ModelArguments {
   int64_t memory_limit_ = 0;
   std::string optimization_ = "all";
   std::string device_ = "cpu";
-  std::string precision_ = "fp32";
+  std::string precision_;
   std::vector<std::string> fixed_dims_;
   std::vector<std::string> disabled_passes_;
   std::string optimized_path_;

@@ -59,4 +59,9 @@ Json to_json(std::span<const SardEntry> entries) {
   return object;
 }
 
+std::string duration_text(const Json& milliseconds) {
+  const double time = milliseconds.get<double>();
+  return time < 1 ? fmt::format("{:.2f} us", time * 1000) : fmt::format("{:.2f} ms", time);
+}
+
 }  // namespace sard::cli

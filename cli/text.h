@@ -32,4 +32,6 @@ template <class... Args>
   throw Error(SARD_INVALID_ARGUMENT, fmt::format(format, std::forward<Args>(args)...));
 }
 
+std::string duration_text(const Json& milliseconds);
+
 }  // namespace sard::cli

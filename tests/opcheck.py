@@ -48,8 +48,8 @@ def make_model(nodes, feeds, outputs, weights=None, opset=NEWEST_OPSET, static=F
     return helper.make_model(graph, opset_imports=imports, ir_version=10, **extra)
 
 
-def load(model, level=LEVELS[-1], threads=0):
-    options = sard.SessionOptions()
+def load(model, level=LEVELS[-1], threads=0, precision="fp32"):
+    options = sard.SessionOptions(precision=precision)
     options.graph_optimization_level = level
     options.intra_op_num_threads = threads
     return sard.InferenceSession(model.SerializeToString(), options)

@@ -203,13 +203,15 @@ enum {
   SARD_OPTIMIZE_ALL = 2     // the default
 };
 
-// The type in which float products are computed. Hardware that lacks it runs in fp32. Inputs and
-// outputs keep their types.
+// What the operands of float products may be rounded to. Hardware that gains nothing runs in fp32.
+// Inputs and outputs keep their types. The default is what the environment variable SARD_PRECISION
+// names (fp32, bf16, fp16 or fast), and else fp32.
 typedef int32_t SardPrecision;
 enum {
-  SARD_PRECISION_FP32 = 0,  // the default
+  SARD_PRECISION_FP32 = 0,
   SARD_PRECISION_BF16 = 1,  // for CPUs that have bfloat16 products
-  SARD_PRECISION_FP16 = 2   // for a GPU
+  SARD_PRECISION_FP16 = 2,  // for a GPU
+  SARD_PRECISION_FAST = 3   // 16 bits, within the bound of docs/numbers.md
 };
 
 SARD_API SardStatus sard_options_create(SardOptions** options);

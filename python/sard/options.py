@@ -14,7 +14,7 @@ from sard.errors import InvalidArgument, Unsupported
 from sard.ort_tuning import ExecutionMode, ExecutionOrder
 
 Path = str | os.PathLike[str]
-PRECISIONS = ("fp32", "bf16", "fp16")  # in the order of SardPrecision
+PRECISIONS = ("fp32", "bf16", "fp16", "fast")  # in the order of SardPrecision
 _WEIGHTS_FROM_OUTSIDE = (
     "Sard takes weights only from the model and its external data; save them there, or list them "
     "among the graph's inputs and feed them"
@@ -42,8 +42,8 @@ class SessionOptions:
     enable_cpu_mem_arena: bool = True
     """False makes each large run give its working memory back as it ends."""
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
-    precision: str = "fp32"
-    """Of float products: "fp32", "bf16" or "fp16". Hardware that lacks it runs in fp32."""
+    precision: str = field(default_factory=lambda: os.environ.get("SARD_PRECISION") or "fp32")
+    """Of float products: "fp32", "fast", "bf16" or "fp16". SARD_PRECISION sets the default."""
     disabled_passes: list[str] = field(default_factory=list)
     external_data_folder: Path = ""
     """Where a model that is given as bytes has its external data."""
@@ -169,7 +169,9 @@ def native_options(options: SessionOptions) -> _native.Options:
     level = GraphOptimizationLevel(options.graph_optimization_level)
     native.set_optimization(int(min(level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED)))
     if options.precision not in PRECISIONS:
-        raise InvalidArgument(f"precision is {options.precision!r}, but must be in {PRECISIONS}")
+        is_default = options.precision == os.environ.get("SARD_PRECISION")
+        name = "SARD_PRECISION" if is_default else "precision"
+        raise InvalidArgument(f"{name} is {options.precision!r}, but must be in {PRECISIONS}")
     native.set_precision(PRECISIONS.index(options.precision))
     for name in _names(options.disabled_passes, "disabled_passes"):
         native.disable_pass(name)

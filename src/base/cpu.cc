@@ -7,6 +7,10 @@
 #include "base/error.h"
 #include "base/os/os.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace sard {
 namespace {
 
@@ -34,6 +38,7 @@ std::string_view isa_name(Isa isa) {
   switch (isa) {
     case Isa::kSse4: return "sse4";
     case Isa::kAvx2: return "avx2";
+    case Isa::kAvxVnni: return "avxvnni";
     case Isa::kAvx512: return "avx512";
     case Isa::kNeon: return "neon";
     default: return "portable";
@@ -51,6 +56,10 @@ std::vector<Isa> supported_isas() {
     return isas;
   }
   isas.push_back(Isa::kAvx2);
+  // Clang 14 has no name for this feature.
+  unsigned registers[4] = {};
+  __get_cpuid_count(7, 1, &registers[0], &registers[1], &registers[2], &registers[3]);
+  if ((registers[0] & bit_AVXVNNI) != 0) isas.push_back(Isa::kAvxVnni);
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
     isas.push_back(Isa::kAvx512);
@@ -67,8 +76,9 @@ bool has_cpu_features(CpuFeatures features) {
   const Isa isa = active_isa();
   CpuFeatures found = isa == Isa::kNeon ? kFloat16Conversion : 0;
 #if defined(__x86_64__)
-  if (isa == Isa::kAvx2 || isa == Isa::kAvx512) found |= kFloat16Conversion | kByteMultiplyAdd;
-  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) found |= kByteDot;
+  if (isa >= Isa::kAvx2) found |= kFloat16Conversion | kByteMultiplyAdd;
+  if (isa == Isa::kAvx2 || isa == Isa::kAvxVnni) found |= kWordDot;
+  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) found |= kByteDot | kWordDot;
   if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16")) found |= kBfloat16Dot;
 #endif
   return (found & features) == features;

@@ -7,7 +7,7 @@
 
 namespace sard {
 
-enum class Isa { kPortable, kSse4, kAvx2, kAvx512, kNeon };
+enum class Isa { kPortable, kSse4, kAvx2, kAvxVnni, kAvx512, kNeon };
 
 std::string_view isa_name(Isa isa);
 
@@ -23,6 +23,8 @@ inline constexpr CpuFeatures kFloat16Conversion = 1U << 0;  // F16C, or NEON
 inline constexpr CpuFeatures kByteMultiplyAdd = 1U << 1;    // AVX2's vpmaddubsw
 inline constexpr CpuFeatures kByteDot = 1U << 2;            // AVX-512 VNNI
 inline constexpr CpuFeatures kBfloat16Dot = 1U << 3;        // AVX-512 BF16
+// 16-bit integers multiply faster than floats: AVX2, AVX-VNNI, or AVX-512 with VNNI.
+inline constexpr CpuFeatures kWordDot = 1U << 4;
 
 // Whether the CPU has them all, and the active set reaches that far.
 bool has_cpu_features(CpuFeatures features);

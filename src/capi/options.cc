@@ -8,6 +8,7 @@ using namespace sard::capi;
 static_assert(static_cast<SardOptimization>(OptimizationLevel::kAll) == SARD_OPTIMIZE_ALL);
 static_assert(static_cast<SardPrecision>(Precision::kBfloat16) == SARD_PRECISION_BF16);
 static_assert(static_cast<SardPrecision>(Precision::kFloat16) == SARD_PRECISION_FP16);
+static_assert(static_cast<SardPrecision>(Precision::kFast) == SARD_PRECISION_FAST);
 
 namespace {
 
@@ -58,7 +59,7 @@ SardStatus sard_options_set_optimization(SardOptions* options, SardOptimization 
 
 SardStatus sard_options_set_precision(SardOptions* options, SardPrecision precision) {
   return guarded([&] {
-    SARD_REQUIRE(precision >= SARD_PRECISION_FP32 && precision <= SARD_PRECISION_FP16,
+    SARD_REQUIRE(precision >= SARD_PRECISION_FP32 && precision <= SARD_PRECISION_FAST,
                  ErrorCode::kInvalidArgument, "{} is not a precision", precision);
     settings(options).precision = static_cast<Precision>(precision);
   });

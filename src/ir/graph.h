@@ -13,6 +13,7 @@
 #include "base/charges.h"
 #include "ir/attributes.h"
 #include "ir/domains.h"
+#include "kernels/precision.h"
 #include "tensor/value.h"
 
 namespace sard {
@@ -65,6 +66,7 @@ struct Node {
   std::vector<ValueId> outputs;
   std::vector<Subgraph> subgraphs;
   bool is_implicit = false;  // a Cast between float and halves that the model does not ask for
+  Precision precision = Precision::kFloat;  // of its products; set once the graph is lowered
 
   // Set by the analysis. A pass that changes attributes, arity or types makes a new node instead.
   std::shared_ptr<const Signature> signature;

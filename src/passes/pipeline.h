@@ -1,6 +1,7 @@
 // The passes, in their order.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,12 @@ void simplify(Graph& graph, PassContext& context, std::span<const std::string> d
 
 // Rewrites into fused operators and into the layouts that the kernels prefer.
 void lower(Graph& graph, PassContext& context, std::span<const std::string> disabled);
+
+// If set, it is asked about each node that multiplies, in order.
+using MayRound = std::function<bool(const Node&)>;
+
+// Sets each node's precision, after `lower`.
+void choose_precisions(Graph& graph, Precision precision, const MayRound& may_round);
 
 // The names of the other passes that `lower` has, for a back end that knows only some.
 std::vector<std::string> lowering_passes_besides(std::span<const std::string_view> names);

@@ -109,6 +109,7 @@ struct Call {
   std::byte* scratch = nullptr;
   int64_t scratch_bytes = 0;
   Threads threads;
+  Precision precision = Precision::kFloat;
   std::vector<std::unique_ptr<SubgraphRunner>> subgraphs;
 
   const Tensor& input(size_t index) const { return inputs[index]->tensor(); }
@@ -132,6 +133,7 @@ class CallView {
     return has_input(index) ? &input(index) : nullptr;
   }
   Threads threads() const { return call_.threads; }
+  Precision precision() const { return call_.precision; }
 
  protected:
   Call& call_;

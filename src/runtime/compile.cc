@@ -154,6 +154,7 @@ class Compiler {
     Step step = {.op = node.op,
                  .op_type = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type,
                  .label = describe(node)};
+    step.precision = node.precision;
     step.own_input_count = node.own_input_count();
     for (const ValueId input : node.inputs) step.inputs.push_back(slot_for(input));
     for (const ValueId output : node.outputs) step.outputs.push_back(slot_for(output));

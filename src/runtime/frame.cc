@@ -67,6 +67,7 @@ Frame::Frame(const Program& program, Threads threads, Frame* root)
     call.inputs = inputs.first(step.own_input_count);
     call.outputs = operands(step.outputs);
     call.threads = threads;
+    call.precision = step.precision;
     size_t first_capture = step.own_input_count;
     for (size_t subgraph = 0; subgraph < step.subprograms.size(); ++subgraph) {
       const auto captures = inputs.subspan(first_capture, step.capture_counts[subgraph]);

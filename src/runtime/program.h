@@ -54,6 +54,7 @@ struct Step {
   std::string label;
   StepKind kind = StepKind::kPlanned;
   bool is_view = false;
+  Precision precision = Precision::kFloat;
   std::vector<SlotId> inputs;  // the operator's own, then the subgraphs' captures
   size_t own_input_count = 0;
   std::vector<SlotId> outputs;

@@ -31,7 +31,7 @@ class WeightStore::Packer final : public PackContext {
     return graph_.constant(node_.input(index));
   }
 
-  Precision precision() const override { return store_.precision_; }
+  Precision precision() const override { return node_.precision; }
 
   void pack() {
     try {
@@ -48,6 +48,7 @@ class WeightStore::Packer final : public PackContext {
  private:
   const std::any& find_or_make(std::initializer_list<size_t> inputs, std::string key,
                                FunctionRef<std::any()> make) override {
+    key += fmt::format("; precision {}", static_cast<int>(precision()));
     for (const size_t index : inputs) {
       const Tensor* source = constant(index);
       key += source == nullptr ? "; none"

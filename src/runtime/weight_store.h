@@ -1,4 +1,4 @@
-// A session's prepacked weights, keyed by constant and layout.
+// A session's prepacked weights, keyed by constant, layout and precision.
 #pragma once
 
 #include <any>
@@ -8,14 +8,11 @@
 
 #include "base/threads.h"
 #include "ir/graph.h"
-#include "kernels/precision.h"
 
 namespace sard {
 
 class WeightStore {
  public:
-  explicit WeightStore(Precision precision) : precision_(precision) {}
-
   // Has each operator prepack its constants, in subgraphs too, and frees those that no other reads.
   // A store serves one graph, since it knows constants by their addresses.
   void prepack(Graph& graph, Threads threads);
@@ -28,7 +25,6 @@ class WeightStore {
     std::any weights;
   };
 
-  Precision precision_;
   std::mutex changing_;  // guards the entries, and the graph's values and their uses
   std::map<std::string, Entry> entries_;
 };

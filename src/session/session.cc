@@ -14,6 +14,17 @@
 
 namespace sard {
 
+Precision SessionOptions::precision_or_default() const {
+  if (precision) return *precision;
+  constexpr std::array<std::string_view, 4> kNames = {"fp32", "bf16", "fp16", "fast"};
+  const char* name = std::getenv("SARD_PRECISION");
+  if (name == nullptr || *name == '\0') return Precision::kFloat;
+  const auto* found = std::ranges::find(kNames, name);
+  SARD_REQUIRE(found != kNames.end(), ErrorCode::kInvalidArgument,
+               "SARD_PRECISION is '{}', but must be one of: {}", name, fmt::join(kNames, ", "));
+  return static_cast<Precision>(found - kNames.begin());
+}
+
 struct Session::State {
   explicit State(DeviceId id) : device(id) {}
 
@@ -43,6 +54,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
                options.threads);
   require_pass_names(options.disabled_passes);
   active_isa();  // A wrong SARD_ISA is reported here, and not as some node's failure.
+  const Precision precision = options.precision_or_default();
   state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
   state_->budget = std::make_shared<MemoryBudget>(options.memory_limit > 0 ? options.memory_limit
                                                                            : available_memory());
@@ -65,9 +77,9 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     if (!options.optimized_model_path.empty())
       onnx::write_model(model, options.optimized_model_path);
     if (lowers) state_->device.lower(model.graph, context, options.disabled_passes);
-    state_->device.place(model.graph, options.precision);
-    WeightStore(lowers ? options.precision : Precision::kFloat)
-        .prepack(model.graph, state_->threads);
+    state_->device.place(model.graph, precision);
+    if (lowers) choose_precisions(model.graph, precision, options.may_round);
+    WeightStore().prepack(model.graph, state_->threads);
     state_->frames = std::make_unique<FramePool>(compile(model.graph), state_->threads);
     state_->inputs = std::move(model.inputs);
     state_->outputs = std::move(model.outputs);

@@ -9,7 +9,7 @@
 
 #include "base/function_ref.h"
 #include "ir/model.h"
-#include "passes/framework/pass.h"
+#include "passes/pipeline.h"
 #include "runtime/binding.h"
 #include "session/custom_operators.h"
 #include "session/port_shapes.h"
@@ -29,7 +29,8 @@ struct SessionOptions {
   int threads = 0;           // 0: every available core
   int64_t memory_limit = 0;  // bytes; 0: the container's memory, or the machine's
   OptimizationLevel optimization = OptimizationLevel::kAll;
-  Precision precision = Precision::kFloat;
+  std::optional<Precision> precision;
+  MayRound may_round;
   DeviceId device;
   std::vector<std::string> disabled_passes;
   std::filesystem::path external_data_folder;  // for a model given as bytes
@@ -39,6 +40,9 @@ struct SessionOptions {
   bool profiles = false;
   bool keeps_memory = true;  // of large runs, for later ones
   CustomOperators custom_operators;
+
+  // The default is what SARD_PRECISION names, or float.
+  Precision precision_or_default() const;
 };
 
 class Session {

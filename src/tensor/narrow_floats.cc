@@ -132,7 +132,7 @@ const ByteTable& byte_table(DType type) {
 // Each converts as many leading elements as the processor has instructions for, and counts them.
 #ifdef __x86_64__
 
-bool has_half_instructions() { return active_isa() == Isa::kAvx2 || active_isa() == Isa::kAvx512; }
+bool has_half_instructions() { return has_cpu_features(kFloat16Conversion); }
 
 [[gnu::target("f16c")]] int64_t widen_half_vectors(const uint16_t* input, float* output,
                                                    int64_t count) {

@@ -1,5 +1,8 @@
 #include "toolbox/compare.h"
 
+#include <chrono>
+
+#include "toolbox/blame.h"
 #include "toolbox/prune.h"
 #include "toolbox/report.h"
 
@@ -9,6 +12,8 @@ namespace {
 struct Results {
   std::vector<std::string> names;
   std::vector<Value> values;
+  double milliseconds = 0;
+  Precision precision = Precision::kFloat;
 
   const Value* find(const std::string& name) const {
     const auto found = std::ranges::find(names, name);
@@ -42,6 +47,20 @@ std::vector<size_t> required_positions(const std::vector<Port>& ports) {
   return positions;
 }
 
+// The fastest of as many runs as half a second allows, up to 20.
+double time_runs(const Session& session, std::span<const Value* const> inputs) {
+  double fastest = INFINITY;
+  double total = 0;
+  for (int runs = 0; runs < 20 && total < 500; ++runs) {
+    const auto start = std::chrono::steady_clock::now();
+    run_session(session, inputs);
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    fastest = std::min(fastest, time.count());
+    total += time.count();
+  }
+  return fastest;
+}
+
 class Comparison {
  public:
   Comparison(const Contender& first, const Contender& second, std::span<const Value* const> inputs,
@@ -69,13 +88,25 @@ class Comparison {
       }
       outputs.push_back({{"name", left.names[index]}});
       outputs.back().update(compare_values(left.values[index], *other, tolerance_));
+      outputs.back()["error"] = relative_error(*other, left.values[index]);
     }
     for (const std::string& name : right.names) {
       if (!by_position && left.find(name) == nullptr) add_unmatched(name, "second");
     }
     const bool same =
         std::ranges::all_of(outputs, [](const Json& output) { return output["same"] == true; });
-    return {{"ok", same}, {"outputs", outputs}, {"first_difference", same ? Json() : locate()}};
+    Json report = {{"ok", same},
+                   {"first_ms", left.milliseconds},
+                   {"second_ms", right.milliseconds},
+                   {"outputs", outputs},
+                   {"first_difference", same ? Json() : locate()}};
+    if (first_.path == second_.path && left.names == right.names &&
+        (left.precision == Precision::kFloat) != (right.precision == Precision::kFloat)) {
+      report["rounded_nodes"] = left.precision == Precision::kFloat
+                                    ? blame_rounding(second_, inputs_, left.values)
+                                    : blame_rounding(first_, inputs_, right.values);
+    }
+    return report;
   }
 
  private:
@@ -108,8 +139,12 @@ class Comparison {
         const Session session(contender.path, options);
         if (is_first) first_ports = session.inputs();
         Results& own = results[is_first ? 0 : 1];
-        own.values = is_first ? run_session(session, inputs_)
-                              : run_session(session, inputs_for(session.inputs(), first_ports));
+        const std::vector<const Value*> inputs = is_first
+                                                     ? std::vector(inputs_.begin(), inputs_.end())
+                                                     : inputs_for(session.inputs(), first_ports);
+        own.values = run_session(session, inputs);
+        own.precision = options.precision_or_default();
+        if (fetched.empty()) own.milliseconds = time_runs(session, inputs);
         for (const Port& port : session.outputs()) own.names.push_back(port.name);
       } catch (Error& error) {
         error.add_context(is_first ? "the first model" : "the second model");

@@ -35,6 +35,7 @@ class Comparer {
         (actual.is_tensor() ? actual.tensor().type() == expected.tensor().type() &&
                                   actual.tensor().shape() == expected.tensor().shape()
                             : actual.item_count() == expected.item_count());
+    differs_without_measure |= !alike;
     if (!alike) return fmt::format("{} against {}", to_string(actual), to_string(expected));
     if (actual.is_tensor()) return tensors(as_real(actual.tensor()), as_real(expected.tensor()));
     std::string first;
@@ -48,7 +49,10 @@ class Comparer {
     return first;
   }
 
-  double largest = 0;  // among finite numbers
+  // Both are among finite numbers.
+  double largest = 0;  // difference
+  double largest_expected = 0;
+  bool differs_without_measure = false;  // in type, shape, text, or being finite
 
  private:
   std::string tensors(const Tensor& actual, const Tensor& expected) {
@@ -63,17 +67,20 @@ class Comparer {
 
   template <class T>
   bool agree(const T& actual, const T& expected) {
-    if (actual == expected) return true;
     if constexpr (std::is_arithmetic_v<T>) {
       const auto [left, right] = std::pair<double, double>(actual, expected);
-      if (!std::isfinite(left) || !std::isfinite(right))
-        return std::isnan(left) && std::isnan(right);
-      const double distance = std::abs(left - right);
-      largest = std::max(largest, distance);
-      return std::is_floating_point_v<T> &&
-             distance <= tolerance_.absolute + tolerance_.relative * std::abs(right);
+      if (std::isnan(left) && std::isnan(right)) return true;
+      if (std::isfinite(left) && std::isfinite(right)) {
+        const double distance = std::abs(left - right);
+        largest = std::max(largest, distance);
+        largest_expected = std::max(largest_expected, std::abs(right));
+        return std::is_floating_point_v<T>
+                   ? distance <= tolerance_.absolute + tolerance_.relative * std::abs(right)
+                   : actual == expected;
+      }
     }
-    return false;
+    differs_without_measure |= actual != expected;
+    return actual == expected;
   }
 
   template <class T>
@@ -102,6 +109,13 @@ Json compare_values(const Value& actual, const Value& expected, Tolerance tolera
   Json result = {{"same", difference.empty()}, {"largest_difference", comparer.largest}};
   if (!difference.empty()) result["difference"] = difference;
   return result;
+}
+
+double relative_error(const Value& actual, const Value& expected) {
+  Comparer comparer({0, 0});
+  comparer.values(actual, expected);
+  if (comparer.differs_without_measure) return INFINITY;
+  return comparer.largest > 0 ? comparer.largest / comparer.largest_expected : 0;
 }
 
 }  // namespace sard::toolbox

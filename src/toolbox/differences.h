@@ -18,4 +18,7 @@ struct Tolerance {
 nlohmann::ordered_json compare_values(const Value& actual, const Value& expected,
                                       Tolerance tolerance);
 
+// The largest difference over the largest expected magnitude. Infinite where no number can say it.
+double relative_error(const Value& actual, const Value& expected);
+
 }  // namespace sard::toolbox

@@ -114,7 +114,7 @@ TEST(Handles, NullIsAnErrorOrEmpty) {
   EXPECT_FAILS(check(sard_options_set_threads(nullptr, 1)), SARD_INVALID_ARGUMENT, "`options`");
   EXPECT_FAILS(check(sard_options_create(nullptr)), SARD_INVALID_ARGUMENT, "NULL");
   EXPECT_FAILS(Options().set_optimization(9), SARD_INVALID_ARGUMENT, "not an optimization level");
-  EXPECT_FAILS(Options().set_precision(3), SARD_INVALID_ARGUMENT, "not a precision");
+  EXPECT_FAILS(Options().set_precision(4), SARD_INVALID_ARGUMENT, "not a precision");
   EXPECT_EQ(sard_model_input(sard_session_info(nullptr), 0), nullptr);
   EXPECT_EQ(sard_tensor_data(nullptr), nullptr);
   EXPECT_EQ(sard_sequence_item(nullptr, 0), nullptr);

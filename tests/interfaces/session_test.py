@@ -104,7 +104,7 @@ def test_every_level_and_thread_count(level, threads):
     assert_same(load(affine_model(), level, threads).run(None, feeds), expected)
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("precision", ["fp32", "fast", "bf16", "fp16"])
 def test_every_precision_loads_on_any_hardware(precision):
     options = sard.SessionOptions(precision=precision)
     session = sard.InferenceSession(affine_model().SerializeToString(), options)

@@ -10,7 +10,7 @@ import pytest
 from interfacemodels import SEQUENCE, affine_case, affine_model, echo_model, save
 from modeltext import floats, parse
 from onnx import numpy_helper
-from opcheck import make_model, node, sample
+from opcheck import load, make_model, node, sample
 from programs import cli, cli_error, cli_json
 
 NOT_OK = 3
@@ -123,6 +123,34 @@ def test_compare_finds_a_difference_that_fetching_hides():
     assert cli_json(*exact, "--against", "optimize=basic")["ok"]
     cli(*exact, "--against", "disable-pass=fold_into_conv", status=NOT_OK)
     assert cli_json("compare", "a.onnx")["ok"]
+
+
+def test_compare_says_what_rounding_gains_and_loses():
+    """The fourth layer's inputs have an offset, which its weights cancel."""
+    nodes, weights = [node("LayerNormalization", ["x", "one"], ["h0"])], {"one": np.ones(96, "f")}
+    for index in range(7):
+        w = sample(96, 96, seed=index) / 8
+        weights[f"w{index}"] = w - w.mean(0)
+        weights[f"b{index}"] = np.full(96, 100 if index == 3 else 0, "f")
+        nodes.append(node("Add", [f"h{index}", f"b{index}"], [f"a{index}"]))
+        nodes.append(node("MatMul", [f"a{index}", f"w{index}"], [f"h{index + 1}"]))
+        nodes[-1].name = f"layer{index}"
+    x = sample(40, 96)
+    model = make_model(nodes, {"x": x}, ["h7"], weights, opset=21, static=True)
+    onnx.save(model, "a.onnx")
+    np.save("x.npy", x)
+    command = ["compare", "a.onnx", "-i", "x.npy", "--against", "precision=fast", "--atol", 1]
+    report = cli_json(*command)
+    exact, fast = (load(model, precision=p).run(None, {"x": x})[0] for p in ("fp32", "fast"))
+    error = abs(fast - exact).max() / abs(exact).max()
+    assert report["outputs"][0]["error"] == pytest.approx(error)
+    assert min(report["first_ms"], report["second_ms"]) > 0
+    if error == 0:
+        pytest.skip("this CPU cannot gain from rounding")
+    worst, *others = report["rounded_nodes"]
+    assert "layer3" in worst["node"] and worst["error"] == pytest.approx(error, 0.2)
+    assert len(others) == 2 and others[0]["error"] < error / 10
+    assert "layer3" in cli(*command).stdout
 
 
 @pytest.mark.parametrize("setting", ["threads=1", "optimize=most", "optimize", "=", ""])

@@ -31,26 +31,35 @@ constexpr int64_t kRowsTogether = 8;
 struct AttentionLayout {
   explicit AttentionLayout(const AttentionShape& shape)
       : by_rows(shape.queries <= std::max<int64_t>(2, kLanes / 2 - 1)),
+        rounding(gains_from_rounding(shape) ? rounding_for(shape.precision) : Rounding::kNone),
+        rounds(rounding != Rounding::kNone),
         vectors(ceil_div(shape.queries, kLanes)),
         heads(by_rows ? shape.group : 1),
-        blocks(by_rows ? checked_mul(heads, shape.queries) : ceil_div(vectors, kMaxQueryVectors)),
+        blocks(by_rows ? checked_mul(heads, shape.queries)
+                       : ceil_div(vectors, most_query_vectors(rounds))),
         value_width(by_rows ? shape.value_depth
                             : spread(round_up(shape.value_depth, kTallestTile))),
         copies_keys(needs_copy(shape.key, shape.depth)),
         copies_values(needs_copy(shape.value, shape.value_depth) ||
-                      (!by_rows && shape.value_depth % kTallestTile != 0)),
+                      (!by_rows && !rounds && shape.value_depth % kTallestTile != 0)),
         ranges(round_up(checked_mul(checked_mul(shape.batches, shape.heads, shape.queries),
                                     sizeof(KeyRange) / sizeof(float)),
                         kLineFloats)),
         keys(std::max(
             lines(by_rows ? std::min(blocks, kRowsTogether) : 1, checked_add(shape.keys, 1)),
-            by_rows ? 0 : lines(query_block_rows(shape), kMaxQueryVectors * kLanes))),
+            by_rows ? 0 : lines(query_block_rows(shape), most_query_vectors(rounds) * kLanes))),
         values(checked_add(keys, copies_keys ? lines(shape.keys, shape.depth) : 0)),
-        worker(checked_add(values, copies_values ? lines(shape.keys, value_width) : 0)) {}
+        rounded(checked_add(values, copies_values ? lines(shape.keys, value_width) : 0)),
+        worker(checked_add(rounded, rounds ? RoundedProducts::scratch_size(shape, rounding) : 0)) {}
+
+  // Enough queries must share the work of rounding the keys and values.
+  static bool gains_from_rounding(const AttentionShape& shape) {
+    return shape.queries > 48 && shape.keys >= 64 && std::min(shape.depth, shape.value_depth) >= 32;
+  }
 
   // Rows that lie far apart evict each other, which is worth a copy if they are read often.
   bool needs_copy(const HeadStrides& strides, int64_t columns) const {
-    return strides.column != 1 || (!by_rows && blocks > 1 && strides.row > columns);
+    return strides.column != 1 || (!by_rows && !rounds && blocks > 1 && strides.row > columns);
   }
 
   // Values are read down their columns, which should fall into all the sets of the cache.
@@ -63,6 +72,8 @@ struct AttentionLayout {
   }
 
   bool by_rows;
+  Rounding rounding;
+  bool rounds;
   int64_t vectors;  // of queries
   int64_t heads;    // that a task takes together
   int64_t blocks;   // of queries in those heads, or single rows
@@ -72,6 +83,7 @@ struct AttentionLayout {
   int64_t ranges;  // the size of these, which come before the workers' parts
   int64_t keys;
   int64_t values;
+  int64_t rounded;
   int64_t worker;
 };
 
@@ -118,7 +130,11 @@ class FlashAttention {
       const AttentionHead head =
           load_head(first_head / shape_.heads, first_head % shape_.heads, scratch);
       if (layout_.by_rows) return attend_by_rows(head, task % parts, parts, scratch);
-      attend_by_blocks(head, task % parts, parts, scratch);
+      if (!layout_.rounds)
+        return attend_by_blocks<false>(head, nullptr, task % parts, parts, scratch);
+      const RoundedProducts rounded(read_, layout_.rounding, head.data.key, head.data.value,
+                                    head.sequence.keys, scratch + layout_.rounded);
+      attend_by_blocks<true>(head, &rounded, task % parts, parts, scratch);
     });
   }
 
@@ -181,8 +197,9 @@ class FlashAttention {
     }
   }
 
-  void attend_by_blocks(const AttentionHead& head, int64_t part, int64_t step,
-                        float* scratch) const {
+  template <bool kRounds>
+  void attend_by_blocks(const AttentionHead& head, const RoundedProducts* rounded, int64_t part,
+                        int64_t step, float* scratch) const {
     std::optional<float> bound;
     const int64_t narrow = layout_.vectors / layout_.blocks;
     const int64_t wider = layout_.vectors % layout_.blocks;
@@ -193,10 +210,15 @@ class FlashAttention {
       const int64_t first = (block * narrow + std::min(block, wider)) * kLanes;
       const int64_t vectors = narrow + (block < wider ? 1 : 0);
       const int64_t count = std::min(vectors * kLanes, shape_.queries - first);
-      uint64_t flawed =
-          vectors == 1   ? QueryBlock<1>(head, first, count, scratch).attend(bound)
-          : vectors == 2 ? QueryBlock<2>(head, first, count, scratch).attend(bound)
-                         : QueryBlock<kMaxQueryVectors>(head, first, count, scratch).attend(bound);
+      const auto attend = [&]<int kVectors>() HWY_ATTR {
+        return QueryBlock<std::min(kVectors, most_query_vectors(kRounds)), kRounds>(
+                   head, rounded, first, count, scratch)
+            .attend(bound);
+      };
+      uint64_t flawed = vectors == 1   ? attend.template operator()<1>()
+                        : vectors == 2 ? attend.template operator()<2>()
+                        : vectors == 3 ? attend.template operator()<3>()
+                                       : attend.template operator()<4>();
       for (; flawed != 0; flawed &= flawed - 1, meter.add(query_work_)) {
         const QueryRow row(head, first + std::countr_zero(flawed), scratch);
         attend_rows({&row, 1}, head);

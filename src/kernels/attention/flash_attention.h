@@ -1,10 +1,11 @@
-// Flash attention: softmax(scale * Q * K' + mask) * V in float, without the matrix of scores.
+// Flash attention: softmax(scale * Q * K' + mask) * V, without the matrix of scores.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
 #include "base/threads.h"
+#include "kernels/precision.h"
 
 namespace sard::kernels {
 
@@ -75,6 +76,7 @@ struct AttentionShape {
   KeyWindow window;
   int64_t position = 0;  // of the first query, unless each sequence has its own
   Masking masking = Masking::kExcludes;
+  Precision precision = Precision::kFloat;
 
   KeySequence sequence(const KeySequence* listed, int64_t batch) const {
     return listed != nullptr ? listed[batch] : KeySequence{keys, position};

@@ -92,11 +92,11 @@ struct AttentionCase {
     return output;
   }
 
-  void check() const {
+  void check(float tolerance = 1e-5F) const {
     const std::vector<float> wanted = expected();
     for_each_isa([&] {
       const std::vector<float> result = compute(Threads(1));
-      EXPECT_TRUE(all_close(result, wanted, 1e-5F)) << shape.queries << " x " << shape.keys;
+      EXPECT_TRUE(all_close(result, wanted, tolerance)) << shape.queries << " x " << shape.keys;
       EXPECT_TRUE(all_close(compute(Threads(7)), result, 0));
     });
   }
@@ -118,6 +118,42 @@ TEST(FlashAttention, MatchesReferenceAtAnyThreadCount) {
                                              {53, 70, 13},
                                              {101, 9, 4}}) {
     for (const bool causal : {false, true}) AttentionCase(queries, keys, depth, causal).check();
+  }
+}
+
+TEST(FlashAttention, RoundsOnRequest) {
+  for (const auto& [precision, tolerance] :
+       {std::pair(Precision::kFast, 1e-3F), {Precision::kBfloat16, 2e-2F}}) {
+    for (const auto& [queries, keys, depth] :
+         {std::array<int64_t, 3>{49, 64, 32}, {65, 129, 35}, {70, 301, 40}, {101, 70, 131}}) {
+      for (const bool causal : {false, true}) {
+        AttentionCase problem(queries, keys, depth, causal);
+        const std::vector<float> exact = problem.compute(Threads(1));
+        problem.shape.precision = precision;
+        EXPECT_EQ(all_close(problem.compute(Threads(1)), exact, 0),
+                  rounding_for(precision) == Rounding::kNone);
+        problem.check(tolerance);
+        problem.shape.window.before = causal ? 77 : -1;
+        problem.shape.cap = 2;
+        problem.sinks = {-1, 0, 4, 90};
+        problem.check(tolerance);
+      }
+    }
+  }
+}
+
+TEST(FlashAttention, LaterKeysCostEarlierQueriesNoPrecision) {
+  for (const float odd : {1e20F, NAN, INFINITY}) {
+    AttentionCase problem(70, 70, 32, true);
+    const std::vector<float> expected = problem.expected();
+    problem.shape.precision = Precision::kFast;
+    problem.key[69 * problem.shape.key.row] = problem.value[69 * problem.shape.value.row] = odd;
+    const int64_t earlier = 69 * problem.shape.output.row;
+    for_each_isa([&] {
+      const std::vector<float> result = problem.compute(Threads(1));
+      EXPECT_TRUE(
+          all_close(std::span(result).first(earlier), std::span(expected).first(earlier), 3e-4F));
+    });
   }
 }
 

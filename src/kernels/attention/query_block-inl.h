@@ -11,15 +11,16 @@
 #endif
 
 #include "kernels/attention/key_range-inl.h"
+#include "kernels/attention/rounded_products-inl.h"
 #include "kernels/gemm/float_tile-inl.h"
 #include "kernels/movement/transpose.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
-inline constexpr int kMaxQueryVectors = 3;
+constexpr int most_query_vectors(bool rounds) { return rounds ? kTileVectors : 3; }
 inline constexpr int kTallestTile = 8;
-inline constexpr int64_t kKeyBlock = 128;
+inline constexpr int64_t kKeyBlock = kScaleBlock;
 
 // Rows of scratch memory, each as wide as a block: the queries' columns, the sums of values, the
 // scores and their mask.
@@ -28,11 +29,13 @@ inline int64_t query_block_rows(const AttentionShape& shape) {
                      2 * kKeyBlock);
 }
 
-template <int kVectors>
+template <int kVectors, bool kRounds>
 class QueryBlock {
  public:
-  QueryBlock(const AttentionHead& head, int64_t first, int64_t count, float* scratch)
+  QueryBlock(const AttentionHead& head, const RoundedProducts* rounded, int64_t first,
+             int64_t count, float* scratch)
       : head_(head),
+        rounded_(rounded),
         shape_(*head.shape),
         first_(first),
         count_(count),
@@ -84,10 +87,16 @@ class QueryBlock {
     // A mask with a term for each score is added as the products are stored.
     const bool adds_mask = any.is_masked && shape_.mask.row != 0 && shape_.mask.column != 0 &&
                            !(shape_.cap > 0) && !any.selects;
-    for (int64_t key = any.begin; key < any.end; key += step) {
-      const int64_t keys = std::min(step, any.end - key);
+    // Rounded values have their blocks already.
+    const int64_t begin = kRounds && blocks > 0 ? any.begin & -(2 * kPairUnroll) : any.begin;
+    for (int64_t key = begin, keys = 0; key < any.end; key += keys) {
+      keys = std::min(kRounds ? kScaleBlock - key % kScaleBlock : step, any.end - key);
       if (adds_mask) transpose_in(head_.data.mask + key, shape_.mask.row, keys, scores_);
-      score(key, keys, adds_mask);
+      if constexpr (kRounds) {
+        rounded_->score(key, keys, kWidth, scores_, adds_mask);
+      } else {
+        score(key, keys, adds_mask);
+      }
       if (shape_.cap > 0) cap_scores(scores_, keys * kWidth, shape_.cap);
       for (int64_t lane = 0; any.selects && lane < count_; ++lane) {
         if (ranges[lane].selects)
@@ -95,8 +104,12 @@ class QueryBlock {
       }
       if (any.is_masked && !adds_mask) add_mask(key, keys);
       if (key < every.begin || key + keys > every.end) hide_keys(ranges, key, keys, every);
-      exponentiate(keys);
-      weigh_values(key, keys, key == any.begin);
+      exponentiate(key, keys);
+      if constexpr (kRounds) {
+        weigh_rounded_values(key, keys, key == begin);
+      } else {
+        weigh_values(key, keys, key == begin);
+      }
     }
     return any;
   }
@@ -194,6 +207,7 @@ class QueryBlock {
     });
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) magnitudes_[vector] = magnitudes[vector];
+    if constexpr (kRounds) rounded_->round_queries<kVectors>(queries_);
   }
 
   HWY_NOINLINE HWY_FLATTEN void score(int64_t key, int64_t keys, bool adds) {
@@ -248,9 +262,10 @@ class QueryBlock {
   }
 
   // Turns scores into weights, relative to the largest score so far.
-  HWY_NOINLINE HWY_FLATTEN void exponentiate(int64_t keys) {
+  HWY_NOINLINE HWY_FLATTEN void exponentiate(int64_t key, int64_t keys) {
     FloatVector largest[kVectors];
     FloatVector totals[kVectors];
+    FloatVector squares[kVectors];
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) largest[vector] = largest_[vector];
     for (const float* row = scores_; row != scores_ + keys * kWidth; row += kWidth) {
@@ -263,12 +278,25 @@ class QueryBlock {
       kept_[vector] = vector_exp_bounded(hn::Sub(largest_[vector], largest[vector]));
       largest_[vector] = largest[vector];
       totals[vector] = splat(0);
+      squares[vector] = splat(1e-36F);  // keeps the sum from being denormal
     }
-    update(scores_, keys, [&](FloatVector score, int64_t, int vector) HWY_ATTR {
+    const auto weigh = [&](FloatVector score, int64_t, int vector) HWY_ATTR {
       const FloatVector weight = vector_exp_bounded(hn::Sub(score, largest[vector]));
       totals[vector] = hn::Add(totals[vector], weight);
       return weight;
-    });
+    };
+    if (kRounds && rounded_->is_fixed_point()) {
+      const float* sizes = rounded_->value_sizes() + key;
+      update(scores_, keys, [&](FloatVector score, int64_t row, int vector) HWY_ATTR {
+        const FloatVector weight = hn::Mul(weigh(score, row, vector), splat(sizes[row]));
+        squares[vector] = hn::MulAdd(weight, weight, squares[vector]);
+        return weight;
+      });
+    } else {
+      update(scores_, keys, weigh);
+    }
+    SARD_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) squares_[vector] = squares[vector];
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector)
       totals_[vector] = hn::MulAdd(totals_[vector], kept_[vector], totals[vector]);
@@ -286,6 +314,14 @@ class QueryBlock {
       multiply(columns, stride, scores_, keys, sums_ + column * kWidth, is_first ? nullptr : kept_,
                next_keys);
     }
+  }
+
+  void weigh_rounded_values(int64_t key, int64_t keys, bool is_first) {
+    rounded_->round_weights(scores_, keys, squares_);
+    update(sums_, is_first ? 0 : shape_.value_depth,
+           [&](FloatVector sum, int64_t, int vector)
+               HWY_ATTR { return hn::Mul(sum, kept_[vector]); });
+    rounded_->weigh_values(key, keys, kWidth, sums_, !is_first);
   }
 
   uint64_t store_results() {
@@ -310,6 +346,7 @@ class QueryBlock {
   }
 
   const AttentionHead& head_;
+  const RoundedProducts* rounded_;  // if kRounds
   const AttentionShape& shape_;
   int64_t first_;
   int64_t count_;
@@ -319,8 +356,9 @@ class QueryBlock {
   float* mask_;
   FloatVector magnitudes_[kVectors];  // of each scaled query's elements, summed
   FloatVector largest_[kVectors];
-  FloatVector totals_[kVectors];  // of the weights
-  FloatVector kept_[kVectors];    // what is left of the earlier keys' weights after the last block
+  FloatVector totals_[kVectors];   // of the weights
+  FloatVector kept_[kVectors];     // what is left of the earlier keys' weights after the last block
+  FloatVector squares_[kVectors];  // of the last block's weights, in fixed point
 };
 
 }  // namespace sard::kernels::HWY_NAMESPACE

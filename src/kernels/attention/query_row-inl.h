@@ -32,17 +32,7 @@ HWY_INLINE FloatVector dot_products(const float* query, const float* key, int64_
   int64_t column = 0;
   for (; column + kLanes <= depth; column += kLanes) add(column, kLanes);
   if (column < depth) add(column, depth - column);
-#if HWY_TARGET != HWY_SCALAR
-  // The array is a circular queue: two vectors leave it, and their neighbouring lanes' sums join
-  // it.
-  SARD_UNROLL
-  for (int index = 0; index + 1 < kCount; ++index) {
-    const FloatVector low = sums[2 * index % kCount];
-    const FloatVector high = sums[(2 * index + 1) % kCount];
-    sums[index] = hn::Add(hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low));
-  }
-#endif
-  return sums[kCount > 1 ? kCount - 2 : 0];
+  return sums_of_lanes(sums);
 }
 
 template <int kVectors>

@@ -25,6 +25,9 @@ struct Filter {
 // All that a method depends on, besides the weights and their shape.
 std::string describe(const Filter& filter);
 
+// One group's weights, whose rows are the channels of one tap after another, as in a patch.
+MatrixView group_matrix(const Filter& filter, int64_t group);
+
 // gemm_scratch_size, in floats.
 inline int64_t gemm_floats(int64_t rows, const PackedMatrix& b, Threads threads) {
   return gemm_scratch_size(rows, b, threads) / int64_t{sizeof(float)};
@@ -79,6 +82,9 @@ std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool may_tra
 // A matrix product with the input's patches, for any filter.
 std::unique_ptr<Convolution> make_im2col_convolution(const Filter& filter);
 
+// A rounded product that gathers no patches, for one group. Null if the weights do not suit it.
+std::unique_ptr<Convolution> make_implicit_gemm_convolution(const Filter& filter);
+
 // For one input and one output per group.
 std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter);
 
@@ -87,6 +93,9 @@ std::unique_ptr<Convolution> make_separable_convolution(const Separable& parts);
 // Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
 // Null if it cannot be trusted with the filter.
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);
+
+// The same in fixed point, with a bound for each tile in place of a check.
+std::unique_ptr<Convolution> make_rounded_winograd_convolution(const Filter& filter);
 
 // The transpose of a convolution, for one group and weights laid out as [inputs][outputs][taps...].
 // Its window is that of the convolution, so the window's input is this output.

@@ -76,7 +76,8 @@ void expect_output(const Convolution& convolution, const Case& shape, const floa
 }
 
 template <class Method>
-void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, float tolerance) {
+void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, float tolerance,
+           Precision precision = Precision::kFloat) {
   const Window& window = shape.window;
   SCOPED_TRACE(testing::Message() << shape.inputs << " to " << shape.outputs << " channels, width "
                                   << window.back().input << ", kernel " << window.back().kernel);
@@ -86,15 +87,18 @@ void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, fl
   const auto input = random_floats(shape.batch * input_pixels(window) * shape.inputs, 2);
   const auto bias = random_floats(shape.outputs, 3);
   const auto addend = random_floats(shape.batch * output_pixels(window) * shape.outputs, 4);
-  const Filter filter = {weights.data(), shape.outputs, shape.inputs, shape.groups, window};
+  const Filter filter = {weights.data(), shape.outputs, shape.inputs,
+                         shape.groups,   window,        precision};
   using Kind = Activation::Kind;
   for (const Epilogue& epilogue :
        {Epilogue{}, Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kClamp, 0, 1}},
         Epilogue{bias.data(), addend.data(), shape.outputs, {Kind::kSwish, 1}}}) {
     const std::vector<float> expected =
         plain_convolution(filter, shape.batch, input.data(), epilogue);
-    for_each_isa(
-        [&] { expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance); });
+    for_each_isa([&] {
+      if (precision == Precision::kFloat || rounding_for(precision) != Rounding::kNone)
+        expect_output(*make(filter), shape, input.data(), epilogue, expected, tolerance);
+    });
   }
 }
 
@@ -238,6 +242,22 @@ TEST(Convolution, WinogradMatchesPlainSums) {
            Case{2, 16, 17, 1, {axis(25, 3, 1, 1), axis(22, 3, 1, 1)}},
        }) {
     check(make_winograd_convolution, shape, 2e-5F);
+    check(make_rounded_winograd_convolution, shape, 2e-3F, Precision::kFast);
+  }
+}
+
+TEST(Convolution, ImplicitGemmMatchesPlainSums) {
+  for (const Case& shape : {
+           Case{2, 17, 9, 1, {axis(23, 7, 2, 3), axis(29, 7, 2, 3)}},
+           Case{1, 131, 70, 1, {axis(4, 3, 1, 1), axis(5, 3, 1, 1)}},
+           Case{2, 16, 33, 1, {axis(9, 3, 1, 4, 2), axis(8, 2, 3, 1, 3)}},
+           Case{1, 20, 8, 1, {axis(2, 2, 1, 3), axis(3, 3, 1, 30)}},
+           Case{3, 35, 17, 1, {axis(1201, 5, 1, 20, 3)}},
+           Case{1, 16, 10, 1, {axis(61, 1, 1, 1), axis(47, 7, 1, 3)}},
+           Case{2, 18, 12, 1, {axis(4, 2), axis(5, 3, 2, 1), axis(3, 3, 1, 2)}},
+       }) {
+    check(make_implicit_gemm_convolution, shape, 3e-4F, Precision::kFast);
+    check(make_implicit_gemm_convolution, shape, 1e-2F, Precision::kBfloat16);
   }
 }
 

@@ -8,20 +8,19 @@ namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
-// A matrix for each group, whose rows are the channels of one tap after another, as in a patch.
 std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
-  const int64_t channels = filter.group_inputs();
   const int64_t taps = tap_count(filter.window);
-  const int64_t depth = checked_mul(channels, taps);
+  const int64_t depth = checked_mul(filter.group_inputs(), taps);
   const int64_t columns = filter.group_outputs();
+  // Patches that are gathered and rounded beat those that are read in place only if they are long.
+  const bool gains =
+      depth >= 128 && columns >= 48 && rounding_for(filter.precision) != Rounding::kNone;
   // Few columns have a microkernel of their own.
-  const bool stays_float =
-      filter.groups == 1 && taps > 1 && columns > 4 && may_convolve_directly(depth, columns);
+  const bool stays_float = !gains && filter.groups == 1 && taps > 1 && columns > 4 &&
+                           may_convolve_directly(depth, columns);
   std::vector<PackedMatrix> groups;
   for (int64_t group = 0; group < filter.groups; ++group) {
-    MatrixView matrix =
-        MatrixView::dense(filter.data + group * columns * depth, columns, depth).transposed();
-    matrix.taps = taps;
+    const MatrixView matrix = group_matrix(filter, group);
     groups.push_back(stays_float ? pack_float_panels(matrix) : prepack(matrix, filter.precision));
   }
   return groups;

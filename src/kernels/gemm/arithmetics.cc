@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/cpu.h"
+#include "kernels/gemm/rounded_gemm.h"
 
 namespace sard::kernels {
 namespace {
@@ -23,12 +24,29 @@ struct Arithmetic {
 // Smaller matrices stay in the cache as floats, and are faster so.
 constexpr int64_t kLeastHalfWeights = 32768;
 
+// Shorter sums, or fewer of them, save less than the rounding costs.
+constexpr int64_t kLeastRoundedSide = 32;
+constexpr int64_t kLeastRoundedSize = 6144;
+
+// Narrow layers come early, where a few channels often dwarf the rest. Short blocks round the
+// others more finely, and cost little there.
+template <Rounding kRounding>
+PackedMatrix prepack_as(const MatrixView& matrix) {
+  return prepack_rounded(matrix, kRounding, false, matrix.rows <= 64 ? 32 : kScaleBlock);
+}
+
 // The first that suits is taken.
 constexpr Arithmetic kArithmetics[] = {
-    {.prepack = prepack_rounded_bfloat16,
+    {.prepack = prepack_as<Rounding::kFixedPoint>,
+     .features = kWordDot,
+     .precision = Precision::kFast,
+     .least_side = kLeastRoundedSide,
+     .least_size = kLeastRoundedSize},
+    {.prepack = prepack_as<Rounding::kBfloat16>,
      .features = kBfloat16Dot,
      .precision = Precision::kBfloat16,
-     .least_side = 32},
+     .least_side = kLeastRoundedSide,
+     .least_size = kLeastRoundedSize},
     {.prepack = prepack_dots},
     {.prepack = prepack_exact_bfloat16, .least_size = kLeastHalfWeights},
     {.prepack = prepack_exact_float16,
@@ -62,6 +80,18 @@ PackedMatrix choose(const Source& source, int64_t depth, int64_t columns, Precis
 }
 
 }  // namespace
+
+Rounding rounding_for(Precision precision) {
+  if (precision == Precision::kFast && has_cpu_features(kWordDot)) return Rounding::kFixedPoint;
+  const bool rounds = precision == Precision::kBfloat16 && has_cpu_features(kBfloat16Dot);
+  return rounds ? Rounding::kBfloat16 : Rounding::kNone;
+}
+
+Rounding rounding_for(Precision precision, int64_t rows, int64_t depth, int64_t columns) {
+  const bool gains = std::min({rows, depth, columns / 2}) >= kLeastRoundedSide &&
+                     depth >= kLeastRoundedSize / columns;
+  return gains ? rounding_for(precision) : Rounding::kNone;
+}
 
 PackedMatrix prepack(const MatrixView& matrix, Precision precision) {
   return choose(matrix, matrix.rows, matrix.columns, precision, true);

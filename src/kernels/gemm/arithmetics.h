@@ -6,7 +6,6 @@
 
 namespace sard::kernels {
 
-PackedMatrix prepack_rounded_bfloat16(const MatrixView& matrix);
 PackedMatrix prepack_dots(const MatrixView& matrix);
 PackedMatrix prepack_exact_bfloat16(const MatrixView& matrix);
 PackedMatrix prepack_exact_float16(const MatrixView& matrix);

@@ -135,8 +135,10 @@ PackedMatrix pack_float_panels(const MatrixView& matrix) {
 }
 
 PackedMatrix view_columns(const PackedMatrix& b, int64_t first, int64_t count) {
-  return {b.kernel, b.depth, count, b.panel_bytes,
-          b.panels + first / b.kernel->panel_width * b.panel_bytes};
+  PackedMatrix view = b;
+  view.columns = count;
+  view.panels += first / b.kernel->panel_width * b.panel_bytes;
+  return view;
 }
 
 PackedMatrix prepack_exact_bfloat16(const MatrixView& matrix) {

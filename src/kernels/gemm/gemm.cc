@@ -69,6 +69,7 @@ struct PackedRows {
   const Microkernel* kernel = nullptr;
   int64_t row_blocks = 0;
   int64_t row_bytes = 0;
+  const std::byte* parameters = nullptr;  // may say how A is balanced
 
   bool operator==(const PackedRows&) const = default;
 };
@@ -100,7 +101,7 @@ class Driver {
     std::byte* memory = own ? own.data() : static_cast<std::byte*>(scratch);
 
     const bool shares_rows = row_bytes_ > 0 && !by_rows_;
-    const PackedRows wanted = {&kernel_, row_blocks_, row_bytes_};
+    const PackedRows wanted = {&kernel_, row_blocks_, row_bytes_, call_.b.parameters.data()};
     for (int64_t block = 0; shares_rows && packed != wanted && block < row_blocks_; ++block)
       pack(rows_of(block), memory + rows_of(block).begin * row_bytes_, threads_);
     packed = shares_rows && !own ? wanted : PackedRows();
@@ -155,15 +156,16 @@ class Driver {
   }
 
   void pack(Interval rows, std::byte* place, Threads threads) const {
-    const Strips strips(rows.size, kernel_.tile_rows);
-    threads.for_range(strips.count, rows_per_task(2 * kernel_.tile_rows * call_.b.depth),
-                      [&](int64_t strip, int64_t end) {
-                        for (; strip < end; ++strip) {
-                          kernel_.pack_strip(call_, rows.begin + strips.begin(strip),
-                                             strips.height(strip),
-                                             place + strips.begin(strip) * row_bytes_);
-                        }
-                      });
+    const int64_t height =
+        kernel_.packs_rows_apart ? rows_per_task(4 * call_.b.depth) : kernel_.tile_rows;
+    const Strips strips(rows.size, height);
+    threads.for_range(
+        strips.count, rows_per_task(2 * height * call_.b.depth), [&](int64_t strip, int64_t end) {
+          for (; strip < end; ++strip) {
+            kernel_.pack_strip(call_, rows.begin + strips.begin(strip), strips.height(strip),
+                               place + strips.begin(strip) * row_bytes_);
+          }
+        });
   }
 
   void compute(Interval rows, Interval columns, const std::byte* a, std::byte* work) const {

@@ -17,6 +17,8 @@ struct Microkernel;
 
 inline constexpr int64_t kLineFloats = kBufferAlignment / sizeof(float);  // in a line of the cache
 
+inline constexpr int64_t kScaleBlock = 128;  // terms that share a scale in fixed point
+
 // Element (row, column) is at row * row_stride + column * column_stride.
 struct MatrixView {
   const void* data = nullptr;
@@ -45,6 +47,9 @@ struct PackedMatrix {
   const std::byte* panels = nullptr;
   Array<std::byte> storage;     // of the panels; empty in a view
   Array<std::byte> parameters;  // what the microkernel needs beside them
+  // If it is rounded: how many rows of A meet each column, and the blocks of those.
+  int64_t taps = 1;
+  int64_t scale_block = kScaleBlock;
 
   explicit operator bool() const { return kernel != nullptr; }
 };
@@ -60,10 +65,17 @@ PackedMatrix view_float_panels(const float* panels, int64_t depth, int64_t colum
 PackedMatrix pack_float_panels(const MatrixView& matrix, float* panels, Threads threads = {});
 PackedMatrix pack_float_panels(const MatrixView& matrix);
 
+// For a matrix that meets `rows` rows only once, which must make up for rounding it. Rounded panels
+// fit the memory of those of floats.
+Rounding rounding_for(Precision precision, int64_t rows, int64_t depth, int64_t columns);
+PackedMatrix view_panels(Rounding rounding, const float* panels, int64_t depth, int64_t columns);
+PackedMatrix pack_panels(Rounding rounding, const MatrixView& matrix, float* panels,
+                         Threads threads = {});
+
 // Writes columns [first, first + width) as [rows][width], with zeros past the matrix's end.
 void read_panel(const MatrixView& matrix, int64_t first, int64_t width, float* panel);
 
-// Some columns of a float matrix, from a multiple of float_panel_width() on.
+// Some columns of a prepacked MatrixView, from a multiple of float_panel_width() on.
 PackedMatrix view_columns(const PackedMatrix& b, int64_t first, int64_t count);
 
 // C = activation(A * B + bias + addend).

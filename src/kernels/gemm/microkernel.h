@@ -8,6 +8,7 @@
 namespace sard::kernels {
 
 struct IntegerOperands;
+struct RoundedRows;
 
 // One product. Integer products have `integer`, and C only if their results are floats.
 struct GemmCall {
@@ -19,6 +20,7 @@ struct GemmCall {
   int64_t c_stride;
   Epilogue epilogue;
   const IntegerOperands* integer = nullptr;
+  const RoundedRows* rounded = nullptr;  // if `a` is no floats
 };
 
 // The part of a product that fits the cache. Its pointers are at its first row and column,
@@ -66,6 +68,8 @@ struct Microkernel {
   void (*pack_strip)(const GemmCall& call, int64_t first_row, int64_t rows,
                      std::byte* strip) = nullptr;
   bool (*reads_in_place)(const GemmCall& call) = nullptr;  // the calls that need no packing
+  bool packs_rows_apart = false;                           // so a strip may have any height
+  Rounding rounding = Rounding::kNone;
 
   // Optional: the bytes of `work` for a block of this depth and width.
   int64_t (*work_bytes)(int64_t depth, int64_t columns) = nullptr;

@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "kernels/simd/simd_math-inl.h"
+#include "kernels/simd/unroll.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -34,6 +35,21 @@ HWY_INLINE FloatVector keep_first(FloatVector vector, int64_t count, FloatVector
 
 HWY_INLINE float sum_of_lanes(FloatVector vector) {
   return hn::GetLane(hn::SumOfLanes(kFloats, vector));
+}
+
+// Each vector's sum, spread over kLanes / kCount neighbouring lanes. The array is overwritten.
+template <int kCount>
+HWY_INLINE FloatVector sums_of_lanes(FloatVector (&vectors)[kCount]) {
+#if HWY_TARGET != HWY_SCALAR
+  // It is a circular queue: two vectors leave it, and their neighbouring lanes' sums join it.
+  SARD_UNROLL
+  for (int index = 0; index + 1 < kCount; ++index) {
+    const FloatVector low = vectors[2 * index % kCount];
+    const FloatVector high = vectors[(2 * index + 1) % kCount];
+    vectors[index] = hn::Add(hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low));
+  }
+#endif
+  return vectors[kCount > 1 ? kCount - 2 : 0];
 }
 
 // `input` may be `output`.

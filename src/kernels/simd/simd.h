@@ -38,6 +38,7 @@ Function choose_kernel(Function baseline, Candidates... candidates) {
 
 #define SARD_DISPATCH(name)                                                                  \
   ::sard::kernels::choose_kernel(&HWY_STATIC_DISPATCH(name), nullptr, HWY_CHOOSE_SSE4(name), \
-                                 HWY_CHOOSE_AVX2(name), HWY_CHOOSE_AVX3(name), nullptr)
+                                 HWY_CHOOSE_AVX2(name), HWY_CHOOSE_AVX2(name),               \
+                                 HWY_CHOOSE_AVX3(name), nullptr)
 
 #endif

@@ -83,7 +83,7 @@ class Attention final : public Operator {
         mask != nullptr && mask->rank() > 0 && (pads_mask_ || mask->shape().back() != 1);
     plan.covered_keys = pads ? std::min(shape.keys, mask->shape().back()) : shape.keys;
     plan.sequences = context.reserve<kernels::KeySequence>(shape.batches);
-    plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
+    plan.kernel = plan_attention(context, shape);
   }
 
   void run(RunContext& context) const override {

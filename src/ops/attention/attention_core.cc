@@ -185,6 +185,11 @@ class StagedAttention {
 
 }  // namespace
 
+Scratch<float> plan_attention(PrepareContext& context, kernels::AttentionShape& shape) {
+  shape.precision = context.precision();
+  return context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
+}
+
 void attend(const kernels::AttentionShape& shape, const AttentionCall& call, float* scratch,
             Threads threads) {
   const Tensor* shown = call.scores.tensor;

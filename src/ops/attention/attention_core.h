@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "kernels/attention/flash_attention.h"
-#include "tensor/tensor.h"
+#include "registry/contexts.h"
 
 namespace sard::ops {
 
@@ -37,6 +37,9 @@ struct AttentionCall {
   // minus infinity excludes its key.
   std::function<Tensor(ScoreStage, const Tensor&)> modify;
 };
+
+// Gives the shape the node's precision, and reserves the memory that `attend` then needs.
+Scratch<float> plan_attention(PrepareContext& context, kernels::AttentionShape& shape);
 
 // `scratch` holds kernels::flash_attention_scratch_size() floats.
 void attend(const kernels::AttentionShape& shape, const AttentionCall& call, float* scratch,

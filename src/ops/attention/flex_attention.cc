@@ -52,8 +52,9 @@ class FlexAttention final : public Operator {
         return modifier ? modified(context.subgraph(*modifier), scores) : scores;
       };
     }
-    const kernels::AttentionShape shape = describe_attention(
-        {call.query.shape()}, {call.key.shape()}, {call.value.shape()}, false, scale_);
+    kernels::AttentionShape shape = describe_attention({call.query.shape()}, {call.key.shape()},
+                                                       {call.value.shape()}, false, scale_);
+    shape.precision = context.precision();
     const Array<float> scratch(flash_attention_scratch_size(shape, context.threads()));
     attend(shape, call, scratch.data(), context.threads());
   }

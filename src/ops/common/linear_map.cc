@@ -19,11 +19,13 @@ void apply_panels(const float* x, int64_t x_stride, int64_t rows,
 }  // namespace
 
 template <class T>
-LinearMap<T>::LinearMap(Matrix<T> matrix, int64_t depth, int64_t columns)
+LinearMap<T>::LinearMap(Matrix<T> matrix, int64_t depth, int64_t columns,
+                        [[maybe_unused]] Precision precision)
     : depth_(depth), columns_(columns) {
   if constexpr (std::is_same_v<T, float>) {
     elements_ = kernels::prepack(
-        kernels::MatrixView{matrix.data, depth, columns, matrix.row_stride, matrix.column_stride});
+        kernels::MatrixView{matrix.data, depth, columns, matrix.row_stride, matrix.column_stride},
+        precision);
   } else {
     elements_ = Array<T>(checked_mul(depth, columns));
     for (int64_t row = 0; row < depth && columns > 0; ++row) {
@@ -60,7 +62,7 @@ void LinearMap<T>::apply_backwards(const T* x, int64_t x_stride, int64_t rows, O
                                    const T* bias, Threads threads) const {
   if constexpr (std::is_same_v<T, float>) {
     const int64_t cached = cache_sizes().level2 / int64_t{sizeof(T)};
-    if (threads.count() == 1 && depth_ * columns_ > cached / 2) {
+    if (threads.count() == 1 && elements_.storage.size() > cache_sizes().level2 / 2) {
       const int64_t width =
           round_up(ceil_div(cached / 8, depth_), 4 * kernels::float_panel_width());
       for (int64_t first = (columns_ - 1) / width * width; first >= 0; first -= width) {

@@ -21,7 +21,8 @@ template <class T>
 class LinearMap {
  public:
   LinearMap() = default;
-  LinearMap(Matrix<T> matrix, int64_t depth, int64_t columns);
+  LinearMap(Matrix<T> matrix, int64_t depth, int64_t columns,
+            Precision precision = Precision::kFloat);
   // For float only.
   explicit LinearMap(DynamicProduct quantized) : quantized_(std::move(quantized)) {}
 

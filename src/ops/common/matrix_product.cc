@@ -73,12 +73,15 @@ kernels::PackedMatrix prepack_weights(PackContext& context, size_t input, bool t
 
 template <class T>
 void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64_t columns,
-              Threads threads) {
+              Threads threads, [[maybe_unused]] Precision precision) {
   Array<T> storage;
   if constexpr (std::is_same_v<T, float>) {
     a = with_dense_rows(a, rows, depth, storage);
+    const Array<float> panels(kernels::float_panels_size(depth, columns));
     const kernels::PackedMatrix packed =
-        kernels::pack_float_panels({b.data, depth, columns, b.row_stride, b.column_stride});
+        pack_panels(kernels::rounding_for(precision, rows, depth, columns),
+                    kernels::MatrixView{b.data, depth, columns, b.row_stride, b.column_stride},
+                    panels.data(), threads);
     kernels::gemm(a.data, a.row_stride, rows, packed, c, columns, {}, threads);
   } else {
     std::fill_n(c, rows * columns, T{0});
@@ -87,15 +90,17 @@ void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64
   }
 }
 
-template void multiply(Matrix<float>, Matrix<float>, float*, int64_t, int64_t, int64_t, Threads);
-template void multiply(Matrix<double>, Matrix<double>, double*, int64_t, int64_t, int64_t, Threads);
+template void multiply(Matrix<float>, Matrix<float>, float*, int64_t, int64_t, int64_t, Threads,
+                       Precision);
+template void multiply(Matrix<double>, Matrix<double>, double*, int64_t, int64_t, int64_t, Threads,
+                       Precision);
 template void multiply(Matrix<int32_t>, Matrix<int32_t>, int32_t*, int64_t, int64_t, int64_t,
-                       Threads);
+                       Threads, Precision);
 template void multiply(Matrix<int64_t>, Matrix<int64_t>, int64_t*, int64_t, int64_t, int64_t,
-                       Threads);
+                       Threads, Precision);
 template void multiply(Matrix<uint32_t>, Matrix<uint32_t>, uint32_t*, int64_t, int64_t, int64_t,
-                       Threads);
+                       Threads, Precision);
 template void multiply(Matrix<uint64_t>, Matrix<uint64_t>, uint64_t*, int64_t, int64_t, int64_t,
-                       Threads);
+                       Threads, Precision);
 
 }  // namespace sard::ops

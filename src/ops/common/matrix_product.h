@@ -74,6 +74,6 @@ void add_plain_product(Matrix<T> a, Matrix<T> b, T* c, int64_t c_stride, int64_t
 // earlier. Defined for float, double, and 32- and 64-bit integers.
 template <class T>
 void multiply(Matrix<T> a, Matrix<T> b, T* c, int64_t rows, int64_t depth, int64_t columns,
-              Threads threads = {});
+              Threads threads = {}, Precision precision = Precision::kFloat);
 
 }  // namespace sard::ops

@@ -143,7 +143,7 @@ class GroupQueryAttention final : public Operator {
     if (is_smooth_ && plan.zeros.empty()) plan.zeros = Array<float>(heads_, 0.0F);
     plan.progress = context.reserve<Progress>(shape.batches);
     plan.sequences = context.reserve<kernels::KeySequence>(shape.batches);
-    plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
+    plan.kernel = plan_attention(context, shape);
   }
 
   void run(RunContext& context) const override {

@@ -86,7 +86,7 @@ class MultiHeadAttention final : public Operator {
     shape.position = keys.past;
     if (is_causal_ && shape.queries > 1) shape.window.after = 0;
     plan_mask(context, plan);
-    plan.kernel = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
+    plan.kernel = plan_attention(context, shape);
   }
 
   void run(RunContext& context) const override {

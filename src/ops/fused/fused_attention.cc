@@ -75,7 +75,7 @@ class FusedAttention final : public StridedAttention {
         .scale = scale_,
         .masking = masking_};
     std::swap(shape.key.row, shape.key.column);
-    state.scratch = context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
+    state.scratch = plan_attention(context, shape);
   }
 
   void run(RunContext& context) const override {

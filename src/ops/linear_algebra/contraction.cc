@@ -82,7 +82,7 @@ void for_each_matrix(const Contraction& shape, int64_t first, int64_t last, cons
 }  // namespace
 
 template <class T>
-void Contraction::run(const T* a, const T* b, T* c, Threads threads) const {
+void Contraction::run(const T* a, const T* b, T* c, Threads threads, Precision precision) const {
   const int64_t count = product(batch);
   const int64_t work = checked_mul(rows, depth, columns);
   const bool direct = rows == 1 || columns == 1 || depth == 1 || work <= kSmallProduct;
@@ -105,7 +105,7 @@ void Contraction::run(const T* a, const T* b, T* c, Threads threads) const {
           });
     } else {
       multiply<T>({a + a_offset, a_row_stride}, {b + b_offset, b_depth_stride, b_column_stride},
-                  result, rows, depth, columns, threads);
+                  result, rows, depth, columns, threads, precision);
     }
   };
   (count >= threads.count() ? threads : Threads())
@@ -114,8 +114,8 @@ void Contraction::run(const T* a, const T* b, T* c, Threads threads) const {
       });
 }
 
-template void Contraction::run(const float*, const float*, float*, Threads) const;
-template void Contraction::run(const double*, const double*, double*, Threads) const;
-template void Contraction::run(const int64_t*, const int64_t*, int64_t*, Threads) const;
+template void Contraction::run(const float*, const float*, float*, Threads, Precision) const;
+template void Contraction::run(const double*, const double*, double*, Threads, Precision) const;
+template void Contraction::run(const int64_t*, const int64_t*, int64_t*, Threads, Precision) const;
 
 }  // namespace sard::ops

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/threads.h"
+#include "kernels/precision.h"
 #include "tensor/shape.h"
 
 namespace sard::ops {
@@ -10,7 +11,7 @@ namespace sard::ops {
 struct Contraction {
   // T is float, double or int64_t, which wraps around.
   template <class T>
-  void run(const T* a, const T* b, T* c, Threads threads) const;
+  void run(const T* a, const T* b, T* c, Threads threads, Precision precision) const;
 
   Shape batch;
   Shape a_batch_strides;

@@ -268,7 +268,7 @@ class Einsum final : public Operator {
     dispatch<float, double, int64_t>(type_, [&]<class T>() {
       std::get<Contraction>(step.work).run(static_cast<const T*>(left),
                                            static_cast<const T*>(right), static_cast<T*>(result),
-                                           context.threads());
+                                           context.threads(), context.precision());
     });
   }
 

@@ -87,7 +87,7 @@ class Gemm final : public Operator {
     const Matrix<T> right = attributes_.transposes_b ? Matrix<T>{b.data<T>(), 1, depth}
                                                      : Matrix<T>{b.data<T>(), columns};
     multiply<T>({a, depth}, right, y.data<T>(), y.size() / columns, depth, columns,
-                context.threads());
+                context.threads(), context.precision());
   }
 
   // Integers stay exact, and wrap around, as long as both factors are whole.

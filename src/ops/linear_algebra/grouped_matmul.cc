@@ -35,7 +35,7 @@ class GroupedMatMul final : public Operator {
     packed_ = context.prepack({kWeights}, fmt::format("groups, transposed: {}", transposed_), [&] {
       std::vector<LinearMap<T>> groups;
       for (int64_t group = 0; group < weights->dim(0); ++group)
-        groups.push_back(arrange(*weights, group));
+        groups.push_back(arrange(*weights, group, context.precision()));
       return groups;
     });
   }
@@ -60,10 +60,11 @@ class GroupedMatMul final : public Operator {
   }
 
  private:
-  LinearMap<T> arrange(const Tensor& weights, int64_t group) const {
+  LinearMap<T> arrange(const Tensor& weights, int64_t group,
+                       Precision precision = Precision::kFloat) const {
     const T* data = weights.data<T>() + group * weights.dim(1) * weights.dim(2);
-    if (transposed_) return {{data, 1, weights.dim(2)}, weights.dim(2), weights.dim(1)};
-    return {{data, weights.dim(2)}, weights.dim(1), weights.dim(2)};
+    if (transposed_) return {{data, 1, weights.dim(2)}, weights.dim(2), weights.dim(1), precision};
+    return {{data, weights.dim(2)}, weights.dim(1), weights.dim(2), precision};
   }
 
   // All the rows that select a group go through its matrix in one product.

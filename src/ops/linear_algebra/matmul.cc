@@ -17,14 +17,23 @@ class MatMul final : public Operator {
     const Tensor& b = context.input(1);
     batches = MatMulBatches(context.input(0).shape(), b.shape());
     if (b.rank() <= 2) batches.rows *= std::exchange(batches.count, 1);
-    state.work =
-        context.reserve<std::byte>(gemm_scratch_size(batches.rows, packed_, context.threads()));
-    if (b.type() != DType::kFloat32 || packed_) return;
+    if (b.type() != DType::kFloat32 || packed_) {
+      state.splits_batch = false;
+      state.work =
+          context.reserve<std::byte>(gemm_scratch_size(batches.rows, packed_, context.threads()));
+      return;
+    }
     state.splits_batch = batches.count >= int64_t{2} * context.threads().count() &&
                          context.output(0).size() > kStreamingGrain / (batches.depth / 8 + 1);
     state.panel_floats = round_up(kernels::float_panels_size(batches.depth, batches.columns), 16);
-    state.panels = context.reserve<float>(
-        checked_mul(state.panel_floats, state.splits_batch ? context.threads().count() : 1));
+    state.rounding =
+        kernels::rounding_for(context.precision(), batches.rows, batches.depth, batches.columns);
+    state.work_bytes = gemm_scratch_size(
+        batches.rows, view_panels(state.rounding, nullptr, batches.depth, batches.columns),
+        state.splits_batch ? Threads() : context.threads());
+    const int copies = state.splits_batch ? context.threads().count() : 1;
+    state.panels = context.reserve<float>(checked_mul(state.panel_floats, copies));
+    state.work = context.reserve<std::byte>(checked_mul(state.work_bytes, copies));
   }
 
   void run(RunContext& context) const override {
@@ -47,7 +56,9 @@ class MatMul final : public Operator {
   struct State {
     MatMulBatches batches;
     bool splits_batch = false;
-    int64_t panel_floats = 0;
+    kernels::Rounding rounding = kernels::Rounding::kNone;
+    int64_t panel_floats = 0;  // of each worker
+    int64_t work_bytes = 0;
     Scratch<float> panels;
     Scratch<std::byte> work;
   };
@@ -66,8 +77,9 @@ class MatMul final : public Operator {
         return gemm(a, depth, rows, packed_, c, columns, {}, threads, context.scratch(state.work));
       float* panels = context.scratch(state.panels) + worker * state.panel_floats;
       gemm(a, depth, rows,
-           pack_float_panels(kernels::MatrixView::dense(b, depth, columns), panels, threads), c,
-           columns, {}, threads);
+           pack_panels(state.rounding, kernels::MatrixView::dense(b, depth, columns), panels,
+                       threads),
+           c, columns, {}, threads, context.scratch(state.work) + worker * state.work_bytes);
     } else {
       multiply<T>({a, depth}, {b, columns}, c, rows, depth, columns, threads);
     }

@@ -238,7 +238,8 @@ void Recurrence<T>::infer(ShapeContext& context) const {
 
 template <class T>
 std::vector<CellWeights<T>> Recurrence<T>::arrange(const Tensor& input_weights,
-                                                   const Tensor& state_weights) const {
+                                                   const Tensor& state_weights,
+                                                   Precision precision) const {
   const int64_t depth = input_weights.dim(2);
   const int64_t width = state_weights.dim(1);
   const int64_t size = state_weights.dim(2);
@@ -247,9 +248,9 @@ std::vector<CellWeights<T>> Recurrence<T>::arrange(const Tensor& input_weights,
   for (int64_t direction = 0; direction < directions_; ++direction) {
     const T* w = input_weights.data<T>() + direction * width * depth;
     const T* r = state_weights.data<T>() + direction * width * size;
-    weights.push_back({{{w, 1, depth}, depth, width},
-                       {{r, 1, size}, size, joined},
-                       {{r + joined * size, 1, size}, size, width - joined}});
+    weights.push_back({{{w, 1, depth}, depth, width, precision},
+                       {{r, 1, size}, size, joined, precision},
+                       {{r + joined * size, 1, size}, size, width - joined, precision}});
   }
   return weights;
 }
@@ -306,7 +307,7 @@ void Recurrence<T>::pack(PackContext& context) {
   const std::string layout = fmt::format("cells, split: {}, swept as: {}", splits_last_gate_,
                                          sweeps ? static_cast<int>(*plain_cell_) : -1);
   packed_ = context.prepack({kW, kR}, layout, [&] {
-    std::vector<CellWeights<T>> weights = arrange(*w, *r);
+    std::vector<CellWeights<T>> weights = arrange(*w, *r, context.precision());
     for (int64_t direction = 0; sweeps && direction < directions_; ++direction)
       weights[direction].swept = {*plain_cell_, r->data<float>() + direction * count, r->dim(2)};
     return weights;
@@ -360,7 +361,7 @@ void Recurrence<T>::run(RunContext& context) const {
   if (packed_.empty()) {
     arranged = is_quantized_
                    ? arrange_quantized([&](size_t input) { return &context.input(input); })
-                   : arrange(context.input(kW), context.input(kR));
+                   : arrange(context.input(kW), context.input(kR), Precision::kFloat);
   }
   const std::vector<CellWeights<T>>& weights = packed_.empty() ? arranged : packed_;
   for (int64_t direction = 0; direction < directions_; ++direction) {

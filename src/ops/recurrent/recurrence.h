@@ -76,8 +76,8 @@ class Recurrence : public Operator {
   enum class Direction : uint8_t { kForward, kReverse, kBidirectional };
   class Sweep;
 
-  std::vector<CellWeights<T>> arrange(const Tensor& input_weights,
-                                      const Tensor& state_weights) const;
+  std::vector<CellWeights<T>> arrange(const Tensor& input_weights, const Tensor& state_weights,
+                                      Precision precision) const;
   // Whether none of the inputs is null, or has the wrong shape.
   bool fits_quantized(FunctionRef<const Tensor*(size_t)> input) const;
   std::vector<CellWeights<T>> arrange_quantized(FunctionRef<const Tensor*(size_t)> input) const;
