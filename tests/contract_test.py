@@ -38,3 +38,11 @@ def test_winograd_is_used_at_the_highest_level_alone():
     basic = sard.GraphOptimizationLevel.ORT_ENABLE_BASIC
     np.testing.assert_equal(session_of("Winograd", x, w, basic)(x), plain)
     assert (session_of("Winograd", x, w, LEVELS[-1])(x) != plain).mean() > 0.8
+
+
+@pytest.mark.parametrize("path", [path for path in PATHS if "Winograd" in path])
+def test_the_cases_for_winograd_use_it(path):
+    rng = np.random.default_rng(0)
+    x, w = (np.float32(rng.standard_normal(shape)) for shape in PATHS[path][1:3])
+    plain, transformed = (session_of(path, x, w, level)(x) for level in (LEVELS[0], LEVELS[-1]))
+    assert (plain != transformed).mean() > 0.5

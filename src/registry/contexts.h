@@ -76,6 +76,8 @@ class PackContext {
   // Null unless the input is present and constant.
   virtual const Tensor* constant(size_t index) const = 0;
   virtual Precision precision() const = 0;
+  // What the analysis knows of a present input's shape.
+  virtual std::optional<Dims> shape(size_t index) const = 0;
 
   // What `make` gives, from the session's weight store: it is called only for the first node that
   // asks for these constants in this layout. So `layout` must say all else that the result depends

@@ -33,6 +33,11 @@ class WeightStore::Packer final : public PackContext {
 
   Precision precision() const override { return node_.precision; }
 
+  std::optional<Dims> shape(size_t index) const override {
+    const std::lock_guard lock(store_.changing_);
+    return graph_.value(node_.input(index)).info.shape;
+  }
+
   void pack() {
     try {
       node_.op->pack(*this);

@@ -1,21 +1,26 @@
+// Chooses each filter's method.
 #include "kernels/conv/convolution.h"
 
 namespace sard::kernels {
 namespace {
 
-// Below, the transforms cost more than they save. Above, filters of four times the size take
-// longer to read than the small images that they meet take to convolve.
+// Below, the transforms cost more than they save.
 constexpr int64_t kMinWinogradChannels = 16;
-constexpr int64_t kMaxWinogradPairs = int64_t{256} * 256;
+// Transformed filters take four times the memory, and larger ones tend to meet small images.
+constexpr int64_t kMostPairsForAnyImage = int64_t{256} * 256;
 
 bool suits_winograd(const Filter& filter) {
+  const int rank = filter.window.rank();
   const auto is_plain_three = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation <= 64;
   };
-  return filter.groups == 1 && filter.window.rank() == 2 &&
-         std::ranges::all_of(filter.window, is_plain_three) &&
-         std::min(filter.inputs, filter.outputs) >= kMinWinogradChannels &&
-         filter.inputs * filter.outputs <= kMaxWinogradPairs;
+  if (filter.groups != 1 || (rank != 2 && rank != 3) || filter.window[0].kernel > kMostSlices ||
+      !std::ranges::all_of(filter.window.from(rank - 2), is_plain_three) ||
+      std::min(filter.inputs, filter.outputs) < kMinWinogradChannels) {
+    return false;
+  }
+  return filter.knows_image ? winograd_pays(filter.window, filter.inputs, filter.outputs)
+                            : filter.inputs * filter.outputs <= kMostPairsForAnyImage;
 }
 
 // Its padded band must not be much larger than the image, and patches must overlap.
@@ -30,8 +35,27 @@ bool suits_implicit_gemm(const Filter& filter) {
     reach *= static_cast<double>(axis.kernel - 1) * static_cast<double>(axis.dilation) + 1;
     overlaps |= axis.kernel > axis.stride;
   }
-  return rounding_for(filter.precision) != Rounding::kNone && filter.groups == 1 && overlaps &&
-         reach <= kMostReach && filter.inputs >= kLeastInputs && filter.outputs >= kLeastOutputs;
+  return filter.groups == 1 && overlaps && reach <= kMostReach && filter.inputs >= kLeastInputs &&
+         filter.outputs >= kLeastOutputs;
+}
+
+// Rounded products are twice as fast, but multiply the padding too.
+bool gains_from_rounding(const Filter& filter) {
+  const Window& window = filter.window;
+  if (rounding_for(filter.precision) == Rounding::kNone) return false;
+  if (!filter.knows_image) return window.back().dilation < 16 || window.rank() == 1;
+  return taps_inside(window) >
+         0.55 * static_cast<double>(output_pixels(window)) * static_cast<double>(tap_count(window));
+}
+
+// With more taps along an axis, too many pixels are alone in their regions.
+bool suits_indirect(const Filter& filter) {
+  constexpr int64_t kMostTapsAlong = 16;
+  constexpr int64_t kMostTaps = 512;
+  const auto is_short = [](const WindowAxis& axis) { return axis.kernel <= kMostTapsAlong; };
+  const int64_t taps = tap_count(filter.window);
+  return taps > 1 && taps <= kMostTaps && filter.inputs > 0 && filter.outputs > 0 &&
+         std::ranges::all_of(filter.window, is_short);
 }
 
 }  // namespace
@@ -47,7 +71,9 @@ MatrixView group_matrix(const Filter& filter, int64_t group) {
 }
 
 std::string describe(const Filter& filter) {
-  std::string text = fmt::format("convolution in {} groups", filter.groups);
+  std::string text =
+      fmt::format("convolution in {} groups, Winograd: {}, rounded: {}", filter.groups,
+                  suits_winograd(filter), gains_from_rounding(filter));
   for (const WindowAxis& axis : filter.window)
     text += fmt::format(", stride {} and dilation {}", axis.stride, axis.dilation);
   return text;
@@ -63,9 +89,16 @@ std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool may_tra
     }
     if (auto winograd = make_winograd_convolution(filter)) return winograd;
   }
-  if (suits_implicit_gemm(filter)) {
-    if (auto implicit = make_implicit_gemm_convolution(filter)) return implicit;
+  if (gains_from_rounding(filter)) {
+    if (suits_implicit_gemm(filter)) {
+      if (auto implicit = make_implicit_gemm_convolution(filter)) return implicit;
+    }
+    // Patches that are gathered and rounded beat those that are read in place only if they are
+    // long.
+    if (filter.group_inputs() * tap_count(filter.window) >= 192 && filter.group_outputs() >= 32)
+      return make_im2col_convolution(filter);
   }
+  if (suits_indirect(filter)) return make_indirect_convolution(filter);
   return make_im2col_convolution(filter);
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/conv/window.h"
+#include "kernels/conv/regions.h"
 #include "kernels/gemm/gemm.h"
 
 namespace sard::kernels {
@@ -15,8 +15,9 @@ struct Filter {
   int64_t outputs = 0;
   int64_t inputs = 0;
   int64_t groups = 1;
-  Window window;  // only kernel, stride and dilation count
+  Window window;  // kernel, stride and dilation
   Precision precision = Precision::kFloat;
+  bool knows_image = false;  // The rest of the window is what it will probably be.
 
   int64_t group_inputs() const { return inputs / groups; }
   int64_t group_outputs() const { return outputs / groups; }
@@ -60,6 +61,13 @@ class LineConvolution : public Convolution {
                         float* output) const = 0;
 };
 
+class PixelConvolution : public Convolution {
+ public:
+  // Writes up to Regions::kMostPixels of the output, on this thread.
+  virtual void run_pixels(const ConvolutionCall& call,
+                          std::span<const Stretch> stretches) const = 0;
+};
+
 // What follows an inner convolution.
 struct Finish {
   const float* bias = nullptr;
@@ -82,6 +90,9 @@ std::unique_ptr<Convolution> make_convolution(const Filter& filter, bool may_tra
 // A matrix product with the input's patches, for any filter.
 std::unique_ptr<Convolution> make_im2col_convolution(const Filter& filter);
 
+// In float, for a filter of at most a few hundred taps, and at least one weight.
+std::unique_ptr<PixelConvolution> make_indirect_convolution(const Filter& filter);
+
 // A rounded product that gathers no patches, for one group. Null if the weights do not suit it.
 std::unique_ptr<Convolution> make_implicit_gemm_convolution(const Filter& filter);
 
@@ -90,8 +101,11 @@ std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter
 
 std::unique_ptr<Convolution> make_separable_convolution(const Separable& parts);
 
-// Winograd's F(4x4, 3x3), for dense 3x3 filters with steps of 1 and at least 16 channels.
-// Null if it cannot be trusted with the filter.
+// Winograd's F(4x4, 3x3), for dense filters of at least 16 channels whose last two axes are 3x3
+// with strides of 1. An axis before those may have kMostSlices taps. Null if it cannot be trusted
+// with the filter.
+inline constexpr int64_t kMostSlices = 3;
+bool winograd_pays(const Window& window, int64_t inputs, int64_t outputs);
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);
 
 // The same in fixed point, with a bound for each tile in place of a check.

@@ -102,7 +102,7 @@ void check(std::unique_ptr<Method> (*make)(const Filter&), const Case& shape, fl
   }
 }
 
-TEST(Convolution, Im2colMatchesPlainSums) {
+TEST(Convolution, Im2colAndIndirectMatchPlainSums) {
   for (const Case& shape : {
            Case{2, 3, 17, 1, {axis(23, 7, 2, 3), axis(29, 7, 2, 3)}},
            Case{1, 3, 8, 1, {axis(19, 3, 2, 1), axis(20, 3, 2, 1)}},
@@ -116,17 +116,36 @@ TEST(Convolution, Im2colMatchesPlainSums) {
            Case{2, 2, 3, 1, {axis(4, 2), axis(5, 3, 2, 1), axis(3, 3, 1, 2)}},
        }) {
     check(make_im2col_convolution, shape, 1e-5F);
+    check(make_indirect_convolution, shape, 1e-5F);
   }
 }
 
 TEST(Convolution, LongLinesMatchPlainSums) {
   for (const int64_t outputs : {1, 5, 12, 16, 24, 43, 64}) {
-    check(make_im2col_convolution, {2, 3, outputs, 1, {axis(5, 7, 2, 3), axis(97, 7, 2, 3)}},
+    check(make_indirect_convolution, {2, 3, outputs, 1, {axis(5, 7, 2, 3), axis(97, 7, 2, 3)}},
           1e-5F);
-    check(make_im2col_convolution, {1, 9, outputs, 1, {axis(493, 5, 1, 20, 3)}}, 1e-5F);
+    check(make_indirect_convolution, {1, 9, outputs, 1, {axis(493, 5, 1, 20, 3)}}, 1e-5F);
   }
-  check(make_im2col_convolution, {1, 4, 9, 1, {axis(2, 2, 1, 3), axis(3, 3, 1, 30)}}, 1e-5F);
-  check(make_im2col_convolution, {1, 7, 8, 1, {axis(2, 2), axis(3, 1, 2), axis(100, 1, 2)}}, 1e-5F);
+  check(make_indirect_convolution, {1, 4, 9, 1, {axis(2, 2, 1, 3), axis(3, 3, 1, 30)}}, 1e-5F);
+  check(make_indirect_convolution, {1, 7, 8, 1, {axis(2, 2), axis(3, 1, 2), axis(100, 1, 2)}},
+        1e-5F);
+}
+
+TEST(Convolution, NarrowGroupsAndFewOutputsMatchPlainSums) {
+  for (const int64_t width : {1, 2, 4, 8, 16, 24}) {
+    check(make_indirect_convolution, {2, 48, 48, 48 / width, {axis(9, 3, 2, 1), axis(7, 3, 1, 1)}},
+          1e-5F);
+  }
+  for (const int64_t outputs : {1, 2, 3, 4})
+    check(make_indirect_convolution, {1, 208, outputs, 1, {axis(8, 7, 1, 3), axis(9, 7, 1, 3)}},
+          1e-5F);
+}
+
+TEST(Convolution, PixelsMayHaveFewTapsInsideOrNone) {
+  for (const int64_t dilation : {5, 9, 30}) {
+    const WindowAxis dilated = axis(9, 3, 1, dilation + 3, dilation);
+    check(make_indirect_convolution, {3, 150, 70, 1, {dilated, dilated}}, 1e-5F);
+  }
 }
 
 TEST(Convolution, TransposedMatchesPlainSums) {
@@ -236,11 +255,14 @@ TEST(Convolution, SeparableMatchesPlainSums) {
 TEST(Convolution, WinogradMatchesPlainSums) {
   for (const Case& shape : {
            Case{1, 16, 16, 1, {axis(1, 3, 1, 1), axis(3, 3)}},
-           Case{2, 19, 35, 1, {axis(7, 3, 1, 1), axis(10, 3, 1, 1)}},
-           Case{1, 33, 70, 1, {axis(8, 3), axis(5, 3, 1, 4)}},
-           Case{1, 67, 70, 1, {axis(6, 3, 1, 1), axis(9, 3, 1, 1)}},
-           Case{2, 16, 17, 1, {axis(25, 3, 1, 1), axis(22, 3, 1, 1)}},
+           Case{2, 35, 67, 1, {axis(15, 3, 1, 1), axis(11, 3, 1, 1)}},
+           Case{1, 33, 70, 1, {axis(18, 3), axis(13, 3, 1, 2)}},
+           Case{1, 67, 70, 1, {axis(22, 3, 1, 3, 3), axis(15, 3, 1, 2, 2)}},
+           Case{2, 16, 17, 1, {axis(27, 3, 1, 1), axis(24, 3, 1, 1)}},
+           Case{2, 19, 49, 1, {axis(7, 3, 2, 1), axis(8, 3, 1, 1), axis(11, 3, 1, 1)}},
+           Case{1, 33, 40, 1, {axis(3, 1), axis(8, 3, 1, 1), axis(11, 3, 1, 1)}},
        }) {
+    EXPECT_EQ(winograd_pays(shape.window, shape.inputs, shape.outputs), shape.outputs > 16);
     check(make_winograd_convolution, shape, 2e-5F);
     check(make_rounded_winograd_convolution, shape, 2e-3F, Precision::kFast);
   }

@@ -1,7 +1,7 @@
 // Convolution as a matrix product, with the patches gathered a cache-sized block at a time.
 #include "base/cpu.h"
 #include "kernels/conv/block_schedule.h"
-#include "kernels/conv/direct.h"
+#include "kernels/conv/convolution.h"
 
 namespace sard::kernels {
 namespace {
@@ -9,20 +9,10 @@ namespace {
 constexpr int64_t kFloatBytes = sizeof(float);
 
 std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
-  const int64_t taps = tap_count(filter.window);
-  const int64_t depth = checked_mul(filter.group_inputs(), taps);
-  const int64_t columns = filter.group_outputs();
-  // Patches that are gathered and rounded beat those that are read in place only if they are long.
-  const bool gains =
-      depth >= 128 && columns >= 48 && rounding_for(filter.precision) != Rounding::kNone;
-  // Few columns have a microkernel of their own.
-  const bool stays_float = !gains && filter.groups == 1 && taps > 1 && columns > 4 &&
-                           may_convolve_directly(depth, columns);
   std::vector<PackedMatrix> groups;
-  for (int64_t group = 0; group < filter.groups; ++group) {
-    const MatrixView matrix = group_matrix(filter, group);
-    groups.push_back(stays_float ? pack_float_panels(matrix) : prepack(matrix, filter.precision));
-  }
+  groups.reserve(filter.groups);
+  for (int64_t group = 0; group < filter.groups; ++group)
+    groups.push_back(prepack(group_matrix(filter, group), filter.precision));
   return groups;
 }
 
@@ -38,7 +28,6 @@ class Im2colConvolution final : public Convolution {
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
     if (is_pointwise(window))
       return work_floats(checked_mul(batch, output_pixels(window)), threads);
-    if (goes_directly(window)) return direct_scratch_size(window, weights_[0], threads);
     const BlockSchedule blocks = schedule(window, batch, threads);
     return checked_mul(block_floats(blocks), blocks.scratch_copies());
   }
@@ -51,7 +40,6 @@ class Im2colConvolution final : public Convolution {
       }
       return;
     }
-    if (goes_directly(call.window)) return convolve_directly(call, weights_[0]);
     const BlockSchedule blocks = schedule(call.window, call.batch, call.threads);
     const int64_t stride = block_floats(blocks);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) {
@@ -65,10 +53,6 @@ class Im2colConvolution final : public Convolution {
   }
 
  private:
-  bool goes_directly(const Window& window) const {
-    return groups_ == 1 && suits_direct_convolution(window, weights_[0]);
-  }
-
   // Weights that do not stay in cache are read once per block, which calls for long blocks.
   BlockSchedule schedule(const Window& window, int64_t batch, Threads threads) const {
     const int64_t pixels = checked_mul(batch, output_pixels(window));

@@ -13,8 +13,8 @@ HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr int kTilePixels = kOutputSide * kOutputSide;
-constexpr int64_t kMostBlockTiles = 30;
+constexpr int64_t kTilePixels = int64_t{kOutputSide} * kOutputSide;
+static_assert(kMostBlockTiles * kTilePixels <= Regions::kMostPixels);
 
 // A tile's error is at most about 6e-6 of its disturbance: the norm, over the channels, of the
 // largest pixel times the hazard. So the terms of each output must come to a twelfth of that. They
@@ -23,20 +23,21 @@ constexpr float kLargestDisturbance = 12;
 constexpr float kFewestParts = 8;
 
 // Whether the first `rows` by `columns` outputs of the tile keep to the bound.
-HWY_FLATTEN bool is_safe(const TilePixels& pixels, const WinogradGuard& guard, int64_t rows,
-                         int64_t columns) {
+HWY_FLATTEN bool is_safe(const TilePixels& pixels, int64_t channels, const WinogradGuard& guard,
+                         int64_t rows, int64_t columns) {
   FloatVector terms[kSide][kSide];
   for (auto& row : terms) std::ranges::fill(row, splat(0));
   FloatVector squares = splat(0);
   FloatVector largest = splat(0);
-  const auto add = [&](int64_t channel, int64_t available) HWY_ATTR {
-    const FloatVector credit = load_up_to(&guard.credit[channel], available);
+  const auto add = [&](int64_t slice, int64_t channel, int64_t available) HWY_ATTR {
+    const int64_t input = slice * channels + channel;
+    const FloatVector credit = load_up_to(&guard.credit[input], available);
     FloatVector peaks[kSide];
     std::ranges::fill(peaks, splat(0));
     for (int y = 0; y < kSide; ++y) {
       SARD_UNROLL
       for (int x = 0; x < kSide; ++x) {
-        const FloatVector size = hn::Abs(load_up_to(pixels[y][x] + channel, available));
+        const FloatVector size = hn::Abs(load_up_to(pixels[slice][y][x] + channel, available));
         peaks[x] = hn::Max(peaks[x], size);
         terms[y][x] = hn::MulAdd(size, credit, terms[y][x]);
       }
@@ -44,12 +45,14 @@ HWY_FLATTEN bool is_safe(const TilePixels& pixels, const WinogradGuard& guard, i
     SARD_UNROLL
     for (int x = 1; x < kSide; ++x) peaks[0] = hn::Max(peaks[0], peaks[x]);
     largest = hn::Max(largest, peaks[0]);
-    const FloatVector hazard = hn::Mul(peaks[0], load_up_to(&guard.hazard[channel], available));
+    const FloatVector hazard = hn::Mul(peaks[0], load_up_to(&guard.hazard[input], available));
     squares = hn::MulAdd(hazard, hazard, squares);
   };
-  const int64_t channels = guard.credit.size();
-  for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) add(channel, kLanes);
-  if (channels % kLanes != 0) add(channels / kLanes * kLanes, channels % kLanes);
+  for (int64_t slice = 0; slice * channels < guard.credit.size(); ++slice) {
+    for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes)
+      add(slice, channel, kLanes);
+    if (channels % kLanes != 0) add(slice, channels / kLanes * kLanes, channels % kLanes);
+  }
 
   // The floor is where the squares would underflow.
   const float needed = std::max(std::sqrt(sum_of_lanes(squares)), 1e-15F) / kLargestDisturbance;
@@ -74,116 +77,113 @@ HWY_FLATTEN bool is_safe(const TilePixels& pixels, const WinogradGuard& guard, i
   return least >= needed;
 }
 
-// The filter as panels of floats, twice.
-struct Weights {
-  explicit Weights(const Filter& filter) {
-    const int64_t depth = 9 * filter.inputs;
-    const MatrixView source = MatrixView::dense(filter.data, filter.outputs, depth).transposed();
-    const int64_t stride = float_panels_size(filter.inputs, filter.outputs);
-    points = Array<float>(kPoints * stride);
-    plain = Array<float>(9 * stride);
-    const Array<float> panel(depth * kPanelWidth);
-    for (int64_t first = 0; first < filter.outputs; first += kPanelWidth) {
-      read_panel(source, first, kPanelWidth, panel.data());
-      transform_panel(panel.data(), filter.inputs, &points[first * filter.inputs], stride,
-                      kPanelWidth);
-      for (int64_t row = 0; row < depth; ++row) {
-        std::copy_n(&panel[row * kPanelWidth], kPanelWidth,
-                    &plain[first * depth + (row % 9 * filter.inputs + row / 9) * kPanelWidth]);
-      }
-    }
+// Panels of floats, for one point after another.
+Array<float> transform_weights(const FlatFilter& filter) {
+  const int64_t depth = 9 * filter.inputs;
+  const MatrixView source = MatrixView::dense(filter.data, filter.outputs, depth).transposed();
+  const int64_t stride = float_panels_size(filter.inputs, filter.outputs);
+  const Array<float> points(kPoints * stride);
+  const Array<float> panel(depth * kPanelWidth);
+  for (int64_t first = 0; first < filter.outputs; first += kPanelWidth) {
+    read_panel(source, first, kPanelWidth, panel.data());
+    transform_panel(panel.data(), filter.inputs, &points[first * filter.inputs], stride,
+                    kPanelWidth);
   }
-
-  Array<float> points;  // transformed, one point after another
-  Array<float> plain;   // in im2col's order, for the tiles that fail the check
-};
+  return points;
+}
 
 class WinogradConvolution final : public Convolution {
  public:
-  WinogradConvolution(const Filter& filter, WinogradGuard guard)
+  WinogradConvolution(const Filter& filter, const FlatFilter& flat, WinogradGuard guard)
       : inputs_(filter.inputs),
+        depth_(flat.inputs),
         outputs_(filter.outputs),
-        weights_(filter),
+        weights_(transform_weights(flat)),
+        plain_(make_indirect_convolution(filter)),
         guard_(std::move(guard)),
         zeros_(std::max(inputs_, outputs_), 0.0F) {}
 
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
-    const BlockSchedule blocks = schedule(window, batch, threads);
-    return block_floats(blocks) * blocks.scratch_copies();
+    if (!winograd_pays(window, inputs_, outputs_))
+      return plain_->scratch_size(window, batch, threads);
+    const BlockSchedule blocks = schedule_tiles(window, batch, threads);
+    return block_floats(window, blocks) * blocks.scratch_copies();
   }
 
   void run(const ConvolutionCall& call) const override {
-    const BlockSchedule blocks = schedule(call.window, call.batch, call.threads);
-    const int64_t input_plane = plane_size(blocks, inputs_);
+    if (!winograd_pays(call.window, inputs_, outputs_)) return plain_->run(call);
+    const BlockSchedule blocks = schedule_tiles(call.window, call.batch, call.threads);
+    const int64_t input_plane = plane_size(blocks, depth_);
     const int64_t output_plane = plane_size(blocks, outputs_);
+    const int64_t stride = block_floats(call.window, blocks);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) HWY_ATTR {
-      float* factors = call.scratch + copy * block_floats(blocks);
+      float* factors = call.scratch + copy * stride;
       float* products = factors + kPoints * input_plane;
-      float* patches = products + kPoints * output_plane;
       std::array<bool, kMostBlockTiles> safe = {};
+      std::array<Corner, kMostBlockTiles> corners;
       threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
-        const Corner corner = corner_of(call.window, first + index);
+        const Corner& corner = corners[index] = corner_of(call.window, first + index);
         TilePixels pixels;
-        read_tile(call, corner, inputs_, zeros_.data(), pixels, factors + index * inputs_,
-                  input_plane);
-        safe[index] = is_safe(pixels, guard_, corner.rows, corner.columns);
+        find_pixels(call, corner, inputs_, zeros_.data(), pixels);
+        for (int64_t slice = 0; slice * inputs_ < depth_; ++slice)
+          read_tile(pixels[slice], inputs_, factors + index * depth_ + slice * inputs_,
+                    input_plane);
+        safe[index] = is_safe(pixels, inputs_, guard_, corner.rows, corner.columns);
       });
-      const bool is_used = std::ranges::count(safe, true) > 0;
-      threads.for_each(is_used ? kPoints : 0, [&](int64_t point, int) HWY_ATTR {
-        const float* panels = &weights_.points[point * (weights_.points.size() / kPoints)];
-        gemm(factors + point * input_plane, inputs_, last - first,
-             view_float_panels(panels, inputs_, outputs_), products + point * output_plane,
+      const int64_t safe_tiles = std::ranges::count(safe, true);
+      threads.for_each(safe_tiles > 0 ? kPoints : 0, [&](int64_t point, int) HWY_ATTR {
+        const float* panels = &weights_[point * (weights_.size() / kPoints)];
+        gemm(factors + point * input_plane, depth_, last - first,
+             view_float_panels(panels, depth_, outputs_), products + point * output_plane,
              outputs_);
       });
-      threads.for_each(last - first, [&](int64_t index, int worker) HWY_ATTR {
-        if (!safe[index]) return sum_tile(call, first + index, patches + worker * plain_floats());
-        write_tile(call, corner_of(call.window, first + index), outputs_, zeros_.data(),
-                   products + index * outputs_, output_plane);
+      threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
+        if (safe[index])
+          write_tile(call, corners[index], outputs_, zeros_.data(), products + index * outputs_,
+                     output_plane);
       });
+      const auto unsafe =
+          std::remove_if(corners.begin(), corners.begin() + (last - first),
+                         [&](const Corner& one) { return safe[&one - corners.data()]; });
+      sum_tiles(call, {corners.begin(), unsafe}, products + kPoints * output_plane, threads);
     });
   }
 
  private:
-  static BlockSchedule schedule(const Window& window, int64_t batch, Threads threads) {
-    return {count_tiles(window, batch), kMostBlockTiles, 18, threads};
+  int64_t block_floats(const Window& window, const BlockSchedule& blocks) const {
+    return kPoints * (plane_size(blocks, depth_) + plane_size(blocks, outputs_)) +
+           plain_->scratch_size(window, 1, blocks.inner_threads());
   }
 
-  int64_t plain_floats() const {
-    return round_up(kTilePixels * (9 * inputs_ + outputs_), kLineFloats);
-  }
-
-  int64_t block_floats(const BlockSchedule& blocks) const {
-    return kPoints * (plane_size(blocks, inputs_) + plane_size(blocks, outputs_)) +
-           plain_floats() * blocks.inner_threads().count();
-  }
-
-  // All the tile's pixels go through one product, which then reads the weights once.
-  void sum_tile(const ConvolutionCall& call, int64_t tile, float* patches) const {
-    const Corner corner = corner_of(call.window, tile);
-    const int64_t width = call.window[1].output;
-    const int64_t first =
-        (corner.image * call.window[0].output + corner.row) * width + corner.column;
-    const int64_t depth = 9 * inputs_;
-    const int64_t pixel_bytes = inputs_ * int64_t{sizeof(float)};
-    const int64_t line = corner.columns * outputs_;
-    float* sums = patches + kTilePixels * depth;
-    Epilogue epilogue = call.epilogue;
-    for (int64_t y = 0, pixel = first; y < corner.rows; ++y, pixel += width) {
-      im2col(call.window, {call.input, pixel_bytes, pixel_bytes}, pixel, pixel + corner.columns,
-             patches + y * corner.columns * depth);
-      if (epilogue.addend != nullptr)
-        std::copy_n(epilogue.addend + pixel * outputs_, line, sums + y * line);
-    }
-    if (epilogue.addend != nullptr) epilogue.addend = sums;
-    gemm(patches, depth, corner.rows * corner.columns,
-         view_float_panels(weights_.plain.data(), depth, outputs_), sums, outputs_, epilogue);
-    for (int64_t y = 0; y < corner.rows; ++y)
-      std::copy_n(sums + y * line, line, call.output + (first + y * width) * outputs_);
+  // Each thread's tiles go together, so that it reads the weights once.
+  void sum_tiles(const ConvolutionCall& call, std::span<const Corner> corners, float* scratch,
+                 Threads threads) const {
+    const int64_t tiles = std::ssize(corners);
+    const int64_t parts = std::min<int64_t>(threads.count(), tiles);
+    const int64_t down = down_of(call.window).dilation * call.window.back().output;
+    const int64_t across = call.window.back().dilation;
+    threads.for_each(parts, [&](int64_t part, int worker) {
+      std::array<Stretch, kMostBlockTiles * kTilePixels> stretches;
+      size_t count = 0;
+      for (int64_t tile = tiles * part / parts; tile < tiles * (part + 1) / parts; ++tile) {
+        const Corner& corner = corners[tile];
+        const int64_t length = across == 1 ? corner.columns : 1;
+        for (int64_t y = 0; y < corner.rows; ++y) {
+          for (int64_t x = 0; x < corner.columns; x += length)
+            stretches[count++] = {corner.pixel + y * down + x * across, length};
+        }
+      }
+      ConvolutionCall own = call;
+      own.scratch = scratch + worker * plain_->scratch_size(call.window, 1, Threads());
+      plain_->run_pixels(own, std::span(stretches).first(count));
+    });
   }
 
   int64_t inputs_;
+  int64_t depth_;  // the inputs of all the slices
   int64_t outputs_;
-  Weights weights_;
+  Array<float> weights_;
+  std::unique_ptr<PixelConvolution> plain_;  // for small images, and tiles that fail the check
   WinogradGuard guard_;
   Array<float> zeros_;
 };
@@ -191,8 +191,23 @@ class WinogradConvolution final : public Convolution {
 }  // namespace
 
 Convolution* new_winograd(const Filter& filter) {
-  std::optional<WinogradGuard> guard = guard_winograd(filter);
-  return guard ? new WinogradConvolution(filter, std::move(*guard)) : nullptr;
+  const FlatFilter flat(filter);
+  std::optional<WinogradGuard> guard = guard_winograd(flat);
+  return guard ? new WinogradConvolution(filter, flat, std::move(*guard)) : nullptr;
+}
+
+// The costs are in multiply-adds.
+bool winograd_is_faster(const Window& window, int64_t inputs, int64_t outputs) {
+  constexpr double kInputCost = 900;  // of a channel's transform and check
+  constexpr double kOutputCost = 400;
+  constexpr double kTilesPerRead = 8;  // Fewer wait for the weights.
+  constexpr double kLeastGain = 1.1;
+  const auto tiles = static_cast<double>(count_tiles(window, 1));
+  const auto depth = static_cast<double>(slices_of(window) * inputs);
+  const auto width = static_cast<double>(outputs);
+  const double cost = std::max(tiles, kTilesPerRead) * kPoints * depth * width +
+                      tiles * (kInputCost * depth + kOutputCost * width);
+  return cost * kLeastGain < taps_inside(window) * static_cast<double>(inputs) * width;
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
@@ -200,6 +215,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sard::kernels {
+
+bool winograd_pays(const Window& window, int64_t inputs, int64_t outputs) {
+  return SARD_DISPATCH(winograd_is_faster)(window, inputs, outputs);
+}
 
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter) {
   return std::unique_ptr<Convolution>(SARD_DISPATCH(new_winograd)(filter));

@@ -13,10 +13,9 @@ namespace {
 
 // Shorter blocks round more finely, which makes up for some of what the transforms magnify.
 constexpr int64_t kBlock = 64;
-constexpr int64_t kMostBlockTiles = 30;
 
 // One matrix, so that all the points are balanced alike. Each has whole panels of it.
-PackedMatrix transform_weights(const Filter& filter) {
+PackedMatrix transform_weights(const FlatFilter& filter) {
   const int64_t depth = 9 * filter.inputs;
   const int64_t width = round_up(filter.outputs, kPanelWidth);
   const Array<float> points(checked_mul(filter.inputs, kPoints, width));
@@ -40,12 +39,12 @@ class RoundedWinograd final : public Convolution {
         zeros_(std::max(inputs_, outputs_), 0.0F) {}
 
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
-    const BlockSchedule blocks = schedule(window, batch, threads);
+    const BlockSchedule blocks = schedule_tiles(window, batch, threads);
     return block_floats(blocks) * blocks.scratch_copies();
   }
 
   void run(const ConvolutionCall& call) const override {
-    const BlockSchedule blocks = schedule(call.window, call.batch, call.threads);
+    const BlockSchedule blocks = schedule_tiles(call.window, call.batch, call.threads);
     const int64_t plane = plane_size(blocks, outputs_);
     blocks.run([&](int64_t first, int64_t last, int copy, Threads threads) HWY_ATTR {
       float* products = call.scratch + copy * block_floats(blocks);
@@ -54,9 +53,10 @@ class RoundedWinograd final : public Convolution {
       threads.for_each(last - first, [&](int64_t index, int worker) HWY_ATTR {
         float* own = points + worker * point_floats();
         TilePixels pixels;
-        read_tile(call, corner_of(call.window, first + index), inputs_, zeros_.data(), pixels, own,
-                  inputs_);
-        kernels::round_rows(format_, own, inputs_, kPoints, balance_of(weights_),
+        find_pixels(call, corner_of(call.window, first + index), inputs_, zeros_.data(), pixels);
+        for (int64_t slice = 0; slice * inputs_ < format_.depth; ++slice)
+          read_tile(pixels[slice], inputs_, own + slice * inputs_, format_.depth);
+        kernels::round_rows(format_, own, format_.depth, kPoints, balance_of(weights_),
                             rounded + index * tile_words());
       });
       threads.for_each(kPoints, [&](int64_t point, int) HWY_ATTR {
@@ -70,11 +70,7 @@ class RoundedWinograd final : public Convolution {
   }
 
  private:
-  static BlockSchedule schedule(const Window& window, int64_t batch, Threads threads) {
-    return {count_tiles(window, batch), kMostBlockTiles, 18, threads};
-  }
-
-  int64_t point_floats() const { return round_up(kPoints * inputs_, kLineFloats); }
+  int64_t point_floats() const { return round_up(kPoints * format_.depth, kLineFloats); }
   int64_t tile_words() const { return kPoints * format_.size() + kLineFloats; }
 
   int64_t block_floats(const BlockSchedule& blocks) const {
@@ -110,7 +106,7 @@ class RoundedWinograd final : public Convolution {
 }  // namespace
 
 Convolution* new_rounded_winograd(const Filter& filter) {
-  PackedMatrix weights = transform_weights(filter);
+  PackedMatrix weights = transform_weights(FlatFilter(filter));
   return weights ? new RoundedWinograd(filter, std::move(weights)) : nullptr;
 }
 

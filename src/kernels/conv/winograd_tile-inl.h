@@ -17,8 +17,34 @@ namespace sard::kernels::HWY_NAMESPACE {
 inline constexpr int kSide = 6;
 inline constexpr int kOutputSide = 4;
 inline constexpr int kPoints = kSide * kSide;
+inline constexpr int64_t kMostBlockTiles = 30;
+inline constexpr int64_t kTilesAhead = 2;  // whose pixels are prefetched
 
-using TilePixels = const float* [kSide][kSide];
+// For each tap of an axis before the last two. Those taps count as further channels.
+using TilePixels = const float* [kMostSlices][kSide][kSide];
+
+inline int64_t slices_of(const Window& window) { return window.rank() > 2 ? window[0].kernel : 1; }
+
+// The filter as one of 3x3, whose inputs are those of one slice after another.
+class FlatFilter : public Filter {
+ public:
+  explicit FlatFilter(const Filter& filter) : Filter(filter) {
+    const int64_t slices = slices_of(window);
+    inputs *= slices;
+    if (slices == 1) return;
+    moved_ = Array<float>(outputs * inputs * 9);
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t input = 0; input < filter.inputs; ++input) {
+        for (int64_t slice = 0; slice < slices; ++slice, data += 9)
+          std::copy_n(data, 9, &moved_[(output * inputs + slice * filter.inputs + input) * 9]);
+      }
+    }
+    data = moved_.data();
+  }
+
+ private:
+  Array<float> moved_;
+};
 
 // The three transforms along one axis, at 0, infinity, and these and their negatives. They magnify
 // rounding errors half as much as the usual 1 and 2 do, and a quarter as much at worst.
@@ -97,27 +123,46 @@ HWY_FLATTEN inline void transform_panel(const float* panel, int64_t inputs, floa
   }
 }
 
+// A tile's pixels lie a dilation apart.
 struct Corner {
-  int64_t image;
+  int64_t plane;  // of the output, counted through the batch
   int64_t row;
   int64_t column;
   int64_t rows;  // that lie inside the output
   int64_t columns;
+  int64_t pixel;
 };
 
-inline int64_t tiles_along(const WindowAxis& axis) { return ceil_div(axis.output, kOutputSide); }
+inline const WindowAxis& down_of(const Window& window) { return window[window.rank() - 2]; }
+
+inline int64_t tiles_along(const WindowAxis& axis) {
+  const int64_t span = kOutputSide * axis.dilation;
+  return axis.output / span * axis.dilation + std::min(axis.dilation, axis.output % span);
+}
 
 inline Corner corner_of(const Window& window, int64_t tile) {
-  const int64_t across = tiles_along(window[1]);
-  const int64_t down = tiles_along(window[0]);
-  const int64_t row = tile / across % down * kOutputSide;
-  const int64_t column = tile % across * kOutputSide;
-  return {tile / across / down, row, column, std::min<int64_t>(kOutputSide, window[0].output - row),
-          std::min<int64_t>(kOutputSide, window[1].output - column)};
+  const auto locate = [&](const WindowAxis& axis) {
+    const int64_t tiles = tiles_along(axis);
+    const int64_t index = std::exchange(tile, tile / tiles) % tiles;
+    const int64_t first =
+        index / axis.dilation * kOutputSide * axis.dilation + index % axis.dilation;
+    return std::pair(first,
+                     std::min<int64_t>(kOutputSide, ceil_div(axis.output - first, axis.dilation)));
+  };
+  const auto [column, columns] = locate(window.back());
+  const auto [row, rows] = locate(down_of(window));
+  return {tile, row,     column,
+          rows, columns, (tile * down_of(window).output + row) * window.back().output + column};
 }
 
 inline int64_t count_tiles(const Window& window, int64_t batch) {
-  return checked_mul(batch, tiles_along(window[0]), tiles_along(window[1]));
+  return checked_mul(checked_mul(batch, window.rank() > 2 ? window[0].output : 1),
+                     tiles_along(down_of(window)), tiles_along(window.back()));
+}
+
+// A block's points should stay in the cache. Weights that do not are read once for each block.
+inline BlockSchedule schedule_tiles(const Window& window, int64_t batch, Threads threads) {
+  return {count_tiles(window, batch), kMostBlockTiles, 18, threads};
 }
 
 // An odd number of lines, so that a tile's 36 points fall into different sets of the cache.
@@ -125,28 +170,44 @@ inline int64_t plane_size(const BlockSchedule& blocks, int64_t channels) {
   return (ceil_div(blocks.block_size() * channels, kLineFloats) | 1) * kLineFloats;
 }
 
-// Transforms the tile's `pixels`, which it finds, into points that lie `plane` apart.
-HWY_FLATTEN inline void read_tile(const ConvolutionCall& call, const Corner& corner,
-                                  int64_t channels, const float* zeros, TilePixels& pixels,
-                                  float* points, int64_t plane) {
-  const WindowAxis& down = call.window[0];
-  const WindowAxis& across = call.window[1];
-  for (int y = 0; y < kSide; ++y) {
-    const int64_t row = down.source(corner.row, y);
-    for (int x = 0; x < kSide; ++x) {
-      const int64_t column = across.source(corner.column, x);
-      pixels[y][x] =
-          down.is_inside(row) && across.is_inside(column)
-              ? call.input + ((corner.image * down.input + row) * across.input + column) * channels
-              : zeros;
+inline void find_pixels(const ConvolutionCall& call, const Corner& corner, int64_t channels,
+                        const float* zeros, TilePixels& pixels) {
+  const WindowAxis before = call.window.rank() > 2 ? call.window[0] : WindowAxis();
+  const WindowAxis down = down_of(call.window);
+  const WindowAxis across = call.window.back();
+  const int64_t image = corner.plane / before.output;
+  for (int64_t slice = 0; slice < before.kernel; ++slice) {
+    const int64_t plane = before.source(corner.plane % before.output, slice);
+    for (int y = 0; y < kSide; ++y) {
+      const int64_t row = down.source(corner.row, y);
+      const bool is_inside = before.is_inside(plane) && down.is_inside(row);
+      const int64_t line = is_inside ? (image * before.input + plane) * down.input + row : 0;
+      SARD_UNROLL
+      for (int x = 0; x < kSide; ++x) {
+        const int64_t column = across.source(corner.column, x);
+        pixels[slice][y][x] = is_inside && across.is_inside(column)
+                                  ? call.input + (line * across.input + column) * channels
+                                  : zeros;
+      }
     }
   }
+}
+
+// Transforms one slice of a tile into points that lie `plane` apart.
+HWY_FLATTEN inline void read_tile(const float* const (&pixels)[kSide][kSide], int64_t channels,
+                                  float* points, int64_t plane) {
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = whole_vector_at(next, channels);
     FloatVector half[kSide][kSide];
     for (int x = 0; x < kSide; ++x) {
-      transform_input([&](int y) HWY_ATTR { return hn::LoadU(kFloats, pixels[y][x] + channel); },
-                      [&](int y, FloatVector value) HWY_ATTR { half[y][x] = value; });
+      transform_input(
+          [&](int y) HWY_ATTR {
+            if (x >= 2)
+              __builtin_prefetch(pixels[y][x] + channel + kTilesAhead * kOutputSide * channels, 0,
+                                 2);
+            return hn::LoadU(kFloats, pixels[y][x] + channel);
+          },
+          [&](int y, FloatVector value) HWY_ATTR { half[y][x] = value; });
     }
     for (int y = 0; y < kSide; ++y) {
       float* row = points + y * kSide * plane + channel;
@@ -160,11 +221,11 @@ HWY_FLATTEN inline void read_tile(const ConvolutionCall& call, const Corner& cor
 HWY_FLATTEN inline void write_tile(const ConvolutionCall& call, const Corner& corner,
                                    int64_t channels, const float* zeros, const float* points,
                                    int64_t plane) {
-  const int64_t height = call.window[0].output;
-  const int64_t width = call.window[1].output;
+  const int64_t down = down_of(call.window).dilation * call.window.back().output * channels;
+  const int64_t across = call.window.back().dilation * channels;
   const int64_t rows = corner.rows;
   const int64_t columns = corner.columns;
-  const int64_t start = ((corner.image * height + corner.row) * width + corner.column) * channels;
+  const int64_t start = corner.pixel * channels;
   const Activation activation = call.epilogue.activation;
   const bool clamps = activation.kind == Activation::Kind::kClamp;
   const float* biases = call.epilogue.bias != nullptr ? call.epilogue.bias : zeros;
@@ -184,18 +245,22 @@ HWY_FLATTEN inline void write_tile(const ConvolutionCall& call, const Corner& co
       transform_output([&](int x) HWY_ATTR { return half[y][x]; },
                        [&](int x, FloatVector value) HWY_ATTR {
                          if (x >= columns) return;
-                         const int64_t at = start + (y * width + x) * channels + channel;
+                         const int64_t at = start + y * down + x * across + channel;
+                         __builtin_prefetch(output + at + kOutputSide * across, 1);
                          value = hn::Add(value, bias);
-                         if (addend != nullptr)
+                         if (addend != nullptr) {
+                           __builtin_prefetch(addend + at + kOutputSide * across);
                            value = hn::Add(value, hn::LoadU(kFloats, addend + at));
+                         }
                          if (clamps)
                            value = clamp(value, splat(activation.alpha), splat(activation.beta));
                          hn::StoreU(value, kFloats, output + at);
                        });
     }
   }
-  if (!clamps && activation.kind != Activation::Kind::kIdentity)
-    activate_rows(activation, output + start, rows, columns * channels, width * channels);
+  if (clamps || activation.kind == Activation::Kind::kIdentity) return;
+  for (int64_t y = 0; y < rows; ++y)
+    activate_rows(activation, output + start + y * down, columns, channels, across);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
