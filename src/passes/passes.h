@@ -58,7 +58,7 @@ Pass fuse_byte_operators;
 Pass fuse_softmax;
 // Replaces GELU, Swish and HardSwish, written out in arithmetic, by their operators.
 Pass fuse_activations;
-// Replaces layer and RMS normalization, written out in arithmetic, by their operators.
+// Replaces layer, RMS and group normalization, written out in arithmetic, by their operators.
 Pass fuse_normalizations;
 // Turns MatMul and Gemm with constant weights into Linear, which can take an epilogue.
 Pass lower_products;
@@ -93,6 +93,10 @@ Pass fuse_separable;
 Pass fuse_elementwise;
 // Keeps one of the nodes that compute the same thing from the same inputs.
 Pass merge_duplicates;
+// Computes only the first or the last token in the row-wise nodes of which no other is read.
+Pass slice_early;
+// Leaves out the padded tokens that reach the outputs only through attention that masks them.
+Pass pack_tokens;
 // Joins the Linear nodes that read one input, as those for queries, keys and values do.
 Pass merge_products;
 

@@ -48,12 +48,15 @@ constexpr NamedPass kPasses[] = {
     {Stage::kLower, "group_heads", group_heads},
     {Stage::kLower, "fuse_rotary", fuse_rotary},
     {Stage::kLower, "choose_layouts", choose_layouts},
+    {Stage::kLower, "bypass_transposes", bypass_transposes},
     {Stage::kLower, "merge_transposes", merge_transposes},
     {Stage::kLower, "fuse_epilogues", fuse_epilogues},
     {Stage::kLower, "fuse_requantization", fuse_requantization},
     {Stage::kLower, "fuse_separable", fuse_separable},
     {Stage::kLower, "fuse_elementwise", fuse_elementwise},
     {Stage::kLower, "merge_duplicates", merge_duplicates},
+    {Stage::kLower, "slice_early", slice_early},
+    {Stage::kLower, "pack_tokens", pack_tokens},
     {Stage::kLower, "merge_products", merge_products},
 };
 

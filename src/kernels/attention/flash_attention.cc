@@ -201,15 +201,17 @@ class FlashAttention {
   void attend_by_blocks(const AttentionHead& head, const RoundedProducts* rounded, int64_t part,
                         int64_t step, float* scratch) const {
     std::optional<float> bound;
-    const int64_t narrow = layout_.vectors / layout_.blocks;
-    const int64_t wider = layout_.vectors % layout_.blocks;
+    const int64_t queries = std::min(shape_.queries, head.sequence.queries);
+    const int64_t all = ceil_div(queries, kLanes);
+    const int64_t blocks = ceil_div(all, most_query_vectors(kRounds));
+    const int64_t narrow = all / blocks;
+    const int64_t wider = all % blocks;
     WorkMeter meter;
     // Under a causal mask the last block visits every key, so the bound then finds them in cache.
-    for (int64_t block = layout_.blocks - 1 - part; block >= 0;
-         block -= step, meter.add(query_work_)) {
+    for (int64_t block = blocks - 1 - part; block >= 0; block -= step, meter.add(query_work_)) {
       const int64_t first = (block * narrow + std::min(block, wider)) * kLanes;
       const int64_t vectors = narrow + (block < wider ? 1 : 0);
-      const int64_t count = std::min(vectors * kLanes, shape_.queries - first);
+      const int64_t count = std::min(vectors * kLanes, queries - first);
       const auto attend = [&]<int kVectors>() HWY_ATTR {
         return QueryBlock<std::min(kVectors, most_query_vectors(kRounds)), kRounds>(
                    head, rounded, first, count, scratch)

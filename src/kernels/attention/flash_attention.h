@@ -23,8 +23,9 @@ struct HeadStrides {
 
 // One entry of the batch.
 struct KeySequence {
-  int64_t keys = 0;      // The rest are padding.
-  int64_t position = 0;  // of the first query, among the keys
+  int64_t keys = 0;             // The rest are padding.
+  int64_t position = 0;         // of the first query, among the keys
+  int64_t queries = INT64_MAX;  // The results of any further ones may be left unwritten.
 };
 
 struct KeySpan {

@@ -3,6 +3,8 @@
 // Where `selection` is false, a score is zeroed before the mask is added. The mask is at least as
 // large as the selection along each axis.
 //
+// Where `tokens` lists some, as LiveTokens does, the results of the others do not matter.
+//
 // GroupedAttention first repeats each head of K and V `group` times. Where K_shape or V_shape is
 // given, that input is then expanded to it.
 #include "ops/attention/attention_core.h"
@@ -30,7 +32,7 @@ class FusedAttention final : public StridedAttention {
   void infer(ShapeContext& context) const override {
     const auto input = [&](size_t index) {
       std::optional<Dims> expanded;
-      if (index > 0 && context.has_input(kSelection + index))
+      if (group_ > 1 && index > 0 && context.has_input(kSelection + index))
         expanded = context.dims(kSelection + index);
       return permuted(
           repeated(index, context.shape(index, output_perm_.rank(), "each input"), expanded),
@@ -43,7 +45,7 @@ class FusedAttention final : public StridedAttention {
 
   void prepare(PrepareContext& context) const override {
     const auto shape_of = [&](size_t index) {
-      const bool expands = index > 0 && context.has_input(kSelection + index);
+      const bool expands = group_ > 1 && index > 0 && context.has_input(kSelection + index);
       return permuted(expands ? Shape(to_integers(context.input(kSelection + index)))
                               : context.input(index).shape(),
                       perms_[index]);
@@ -75,6 +77,9 @@ class FusedAttention final : public StridedAttention {
         .scale = scale_,
         .masking = masking_};
     std::swap(shape.key.row, shape.key.column);
+    state.is_packed =
+        group_ == 1 && context.has_input(kTokens) && context.input(kTokens).size() > 0;
+    if (state.is_packed) state.sequences = context.reserve<kernels::KeySequence>(shape.batches);
     state.scratch = plan_attention(context, shape);
   }
 
@@ -87,7 +92,8 @@ class FusedAttention final : public StridedAttention {
             .value = context.input(2),
             .output = context.output(0),
             .mask = context.optional_input(kMask),
-            .selection = selection != nullptr ? selection->data<uint8_t>() : nullptr},
+            .selection = selection != nullptr ? selection->data<uint8_t>() : nullptr,
+            .sequences = state.is_packed ? list_sequences(context) : nullptr},
            context.scratch(state.scratch), context.threads());
   }
 
@@ -102,11 +108,24 @@ class FusedAttention final : public StridedAttention {
  private:
   static constexpr size_t kMask = 3;
   static constexpr size_t kSelection = 4;
+  static constexpr size_t kTokens = 5;
 
   struct State {
     kernels::AttentionShape shape;
     Scratch<float> scratch;
+    bool is_packed;
+    Scratch<kernels::KeySequence> sequences;
   };
+
+  static const kernels::KeySequence* list_sequences(const RunContext& context) {
+    const State& state = context.state<State>();
+    const int64_t length = state.shape.queries;
+    kernels::KeySequence* sequences = context.scratch(state.sequences);
+    std::fill_n(sequences, state.shape.batches, kernels::KeySequence{state.shape.keys, 0, 1});
+    for (const int64_t token : context.input(kTokens).elements<int64_t>())
+      sequences[token / length].queries = token % length + 1;
+    return sequences;
+  }
 
   // The shape that an input stands for, before its transposition.
   Dims repeated(size_t index, Dims shape, const std::optional<Dims>& expanded) const {
@@ -129,7 +148,8 @@ class FusedAttention final : public StridedAttention {
 
 SARD_OPERATORS({.name = "Attention",
                 .domain = kFusedDomain,
-                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool -> Y:float",
+                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool, "
+                             "tokens?:int64 -> Y:float",
                 .create = make<FusedAttention>},
                {.name = "GroupedAttention",
                 .domain = kFusedDomain,

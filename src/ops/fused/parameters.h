@@ -73,6 +73,15 @@ struct AttentionParameters {
   bool operator==(const AttentionParameters&) const = default;
 };
 
+struct LiveTokensParameters {
+  size_t sequences = 0;  // The inputs after so many are masks.
+  // Whether an output reads that token, masked or not.
+  bool wants_first = false;
+  bool wants_last = false;
+
+  bool operator==(const LiveTokensParameters&) const = default;
+};
+
 using ElementwiseFunction = std::variant<kernels::Binary, kernels::Unary, kernels::Activation>;
 
 // ElementwiseChain has a list of these. Operands are numbered: the node's inputs first, and then

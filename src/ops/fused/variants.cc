@@ -8,6 +8,7 @@ using Definitions = std::span<const OperatorDef>;
 
 // clang-format off
 namespace conv_op { Definitions definitions(); }
+namespace depth_to_space_op { Definitions definitions(); }
 namespace gather_block_quantized_op { Definitions definitions(); }
 namespace integer_conv_op { Definitions definitions(); Factory make_fused; }
 namespace linear_op { Definitions definitions(); }
@@ -34,13 +35,14 @@ OperatorDef variant_of(Definitions file, std::string_view name, OperatorDef chan
 }
 
 std::vector<OperatorDef> list_variants() {
-  constexpr OperatorDef kPool = {.signature = "X:float -> Y:float", .traits = kChannelsLast};
+  constexpr OperatorDef kOnImages = {.signature = "X:float -> Y:float", .traits = kChannelsLast};
   std::vector<OperatorDef> variants = {
       variant_of(conv_op::definitions(), "Conv",
                  {.signature = "X:float, W:float, B?:float, addend?:float -> Y:float",
                   .traits = kHasEpilogue | kChannelsLast}),
-      variant_of(pool_op::definitions(), "MaxPool", kPool),
-      variant_of(pool_op::definitions(), "AveragePool", kPool),
+      variant_of(pool_op::definitions(), "MaxPool", kOnImages),
+      variant_of(pool_op::definitions(), "AveragePool", kOnImages),
+      variant_of(depth_to_space_op::definitions(), "DepthToSpace", kOnImages),
       variant_of(integer_conv_op::definitions(), "ConvInteger",
                  integer_product("IntegerConv", kChannelsLast, integer_conv_op::make_fused)),
       variant_of(matmul_n_bits_op::definitions(), "MatMulNBits",

@@ -33,17 +33,26 @@ const Node* only_sum(const Graph& graph, ValueId id) {
   return sum != nullptr && sum->inputs.size() == 2 && broadcasts_like_numpy(*sum) ? sum : nullptr;
 }
 
-void fuse_after(Rewriter& rewriter, const Node& node) {
-  Graph& graph = rewriter.graph();
-  Node fused = fused_node(node.op_type, node, node.inputs, node.attributes);
+// Takes in the activation that alone reads `output`, and returns what is then computed.
+ValueId absorb_activation(const Graph& graph, ValueId output, Node& fused) {
+  if (!has_one_use(graph, output)) return output;
+  const Node& consumer = graph.node(graph.value(output).uses[0].node);
+  const std::optional<Activation> activation = activation_of(graph, consumer);
+  if (!activation || consumer.input(0) != output) return output;
+  ops::ProductParameters parameters = ops::product_parameters(fused.attributes);
+  parameters.activation = *activation;
+  fused.attributes.set_parameters(parameters);
+  return consumer.output(0);
+}
+
+ValueId absorb_sums(const Graph& graph, ValueId output, Node& fused) {
   fused.inputs.resize(std::max(fused.inputs.size(), ops::kAddendInput + 1), kAbsent);
   ValueId& bias = fused.inputs[ops::kBiasInput];
   ValueId& addend = fused.inputs[ops::kAddendInput];
-  ValueId output = node.output(0);
   for (const Node* sum = nullptr; addend == kAbsent && (sum = only_sum(graph, output)) != nullptr;
        output = sum->output(0)) {
     const ValueId term = other_input(*sum, output);
-    if (bias == kAbsent && !node.op_type.starts_with("Conv") && is_bias_for(graph, term, output)) {
+    if (bias == kAbsent && !fused.op_type.starts_with("Conv") && is_bias_for(graph, term, output)) {
       bias = term;
     } else if (may_be_residual(graph, term, output)) {
       addend = term;
@@ -51,18 +60,16 @@ void fuse_after(Rewriter& rewriter, const Node& node) {
       break;
     }
   }
-  if (has_one_use(graph, output)) {
-    const Node& consumer = graph.node(graph.value(output).uses[0].node);
-    const std::optional<Activation> activation = activation_of(graph, consumer);
-    if (activation && consumer.input(0) == output) {
-      ops::ProductParameters parameters = ops::product_parameters(node.attributes);
-      parameters.activation = *activation;
-      fused.attributes.set_parameters(parameters);
-      output = consumer.output(0);
-    }
-  }
-  if (output == node.output(0)) return;
-  rewriter.replace(output, std::move(fused));
+  return output;
+}
+
+void fuse_after(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  Node fused = fused_node(node.op_type, node, node.inputs, node.attributes);
+  ValueId output = node.output(0);
+  if (has_trait(node, kHasEpilogue)) output = absorb_sums(graph, output, fused);
+  output = absorb_activation(graph, output, fused);
+  if (output != node.output(0)) rewriter.replace(output, std::move(fused));
 }
 
 }  // namespace
@@ -73,8 +80,9 @@ void fuse_epilogues(Rewriter& rewriter) {
   // Of two products that are summed, the later one takes the sum, while it is still in cache.
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Node& node = graph.node(*id);
-    if (has_trait(node, kHasEpilogue) && is_float_tensor(graph, node.output(0)))
-      fuse_after(rewriter, node);
+    const bool activates =
+        has_trait(node, kHasEpilogue) || node.is("GroupNormalization", kFusedDomain);
+    if (activates && is_float_tensor(graph, node.output(0))) fuse_after(rewriter, node);
   }
 }
 

@@ -76,6 +76,49 @@ void fuse_quotient(Rewriter& rewriter, const Node& node, ValueId numerator, Valu
   rewriter.replace(output, std::move(fused));
 }
 
+// Reshape(InstanceNormalization(Reshape(x))) * scale + bias, as PyTorch exports it.
+void fuse_groups(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  const Node* split = producer_of(graph, node.input(0), "Reshape");
+  const Node* join = only_consumer(graph, node.output(0), "Reshape");
+  const auto is_all = [&](size_t input, float number) {
+    const Tensor* constant = graph.constant(node.input(input));
+    return constant != nullptr && constant->rank() == 1 &&
+           std::ranges::count(constant->elements<float>(), number) == constant->size();
+  };
+  if (split == nullptr || join == nullptr || !is_all(1, 1) || !is_all(2, 0)) return;
+  const std::optional<Dims> shape = graph.value(split->input(0)).info.shape;
+  const std::optional<Dims>& grouped = graph.value(node.input(0)).info.shape;
+  const std::optional<Dims>& joined = graph.value(join->output(0)).info.shape;
+  const int64_t groups = graph.constant(node.input(1))->size();
+  if (!shape || !grouped || !joined || shape->rank() < 3 || !provably_equal(*shape, *joined) ||
+      grouped->rank() != 3 || !(*grouped)[0].is((*shape)[0]) || !(*grouped)[1].is(groups) ||
+      !(*shape)[1].known() || groups == 0 || (*shape)[1].value() % groups != 0) {
+    return;
+  }
+  const int64_t channels = (*shape)[1].value();
+  ValueId output = join->output(0);
+  const auto absorb = [&](std::string_view op_type, float neutral) {
+    const Node* next = only_consumer(graph, output, op_type);
+    const Tensor* operand = next != nullptr ? graph.constant(other_input(*next, output)) : nullptr;
+    if (lies_along(operand, channels, shape->rank() - 2, shape->rank()) &&
+        broadcasts_like_numpy(*next)) {
+      output = next->output(0);
+      return graph.add_constant(operand->reshaped({channels}));
+    }
+    Tensor same(DType::kFloat32, {channels});
+    std::ranges::fill(same.elements<float>(), neutral);
+    return graph.add_constant(std::move(same));
+  };
+  Node fused = {.op_type = "GroupNormalization",
+                .opset = 21,
+                .name = node.name,
+                .attributes = {{"epsilon", node.attributes.get_float("epsilon", 1e-5F)},
+                               {"num_groups", groups}},
+                .inputs = {split->input(0), absorb("Mul", 1), absorb("Add", 0)}};
+  rewriter.replace(output, std::move(fused));
+}
+
 }  // namespace
 
 void fuse_normalizations(Rewriter& rewriter) {
@@ -84,6 +127,7 @@ void fuse_normalizations(Rewriter& rewriter) {
     const Node& node = graph.node(id);
     if (node.removed || !is_float_tensor(graph, node.output(0)) || !broadcasts_like_numpy(node))
       continue;
+    if (node.is("InstanceNormalization")) fuse_groups(rewriter, node);
     if (node.is("Div")) fuse_quotient(rewriter, node, node.input(0), node.input(1));
     for (size_t side = 0; side < 2 && node.is("Mul"); ++side) {
       fuse_quotient(rewriter, node, node.input(side), reciprocal_of(graph, node.input(1 - side)));

@@ -11,6 +11,7 @@
 #include "ops/common/layout_perms.h"
 #include "ops/common/strided_copy.h"
 #include "passes/framework/patterns.h"
+#include "passes/framework/symbolic_elements.h"
 #include "passes/quantized/quantized_patterns.h"
 
 namespace sard {
@@ -39,6 +40,7 @@ class LayoutChooser {
     if (node.is("ConvTranspose")) return has_fused_transpose(node) && move_as_fused(id);
     if (has_trait(node, kBroadcasts)) return move_broadcasting(id);
     if (node.is("Concat")) return move_concat(id);
+    if (node.is("Reshape")) return move_reshape(id);
     // A quantizer follows the model's own Transpose too, since a convolution is likely to be next.
     const bool quantizes = node.is("DynamicQuantizeLinear") ||
                            (node.is("QuantizeLinear") && is_single(graph_, node.input(1)));
@@ -57,7 +59,10 @@ class LayoutChooser {
     if (node.outputs.size() != 1) return false;
     if (node.is("MaxPool") && is_byte_tensor(graph_, node.input(0))) return move_byte_pool(id);
     if (!is_float_tensor(graph_, node.input(0))) return false;
-    if (node.is("MaxPool") || node.is("AveragePool")) return move_as_fused(id);
+    if (node.is("MaxPool") || node.is("AveragePool") || node.is("DepthToSpace"))
+      return move_as_fused(id);
+    if (node.is("InstanceNormalization") || (node.is("GroupNormalization") && node.opset >= 21))
+      return move_group_normalization(id);
     if (node.is("BatchNormalization")) return move_batch_normalization(id);
     return node.is("Resize") && move_resize(id);
   }
@@ -169,6 +174,41 @@ class LayoutChooser {
     Node moved = copy_of(node);
     moved.attributes.set("axis", moved_axis(node.attributes.get_int("axis", 1)));
     return move_all_inputs(id, std::move(moved));
+  }
+
+  // One that keeps the batch and the channels, as between an image and a sequence of its pixels.
+  bool move_reshape(NodeId id) {
+    const Node& node = graph_.node(id);
+    const Dims result = *graph_.value(node.output(0)).info.shape;
+    const std::optional<Dims> source = graph_.value(node.input(0)).info.shape;
+    const std::optional<Dims> target = symbolic_elements(graph_, node.input(1));
+    if (!source || !target || source->rank() < 3 ||
+        !provably_equal(source->slice(0, 2), result.slice(0, 2)))
+      return false;
+    // A 0 copies the axis at its own position, which is about to change.
+    const auto may_copy = [](Dim dim) { return dim.is(0) || (!dim.known() && !dim.is_symbol()); };
+    if (std::ranges::any_of(target->from(1), may_copy)) return false;
+    const int rank = std::exchange(rank_, source->rank());
+    const ValueId input = rank > rank_ ? turned_back_from(node.input(0)) : twin_of(node.input(0));
+    rank_ = rank;
+    if (input == kAbsent) return false;
+    Node moved = copy_of_node(node);
+    const ValueId order =
+        graph_.add_constant(Tensor::vector<int64_t>(ops::channels_last_perm(rank_)));
+    moved.inputs = {
+        input,
+        rewriter_.emit({.op_type = "Gather", .opset = 13, .inputs = {node.input(1), order}})};
+    return move(id, std::move(moved));
+  }
+
+  bool move_group_normalization(NodeId id) {
+    const Node& node = graph_.node(id);
+    const Dim channels = (*graph_.value(node.output(0)).info.shape)[1];
+    if (!channels.known() || channels.is(0)) return false;
+    return move(id, fused_node("GroupNormalization", node, copy_of(node).inputs,
+                               Attributes{{"epsilon", node.attributes.get_float("epsilon", 1e-5F)},
+                                          {"num_groups", node.attributes.get_int(
+                                                             "num_groups", channels.value())}}));
   }
 
   bool move_split(NodeId id) {

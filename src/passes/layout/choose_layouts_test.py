@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from fusioncheck import Builder
-from opcheck import sample
+from opcheck import ints, sample
 
 CHANNELS = 4
 STATISTICS = [sample(4, seed=1), sample(4, seed=2), sample(4, seed=3), sample(4) + 3]
@@ -107,3 +107,53 @@ def test_transposed_convolution_stays_channels_last(window):
 def test_grouped_transposed_convolution_stays_as_written():
     g = Builder()
     assert g.check(g.ConvTranspose(features(g), sample(4, 3, 2, 2), group=2))["ConvTranspose"] == 1
+
+
+def between_convolutions(g, channels, middle, shape=(13, 11), outputs=None):
+    ones = [1] * len(shape)
+    x = g.Conv(g.input(sample(2, 3, *shape)), sample(channels, 3, *ones), 100 + sample(channels))
+    return g.Conv(middle(x), sample(4, outputs or channels, *ones))
+
+
+@pytest.mark.parametrize("shape", [(1,), (300,), (13, 11), (3, 7, 9)])
+@pytest.mark.parametrize(("channels", "groups"), [(6, 2), (32, 32), (38, 1)])
+def test_group_normalization_stays_channels_last(shape, channels, groups):
+    g = Builder(opset=21)
+
+    def middle(x):
+        scale, bias = sample(channels, seed=1), sample(channels, seed=2)
+        if groups == channels:
+            return g.LeakyRelu(g.InstanceNormalization(x, scale, bias))
+        return g.LeakyRelu(g.GroupNormalization(x, scale, bias, num_groups=groups))
+
+    ran = g.check(between_convolutions(g, channels, middle, shape), tolerance=5e-4)
+    assert ran == {"Transpose": 2, "sard.Conv": 2, "sard.GroupNormalization": 1}
+
+
+def test_group_normalization_as_pytorch_spells_it():
+    g = Builder()
+
+    def middle(x):
+        ones = np.ones(3, np.float32)
+        y = g.InstanceNormalization(g.Reshape(x, ints(0, 3, -1)), ones, ones * 0)
+        return g.Add(g.Mul(g.Reshape(y, g.Shape(x)), sample(6, 1, 1)), sample(6, 1, 1, seed=1))
+
+    ran = g.check(between_convolutions(g, 6, middle), tolerance=5e-4)
+    assert ran == {"Transpose": 2, "sard.Conv": 2, "sard.GroupNormalization": 1}
+
+
+@pytest.mark.parametrize("mode", ["DCR", "CRD"])
+def test_depth_to_space_stays_channels_last(mode):
+    g = Builder()
+    y = between_convolutions(g, 45, lambda x: g.DepthToSpace(x, blocksize=3, mode=mode), outputs=5)
+    assert g.check(y)["Transpose"] == 2
+
+
+def test_an_image_becomes_a_sequence_and_back_without_moving():
+    g = Builder()
+
+    def middle(x):
+        pixels = g.Transpose(g.Reshape(x, ints(0, 6, -1)), perm=[0, 2, 1])
+        return g.Reshape(g.Transpose(g.Softmax(pixels), perm=[0, 2, 1]), ints(0, 6, 13, 11))
+
+    assert g.check(between_convolutions(g, 6, middle))["Transpose"] == 2
