@@ -1,5 +1,6 @@
 // A depthwise filter slides over a padded copy of the images. Any other is a matrix product, with
-// the patches gathered a block at a time.
+// the patches gathered a block at a time. In long lines, only their columns are gathered: the taps
+// that share a position along the line. A patch is then some neighbouring columns.
 #include "kernels/conv/integer_convolution.h"
 
 #include <array>
@@ -25,19 +26,56 @@ Array<int32_t> arrange_channels(const ByteFilter& filter) {
   return weights;
 }
 
-// A group's filters as columns, in a patch's order: by tap, and then by channel.
-PackedMatrix pack_group(const ByteFilter& filter, int64_t group, bool is_constant) {
+// Narrow groups are multiplied several at a time, since a tile is that wide anyway. Their weights
+// for each other's inputs stand for zeros.
+int64_t groups_together(const ByteFilter& filter) {
+  constexpr int64_t kNarrowestTile = 16;
+  int64_t count =
+      std::max<int64_t>(1, kNarrowestTile * filter.groups / std::max<int64_t>(filter.outputs, 1));
+  while (filter.groups % count != 0) --count;
+  return count;
+}
+
+Array<uint8_t> join_groups(const ByteFilter& filter, int64_t together) {
+  const int64_t depth = filter.group_inputs * filter.taps;
+  const Array<uint8_t> joined(checked_mul(filter.outputs, together, depth));
+  for (int64_t output = 0; output < filter.outputs; ++output) {
+    uint8_t* row = joined.data() + output * together * depth;
+    std::fill_n(row, together * depth, static_cast<uint8_t>(filter.zero_points[output]));
+    std::copy_n(filter.data + output * depth, depth,
+                row + output / (filter.outputs / filter.groups) % together * depth);
+  }
+  return joined;
+}
+
+// A group's filters as columns, in a patch's order: by tap, and then by channel. Taps that are
+// `width` apart come together.
+PackedMatrix pack_group(const ByteFilter& filter, int64_t group, bool is_constant, int64_t width) {
   const int64_t count = filter.outputs / filter.groups;
   const int64_t depth = filter.group_inputs * filter.taps;
   const uint8_t* source = filter.data + group * count * depth;
   const Array<uint8_t> rows(filter.taps > 1 ? count * depth : 0);
   for (int64_t start = 0; start < rows.size(); start += depth) {
-    transpose_2d(source + start, filter.taps, &rows[start], filter.group_inputs,
-                 filter.group_inputs, filter.taps, 1);
+    for (int64_t tap = 0; tap < filter.taps; tap += width == 1 ? filter.taps : width) {
+      transpose_2d(source + start + tap, filter.taps,
+                   &rows[start + tap / width * filter.group_inputs],
+                   width == 1 ? filter.group_inputs : depth / width, filter.group_inputs,
+                   width == 1 ? filter.taps : width, 1);
+    }
   }
   return prepack(
       ByteMatrix{rows.empty() ? source : rows.data(), filter.is_signed, depth, count, 1, depth},
       is_constant);
+}
+
+constexpr int64_t kMostLinePixels = 240;
+
+// The filters are read again for each line.
+bool suits_columns(const ByteFilter& filter, const Window& window) {
+  const WindowAxis& along = window.back();
+  return along.output >= 24 && along.dilation == 1 && along.kernel > along.stride &&
+         filter.groups == 1 && filter.group_inputs >= 16 &&
+         filter.outputs * filter.group_inputs * filter.taps <= cache_sizes().level2 / 2;
 }
 
 // The patches stay in the second-level cache while the filters pass by. Where all the filters stay
@@ -118,21 +156,31 @@ int64_t padded_offset(const Window& window, const Shape& strides, int axes, int6
 
 }  // namespace
 
-IntegerConvolution::IntegerConvolution(const ByteFilter& filter, bool is_constant)
+IntegerConvolution::IntegerConvolution(const ByteFilter& filter, bool is_constant,
+                                       const Window* window)
     : inputs_(checked_mul(filter.group_inputs, filter.groups)), zero_points_(filter.outputs) {
   std::copy_n(filter.zero_points, filter.outputs, zero_points_.data());
   if (filter.groups > 1 && filter.outputs == filter.groups && filter.group_inputs == 1) {
     channel_weights_ = arrange_channels(filter);
     return;
   }
-  for (int64_t group = 0; group < filter.groups; ++group)
-    filters_.push_back(pack_group(filter, group, is_constant));
+  by_columns_ = window != nullptr && suits_columns(filter, *window);
+  const int64_t together = groups_together(filter);
+  const Array<uint8_t> weights = together > 1 ? join_groups(filter, together) : Array<uint8_t>();
+  ByteFilter joined = filter;
+  if (together > 1) joined.data = weights.data();
+  joined.group_inputs *= together;
+  joined.groups /= together;
+  for (int64_t group = 0; group < joined.groups; ++group)
+    filters_.push_back(
+        pack_group(joined, group, is_constant, by_columns_ ? window->back().kernel : 1));
 }
 
 int64_t IntegerConvolution::scratch_size(const Window& window, int64_t batch,
                                          Threads threads) const {
   if (filters_.empty())
     return checked_add(product(padded_shape(window, batch, inputs_)), ChannelProducts::kSlack);
+  if (by_columns_) return checked_mul(line_bytes(window), threads.count());
   const int64_t pixels = checked_mul(batch, output_pixels(window));
   if (is_pointwise(window)) return work_bytes(filters_, pixels, threads);
   const BlockSchedule blocks = patch_blocks(filters_[0], pixels, threads);
@@ -142,7 +190,44 @@ int64_t IntegerConvolution::scratch_size(const Window& window, int64_t batch,
 void IntegerConvolution::run(const Window& window, const ByteImages& images,
                              const IntegerOutput& output, uint8_t* scratch, Threads threads) const {
   if (filters_.empty()) return multiply_channels(window, images, output, scratch, threads);
+  if (by_columns_) return multiply_columns(window, images, output, scratch, threads);
   multiply_patches(window, images, output, scratch, threads);
+}
+
+int64_t IntegerConvolution::line_bytes(const Window& window) const {
+  const WindowAxis& along = window.back();
+  const int64_t columns = kMostLinePixels * along.stride + along.kernel;
+  return work_bytes(filters_, kMostLinePixels, {}) +
+         round_up(columns * (filters_[0].depth / along.kernel), kBufferAlignment);
+}
+
+void IntegerConvolution::multiply_columns(const Window& window, const ByteImages& images,
+                                          const IntegerOutput& output, uint8_t* scratch,
+                                          Threads threads) const {
+  const WindowAxis& along = window.back();
+  const PackedMatrix& filters = filters_[0];
+  Window by_column = window;
+  by_column.back() = {.input = along.input,
+                      .output = (along.output - 1) * along.stride + along.kernel,
+                      .pad_begin = along.pad_begin};
+  const PatchSource source = {images.data, inputs_, inputs_,
+                              static_cast<std::byte>(images.zero_point)};
+  const int64_t pieces = ceil_div(along.output, kMostLinePixels);
+  const int64_t worker_bytes = line_bytes(window);
+  const int64_t work = work_bytes(filters_, kMostLinePixels, {});
+  const int64_t lines = images.batch * output_pixels(window) / along.output;
+  threads.for_each(lines * pieces, [&](int64_t task, int worker) {
+    const int64_t first = along.output * (task % pieces) / pieces;
+    const int64_t count = along.output * (task % pieces + 1) / pieces - first;
+    const int64_t column = task / pieces * by_column.back().output + first * along.stride;
+    uint8_t* own = scratch + worker * worker_bytes;
+    im2col(by_column, source, column, column + (count - 1) * along.stride + along.kernel,
+           own + work);
+    integer_gemm({own + work, images.is_signed, count, filters.depth,
+                  along.stride * (filters.depth / along.kernel), 1, true},
+                 filters, {&images.zero_point, 0, zero_points_.data()},
+                 output.from(task / pieces * along.output + first, 0), {}, own);
+  });
 }
 
 void IntegerConvolution::multiply_patches(const Window& window, const ByteImages& images,

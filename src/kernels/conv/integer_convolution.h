@@ -28,8 +28,8 @@ struct ByteImages {
 
 class IntegerConvolution {
  public:
-  // More effort goes into a filter that `is_constant`.
-  IntegerConvolution(const ByteFilter& filter, bool is_constant);
+  // More effort goes into a filter that `is_constant`. If a window is given, each run must have it.
+  IntegerConvolution(const ByteFilter& filter, bool is_constant, const Window* window = nullptr);
 
   // In bytes. The memory is aligned like a Buffer.
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const;
@@ -41,10 +41,14 @@ class IntegerConvolution {
  private:
   void multiply_patches(const Window& window, const ByteImages& images, const IntegerOutput& output,
                         uint8_t* scratch, Threads threads) const;
+  void multiply_columns(const Window& window, const ByteImages& images, const IntegerOutput& output,
+                        uint8_t* scratch, Threads threads) const;
+  int64_t line_bytes(const Window& window) const;
   void multiply_channels(const Window& window, const ByteImages& images,
                          const IntegerOutput& output, uint8_t* scratch, Threads threads) const;
 
   int64_t inputs_;
+  bool by_columns_ = false;
   Array<int32_t> zero_points_;
   Array<int32_t> channel_weights_;     // if depthwise
   std::vector<PackedMatrix> filters_;  // otherwise, for each group

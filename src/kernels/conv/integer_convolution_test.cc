@@ -41,7 +41,7 @@ void check_integer_convolution(const Window& window, int64_t inputs, int64_t out
   for (int64_t at = 0; at < std::ssize(expected); ++at)
     expected[at] = plain_integer_sum(window, filter, images, at / outputs, at % outputs);
   for_each_isa([&] {
-    const IntegerConvolution convolution(filter, true);
+    const IntegerConvolution convolution(filter, true, &window);
     for (const Threads threads : {Threads(), Threads(3)}) {
       const Array<uint8_t> scratch(convolution.scratch_size(window, 2, threads));
       std::vector<int32_t> sums(expected.size());
@@ -55,10 +55,13 @@ void check_integer_convolution(const Window& window, int64_t inputs, int64_t out
 TEST(IntegerConvolution, MatchesPlainSums) {
   const Window spread = {{13, 7, 3, 2, 1, 1, 1}, {17, 16, 2, 1, 2, 0, 1}};
   const Window pointwise = {{5, 5}, {7, 7}};
-  for (const Window& window : {spread, pointwise}) {
+  const Window long_lines = {{4, 3, 2, 1, 2, 1, 0}, {599, 299, 5, 2, 1, 1, 2}};
+  for (const Window& window : {spread, pointwise, long_lines}) {
     for (const bool is_signed : {false, true}) {
       check_integer_convolution(window, 3, 70, 1, is_signed);
+      check_integer_convolution(window, 17, 13, 1, is_signed);
       check_integer_convolution(window, 12, 9, 3, is_signed);
+      check_integer_convolution(window, 24, 48, 12, is_signed);
       check_integer_convolution(window, 67, 67, 67, is_signed);
     }
   }

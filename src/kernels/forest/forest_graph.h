@@ -36,7 +36,14 @@ struct GraphTree {
 class Ballot {
  public:
   Ballot() = default;
-  Ballot(LeafVotes votes, Aggregate aggregate) : votes_(std::move(votes)), aggregate_(aggregate) {}
+  Ballot(LeafVotes votes, Aggregate aggregate) : votes_(std::move(votes)), aggregate_(aggregate) {
+    const int64_t width = sums() && votes_.starts.size() > 1 ? votes_.starts[1] : 0;
+    bool is_dense = width > 0 && votes_.targets.size() == width * (votes_.starts.size() - 1);
+    for (int64_t vote = 0; is_dense && vote < votes_.targets.size(); ++vote)
+      is_dense = votes_.targets[vote] == vote % width &&
+                 votes_.starts[vote / width] == vote - vote % width;
+    dense_width_ = is_dense ? width : 0;
+  }
 
   bool sums() const { return aggregate_ == Aggregate::kSum || aggregate_ == Aggregate::kAverage; }
 
@@ -47,6 +54,11 @@ class Ballot {
 
   // Minima and maxima start as NaN.
   void cast(int64_t leaf, double* totals) const {
+    if (dense_width_ > 0) {
+      const double* weights = &votes_.weights[leaf * dense_width_];
+      for (int64_t target = 0; target < dense_width_; ++target) totals[target] += weights[target];
+      return;
+    }
     for (int32_t vote = votes_.starts[leaf]; vote < votes_.starts[leaf + 1]; ++vote) {
       const double weight = votes_.weights[vote];
       double& total = totals[votes_.targets[vote]];
@@ -61,6 +73,7 @@ class Ballot {
  private:
   LeafVotes votes_;
   Aggregate aggregate_ = Aggregate::kSum;
+  int64_t dense_width_ = 0;  // unless each leaf adds to so many targets, in their order
 };
 
 }  // namespace sard::kernels

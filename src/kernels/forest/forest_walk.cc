@@ -74,6 +74,22 @@ Array<Node> lay_out_nodes(const ForestGraph& graph, std::span<const GraphTree> t
 bool passes(const SmallNode& node, uint32_t key) { return key > node.threshold; }
 bool passes(const WideNode& node, uint32_t key) { return (key & node.mask) > node.threshold; }
 
+// A leaf leads to itself, so it fills the places below it.
+template <class Node>
+Crown crown_of(const Node* root) {
+  Crown crown;
+  std::array<uint32_t, size_t{2}* Crown::kExits> places = {};
+  for (size_t test = 1; test < Crown::kExits; ++test) {
+    const Node& node = root[places[test]];
+    crown.tests[test] = {node.column, KeyTest::kWholeKey, node.threshold};
+    if constexpr (std::is_same_v<Node, WideNode>) crown.tests[test].mask = node.mask;
+    places[2 * test] = places[test] + node.jump;
+    places[2 * test + 1] = places[2 * test] + (node.jump != 0 ? 1 : 0);
+  }
+  std::copy_n(&places[Crown::kExits], Crown::kExits, crown.exits.begin());
+  return crown;
+}
+
 // Walk w reads keys[column * kColumnStride + w * kWalkStride].
 template <int kWalks, size_t kColumnStride, size_t kWalkStride, class Node>
 [[gnu::always_inline]] inline void walk_to_leaves(const Node** walks, const uint32_t* keys) {
@@ -143,10 +159,11 @@ void WalkedForest::walk_trees(const Node* nodes, const uint32_t* keys, double* t
 }
 
 template <class Node>
-void WalkedForest::walk_rows(const Node* root, int32_t target, const uint32_t* keys, double* totals,
-                             int64_t target_count) const {
+void WalkedForest::walk_rows(const Node* root, const uint32_t* entries, int32_t target,
+                             const uint32_t* keys, double* totals, int64_t target_count) const {
   const Node* walks[kKeyGroup];
-  for (const Node*& walk : walks) walk = root;
+#pragma GCC unroll 16
+  for (int row = 0; row < kKeyGroup; ++row) walks[row] = root + entries[row];
   walk_to_leaves<kKeyGroup, kKeyGroup, 1>(walks, keys);
   const double* weights = weights_.data();
   for (int row = 0; row < kKeyGroup; ++row) {
@@ -165,10 +182,19 @@ void WalkedForest::score_row(const uint32_t* keys, double* totals) const {
 
 void WalkedForest::score_groups(const uint32_t* keys, int64_t column_count, int64_t groups,
                                 int64_t first_tree, double* totals, int64_t target_count) const {
+  const CrownFunction pass_crown = crown_function();
   const auto score = [&](const auto* nodes) {
     for (int64_t tree = first_tree; tree < trees_.size(); ++tree) {
-      for (int64_t row = 0; row < groups * kKeyGroup; row += kKeyGroup) {
-        walk_rows(nodes + trees_[tree].node, trees_[tree].target, keys + row * column_count,
+      const auto* root = nodes + trees_[tree].node;
+      const Crown crown = crown_of(root);
+      // Each group's entries are found a turn ahead, which also brings its keys into the cache.
+      uint32_t entries[2][kKeyGroup];
+      pass_crown(crown, keys, entries[0]);
+      for (int64_t group = 0; group < groups; ++group) {
+        const int64_t row = group * kKeyGroup;
+        if (group + 1 < groups)
+          pass_crown(crown, keys + (row + kKeyGroup) * column_count, entries[(group + 1) % 2]);
+        walk_rows(root, entries[group % 2], trees_[tree].target, keys + row * column_count,
                   totals + row * target_count, target_count);
       }
     }

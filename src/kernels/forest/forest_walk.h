@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "kernels/forest/forest_crown.h"
 #include "kernels/forest/forest_graph.h"
 
 namespace sard::kernels {
@@ -44,8 +45,8 @@ class WalkedForest {
   template <class Node>
   void walk_trees(const Node* nodes, const uint32_t* keys, double* totals) const;
   template <class Node>
-  void walk_rows(const Node* root, int32_t target, const uint32_t* keys, double* totals,
-                 int64_t target_count) const;
+  void walk_rows(const Node* root, const uint32_t* entries, int32_t target, const uint32_t* keys,
+                 double* totals, int64_t target_count) const;
 
   Array<SmallNode> small_nodes_;  // One of the two is empty.
   Array<WideNode> wide_nodes_;

@@ -107,6 +107,18 @@ Dims WindowAttributes::output_dims(const Dims& input, const Dims& kernel) const 
   return output;
 }
 
+std::optional<kernels::Window> WindowAttributes::foresee(const std::optional<Dims>& input,
+                                                         const Shape& kernel) const {
+  if (!input || input->rank() != kernel.rank() + 2 || !all_known(input->from(2)))
+    return std::nullopt;
+  try {
+    output_dims(input->from(2), to_dims(kernel));
+  } catch (const Error&) {
+    return std::nullopt;  // The shape rule reports it, if the node is ever reached.
+  }
+  return resolve(to_shape(input->from(2)), kernel);
+}
+
 kernels::Window WindowAttributes::resolve(const Shape& input, const Shape& kernel) const {
   kernels::Window window;
   for (int axis = 0; axis < input.rank(); ++axis) {

@@ -23,6 +23,10 @@ class WindowAttributes {
   // The geometry for shapes that output_dims has accepted.
   kernels::Window resolve(const Shape& input, const Shape& kernel) const;
 
+  // The same at load, if a channels-first input's lengths are known and suit the kernel.
+  std::optional<kernels::Window> foresee(const std::optional<Dims>& input,
+                                         const Shape& kernel) const;
+
   // For operators with sizes of their own: the checks alone, and one axis as the attributes give
   // it.
   void check(int rank, const Dims& kernel) const;

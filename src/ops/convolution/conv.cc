@@ -37,17 +37,17 @@ class Conv final : public FusedConvolution {
         w->dim(0) % groups_ != 0) {
       return;
     }
-    kernels::Filter filter;
     try {
       window_.check(w->rank() - 2, to_dims(w->shape().from(2)));
-      filter = filter_of(*w);
-      if (const std::optional<Shape> image = known_image(context.shape(0), w->rank())) {
-        window_.output_dims(to_dims(*image), to_dims(w->shape().from(2)));
-        filter.window = window_.resolve(*image, w->shape().from(2));
-        filter.knows_image = true;
-      }
     } catch (const Error&) {
       return;  // The shape rule reports it, if the node is ever reached.
+    }
+    kernels::Filter filter = filter_of(*w);
+    std::optional<Dims> x = context.shape(0);
+    if (x && x->rank() == w->rank()) x = image_dims(*x, channels_last_);
+    if (const auto window = window_.foresee(x, w->shape().from(2))) {
+      filter.window = *window;
+      filter.knows_image = true;
     }
     filter.precision = context.precision();
     // Only the highest optimization level makes the fused operator; below it, sums are plain.
@@ -98,16 +98,6 @@ class Conv final : public FusedConvolution {
     StridedCopy x_in;
     StridedCopy y_out;
   };
-
-  std::optional<Shape> known_image(const std::optional<Dims>& x, int rank) const {
-    if (!x || x->rank() != rank) return std::nullopt;
-    Shape image;
-    for (const Dim length : image_dims(*x, channels_last_).from(2)) {
-      if (!length.known()) return std::nullopt;
-      image.push_back(length.value());
-    }
-    return image;
-  }
 
   kernels::Filter filter_of(const Tensor& w) const {
     kernels::Filter filter = {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_};

@@ -14,6 +14,34 @@ struct Positions {
   size_t w_zero_point;
 };
 
+// Leaves out the taps at either end that only ever read padding, as widely dilated ones may.
+kernels::Window without_idle_taps(kernels::Window window, Shape& first_taps) {
+  for (kernels::WindowAxis& axis : window) {
+    const auto may_drop = [&](int64_t tap, int64_t padding) {
+      return axis.kernel > 1 && padding >= axis.dilation &&
+             axis.positions_below(tap, 0) == axis.positions_below(tap, axis.input);
+    };
+    first_taps.push_back(0);
+    for (; may_drop(0, axis.pad_begin); --axis.kernel, ++first_taps.back())
+      axis.pad_begin -= axis.dilation;
+    for (; may_drop(axis.kernel - 1, axis.pad_end); --axis.kernel) axis.pad_end -= axis.dilation;
+  }
+  return window;
+}
+
+Tensor crop(const Tensor& w, const Shape& first_taps, const Shape& kept) {
+  Tensor part(w.type(), kept);
+  for (int64_t index = 0; index < part.size(); ++index) {
+    int64_t source = 0;
+    int64_t rest = index;
+    int64_t step = 1;
+    for (int axis = w.rank() - 1; axis >= 2; rest /= kept[axis], step *= w.dim(axis--))
+      source += (first_taps[axis - 2] + rest % kept[axis]) * step;
+    part.bytes()[index] = w.bytes()[source + rest * step];
+  }
+  return part;
+}
+
 // The part that works on channels-last images.
 class ByteConvolution : public Operator {
  public:
@@ -23,9 +51,22 @@ class ByteConvolution : public Operator {
     if (w == nullptr || w->rank() < 3 || w->size() == 0 || w->dim(0) % groups_ != 0) return;
     if (zeros == nullptr ? has_w_zero_point_ : zeros->size() != 1 && zeros->size() != w->dim(0))
       return;
-    packed_ = context.prepack({at_.w, at_.w_zero_point},
-                              fmt::format("convolution of bytes in {} groups", groups_),
-                              [&] { return rearrange(*w, zeros, true); });
+    std::optional<Dims> x = context.shape(0);
+    if (x && x->rank() == w->rank()) x = image_dims(*x, channels_last_);
+    foreseen_ = window_.foresee(x, w->shape().from(2));
+    Shape first_taps;
+    Shape kept = w->shape();
+    std::string layout = fmt::format("convolution of bytes in {} groups", groups_);
+    if (foreseen_) foreseen_ = without_idle_taps(*foreseen_, first_taps);
+    for (int axis = 0; foreseen_ && axis < foreseen_->rank(); ++axis) {
+      const kernels::WindowAxis& along = (*foreseen_)[axis];
+      kept[axis + 2] = along.kernel;
+      layout += fmt::format(", from tap {}, {} give {} by {} and {}", first_taps[axis],
+                            along.kernel, along.output, along.stride, along.dilation);
+    }
+    packed_ = context.prepack({at_.w, at_.w_zero_point}, layout, [&] {
+      return rearrange(kept != w->shape() ? crop(*w, first_taps, kept) : *w, zeros, true);
+    });
   }
 
   double multiply_adds(const Call& call) const final {
@@ -43,6 +84,7 @@ class ByteConvolution : public Operator {
       : at_(positions),
         has_w_zero_point_(node.has_input(positions.w_zero_point)),
         groups_(node.attributes.get_int("group", 1)),
+        channels_last_((node.definition.traits & kChannelsLast) != 0),
         window_(node.attributes) {
     SARD_REQUIRE(groups_ > 0, "group must be positive, but is {}", groups_);
   }
@@ -61,7 +103,8 @@ class ByteConvolution : public Operator {
   }
 
   Geometry plan(PrepareContext& context, const Shape& x) const {
-    Geometry geometry = {window_.resolve(x.from(2), context.input(at_.w).shape().from(2))};
+    Geometry geometry = {
+        foreseen_ ? *foreseen_ : window_.resolve(x.from(2), context.input(at_.w).shape().from(2))};
     if (packed_) {
       geometry.work =
           context.reserve<uint8_t>(packed_->scratch_size(geometry.window, x[0], context.threads()));
@@ -89,13 +132,16 @@ class ByteConvolution : public Operator {
     const Tensor each = one_for_each(zeros, w.dim(0), DType::kInt32);
     return {{w.data<uint8_t>(), w.type() == DType::kInt8, w.dim(0), w.dim(1),
              product(w.shape().from(2)), groups_, each.data<int32_t>()},
-            is_constant};
+            is_constant,
+            foreseen_ ? &*foreseen_ : nullptr};
   }
 
   Positions at_;
   bool has_w_zero_point_;
   int64_t groups_;
+  bool channels_last_;
   WindowAttributes window_;
+  std::optional<kernels::Window> foreseen_;  // at load, with just the taps that have been packed
   std::optional<kernels::IntegerConvolution> packed_;
 };
 

@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from opcheck import assert_same, check_op, check_op_fails, load, node_model, run_ort, sample
+from fusioncheck import Builder
+from opcheck import (
+    assert_same,
+    check_op,
+    check_op_fails,
+    load,
+    make_model,
+    node_model,
+    run_ort,
+    sample,
+)
 from quantcheck import any_bytes
 
 CASES = [
@@ -54,3 +64,14 @@ def test_empty_and_errors():
     check_op_fails(
         "QLinearConv", [x, one, zero, w, one, zero, one, zero, np.int32([1])], "length of B"
     )
+
+
+@pytest.mark.parametrize("dilations", [[7, 2], [2, 9], [6, 8]])
+@pytest.mark.parametrize("begin", [0, 3])
+def test_taps_that_read_only_padding(dilations, begin):
+    x, w = sample(2, 5, 6, 7, dtype=np.uint8), sample(4, 5, 3, 5, dtype=np.int8)
+    pads = [dilations[0] + begin, 2 * dilations[1], dilations[0], 2 * dilations[1] + begin]
+    g = Builder()
+    y = g.ConvInteger(g.input(x), w, np.uint8(3), dilations=dilations, pads=pads)
+    model = make_model(g.nodes, g.feeds, [y], g.weights, g.opset, static=True)
+    assert_same(load(model).run(None, g.feeds), run_ort(model, g.feeds))

@@ -49,6 +49,7 @@ bool is_float_tensor(const Graph& graph, ValueId id) {
 }
 
 std::optional<int> rank_of(const Graph& graph, ValueId id) {
+  if (id == kAbsent) return std::nullopt;
   const std::optional<Dims>& shape = graph.value(id).info.shape;
   return shape ? std::optional(shape->rank()) : std::nullopt;
 }
