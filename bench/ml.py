@@ -39,6 +39,7 @@ CASES = {
     "xgboost": Case("XGBoost, 500 trees of depth 6", ml_models.xgboost_trees, 15, 12, 4, True),
     "mixed": Case("LightGBM with NaNs and categories", ml_models.mixed_trees, 10, 8, 3, True),
     "forest": Case("random forest, 100 deep trees", ml_models.forest, 6, 6, 4, True),
+    "extra": Case("extra trees, 80 of depth 13", ml_models.extra_trees, 8, 8, 5, True),
     "svc": Case("RBF SVC", ml_models.svc, 10, 10, 2),
     "text": Case("TF-IDF and a linear model", ml_models.text, 10, 10, 5),
     "one_hot": Case("one-hot table and a linear model", ml_models.one_hot_table, 3, 3, 2),

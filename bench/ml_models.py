@@ -20,7 +20,7 @@ import xgboost
 from onnxmltools.convert.common.data_types import FloatTensorType as BoosterInput
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -44,18 +44,18 @@ class Workload:
     feeds: dict[str, Array]
 
 
-def numbers(rows: int) -> tuple[Array, Array]:
+def numbers(rows: int, features: int = FEATURES) -> tuple[Array, Array]:
     """Features, and noisy labels that depend on all of them and on some of their products."""
     generator = np.random.default_rng(0)
-    weights = generator.normal(size=FEATURES)
-    x = generator.normal(size=(rows, FEATURES)).astype(np.float32)
+    weights = generator.normal(size=features)
+    x = generator.normal(size=(rows, features)).astype(np.float32)
     score = x @ weights + 2 * (x[:, :5] * x[:, 5:10]).sum(axis=1) + 3 * np.sin(2 * x[:, 10])
     return x, (score + generator.normal(size=rows) > 0).astype(np.int64)
 
 
 def from_numbers(estimator: Any, x: Array, convert: Callable[..., onnx.ModelProto]) -> Workload:
     declare = FloatTensorType if convert is skl2onnx.convert_sklearn else BoosterInput
-    model = convert(estimator, initial_types=[("x", declare([None, FEATURES]))], target_opset=15)
+    model = convert(estimator, initial_types=[("x", declare([None, x.shape[1]]))], target_opset=15)
     return Workload(estimator, model.SerializeToString(), {"x": x[-TEST_ROWS:].copy()})
 
 
@@ -93,6 +93,14 @@ def forest() -> Workload:
     x, y = numbers(TRAINING_ROWS + TEST_ROWS)
     trees = RandomForestClassifier(100, random_state=0).fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS])
     return from_numbers(trees, x, skl2onnx.convert_sklearn)
+
+
+def extra_trees() -> Workload:
+    x, y = numbers(TRAINING_ROWS + TEST_ROWS, 44)
+    trees = ExtraTreesClassifier(80, max_depth=13, random_state=0)
+    return from_numbers(
+        trees.fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS]), x, skl2onnx.convert_sklearn
+    )
 
 
 def huge_forest() -> Workload:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from models import CACHE, Feeds, model_path, noise, steps, tokens
+from models import CACHE, Feeds, model_path, noise, saved_feeds, steps, tokens
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
@@ -24,6 +24,10 @@ class Calibration:
             self.feeds = [tokens(length) for length in (7, 40, 100)]
         elif name in ("lstm", "gru"):
             self.feeds = [steps(30)]
+        elif name.startswith("wide-"):
+            self.feeds = [
+                {key: np.flip(x, 0 if len(x) > 1 else -1) for key, x in saved_feeds(name).items()}
+            ]
         else:
             side = 320 if name == "ssdlite" else 224
             self.feeds = [{"image": noise(1, 3, side, side, seed=seed)} for seed in (1, 2, 3)]

@@ -210,6 +210,15 @@ class QueryBlock {
     if constexpr (kRounds) rounded_->round_queries<kVectors>(queries_);
   }
 
+  // Past the last key come the first ones of the block that is next, whose queries are earlier.
+  HWY_INLINE void prefetch_mask(int64_t key) const {
+    const bool wraps = key >= shape_.keys;
+    const int64_t stride = shape_.mask.row;
+    const float* line = head_.data.mask + (wraps ? first_ - kWidth : first_) * stride + key -
+                        (wraps ? shape_.keys : 0);
+    for (int64_t row = 0; row < kWidth; ++row) __builtin_prefetch(line + row * stride, 0, 2);
+  }
+
   HWY_NOINLINE HWY_FLATTEN void score(int64_t key, int64_t keys, bool adds) {
     FloatVector ones[kVectors];
     for (FloatVector& one : ones) one = splat(1);
@@ -217,6 +226,7 @@ class QueryBlock {
                       shape_.value_depth);
     for (int64_t first = 0; first < keys; first += kRows) {
       // The last key stands in for those that a tile lacks.
+      if (adds && first % kLineFloats == 0) prefetch_mask(key + keys + first);
       const float* rows[kRows];
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row)

@@ -52,7 +52,10 @@ bool gains_from_rounding(const Filter& filter) {
 bool suits_indirect(const Filter& filter) {
   constexpr int64_t kMostTapsAlong = 16;
   constexpr int64_t kMostTaps = 512;
-  const auto is_short = [](const WindowAxis& axis) { return axis.kernel <= kMostTapsAlong; };
+  constexpr int64_t kLongestStep = 65536;  // No offset can overflow.
+  const auto is_short = [](const WindowAxis& axis) {
+    return axis.kernel <= kMostTapsAlong && std::max(axis.stride, axis.dilation) <= kLongestStep;
+  };
   const int64_t taps = tap_count(filter.window);
   return taps > 1 && taps <= kMostTaps && filter.inputs > 0 && filter.outputs > 0 &&
          std::ranges::all_of(filter.window, is_short);

@@ -4,7 +4,6 @@
 
 #include "base/work_meter.h"
 #include "kernels/conv/convolution.h"
-#include "kernels/gemm/microkernel.h"
 
 #define SARD_KERNEL_FILE "kernels/conv/indirect.cc"
 #include "kernels/simd/simd.h"
@@ -193,15 +192,13 @@ class Indirect final : public PixelConvolution {
         .low = epilogue.activation.alpha,
         .high = epilogue.activation.beta,
         .prefetch = reinterpret_cast<const std::byte*>(job.weights + pass.weight_count()),
-        // The strips take turns at fetching the next pass's weights.
-        .prefetch_step = std::min(kLineFloats * 4, ceil_div(6 * pass.vectors * kLanes * kTileRows,
-                                                            regions.regions().back().end)),
+        .prefetch_step = weight_prefetch_step(pass.vectors, regions.regions().back().end),
         .input_prefetch_step = joins_taps_ && inputs_ <= kMostPassSteps ? kTileRows : 0};
     if (tap_steps_ >= kLongTapSteps) return run_within_tap(job, regions, pass);
     std::array<StepRun, kMostPassSteps> runs;
     for (const Regions::Region& region : regions.regions()) {
       job.runs = {runs.data(), list_steps(region, pass, runs.data())};
-      multiply(job, pass, region.end - region.begin);
+      multiply_pixels(job, pass.vectors, region.end - region.begin);
     }
   }
 
@@ -223,16 +220,9 @@ class Indirect final : public PixelConvolution {
       job.origins = origins.data();
       job.targets = targets.data();
       job.runs = {&run, has_tap ? 1U : 0U};
-      if (count > 0 && (has_tap || pass.is_first || pass.is_last)) multiply(job, pass, count);
+      if (count > 0 && (has_tap || pass.is_first || pass.is_last))
+        multiply_pixels(job, pass.vectors, count);
     }
-  }
-
-  void multiply(IndirectJob& job, const Pass& pass, int64_t pixels) const {
-    const bool is_lanewise = lanes_ != Lanes::kOutputs;
-    const Strips strips(pixels, tallest_strip(pass.vectors, is_lanewise));
-    const auto function = is_lanewise ? strip_function<true> : strip_function<false>;
-    if (strips.taller > 0) function(strips.short_height + 1, pass.vectors)(job, strips.taller);
-    function(strips.short_height, pass.vectors)(job, strips.count - strips.taller);
   }
 
   StepRun* list_steps(const Regions::Region& region, const Pass& pass, StepRun* to) const {

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "kernels/gemm/float_tile-inl.h"
+#include "kernels/gemm/microkernel.h"
 #include "kernels/simd/float_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -182,6 +183,20 @@ StripFunction strip_function(int64_t rows, int vectors) {
   }
   (std::make_integer_sequence<int, tallest_strip(kVectors, kLanewise)>());
   return kByRows[rows - 1];
+}
+
+// Takes the job through its next pixels.
+inline void multiply_pixels(IndirectJob& job, int vectors, int64_t pixels) {
+  const bool is_lanewise = job.lanes != Lanes::kOutputs;
+  const Strips strips(pixels, tallest_strip(vectors, is_lanewise));
+  const auto function = is_lanewise ? strip_function<true> : strip_function<false>;
+  if (strips.taller > 0) function(strips.short_height + 1, vectors)(job, strips.taller);
+  function(strips.short_height, vectors)(job, strips.count - strips.taller);
+}
+
+// With it, the strips of so many pixels take turns at fetching as many weights as they read.
+inline int64_t weight_prefetch_step(int vectors, int64_t pixels) {
+  return std::min(kLineFloats * 4, ceil_div(6 * kLanes * kTileRows * vectors, pixels));
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -62,7 +62,37 @@ void divide_line(Pooling pooling, const Window& window, int64_t line, int64_t ch
   }
 }
 
+template <bool kSums, int kStride>
+HWY_FLATTEN void fold_taps(const float* x, int64_t taps, int64_t step, float* y, int64_t count) {
+  const auto fold = [=](int64_t at, int64_t lanes) HWY_ATTR {
+    const auto load = [=](const float* from) HWY_ATTR {
+#if HWY_TARGET != HWY_SCALAR
+      if constexpr (kStride == 2) {
+        return hn::ConcatEven(
+            kFloats, load_up_to(from + kLanes, std::max<int64_t>(2 * lanes - 1 - kLanes, 0)),
+            load_up_to(from, 2 * lanes - 1));
+      }
+#endif
+      return load_up_to(from, lanes);
+    };
+    FloatVector result = load(x + at * kStride);
+    for (int64_t tap = 1; tap < taps; ++tap) {
+      const FloatVector next = load(x + at * kStride + tap * step);
+      result = kSums ? hn::Add(result, next) : vector_maximum(result, next);
+    }
+    store_up_to(result, y + at, lanes);
+  };
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) fold(at, kLanes);
+  if (at < count) fold(at, count - at);
+}
+
 }  // namespace
+
+TapFolder find_tap_folder(Pooling pooling, int stride) {
+  if (pooling == Pooling::kMaximum) return stride == 1 ? fold_taps<false, 1> : fold_taps<false, 2>;
+  return stride == 1 ? fold_taps<true, 1> : fold_taps<true, 2>;
+}
 
 void pool_output_line(Pooling pooling, const Window& window, int64_t line, int64_t channels,
                       const float* input, float* output) {
@@ -92,6 +122,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sard::kernels {
+
+TapFolder tap_folder(Pooling pooling, int stride) {
+  return SARD_DISPATCH(find_tap_folder)(pooling, stride);
+}
 
 void pool(Pooling pooling, const Window& window, int64_t batch, int64_t channels,
           const float* input, float* output, Threads threads) {

@@ -1,4 +1,4 @@
-// Pooling of channels-last images of floats.
+// Pooling of images of floats.
 #pragma once
 
 #include "base/threads.h"
@@ -19,7 +19,12 @@ inline int64_t averaged_taps(Pooling pooling, const WindowAxis& axis, int64_t po
   return axis.taps_below(position, axis.input) - axis.taps_below(position, 0);
 }
 
-// The output must not be empty.
+// For planes: y[i] is the maximum, or the sum, of x[i * stride + tap * step] over one or more taps.
+// The stride is 1 or 2.
+using TapFolder = void (*)(const float* x, int64_t taps, int64_t step, float* y, int64_t count);
+TapFolder tap_folder(Pooling pooling, int stride);
+
+// The images are channels-last, and the output must not be empty.
 void pool(Pooling pooling, const Window& window, int64_t batch, int64_t channels,
           const float* input, float* output, Threads threads);
 

@@ -7,6 +7,7 @@
 #define SARD_KERNEL_FILE "kernels/conv/winograd.cc"
 #include "kernels/simd/simd.h"
 
+#include "kernels/conv/indirect_tile-inl.h"
 #include "kernels/conv/winograd_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,20 +27,22 @@ constexpr float kFewestParts = 8;
 HWY_FLATTEN bool is_safe(const TilePixels& pixels, int64_t channels, const WinogradGuard& guard,
                          int64_t rows, int64_t columns) {
   FloatVector terms[kSide][kSide];
-  for (auto& row : terms) std::ranges::fill(row, splat(0));
   FloatVector squares = splat(0);
   FloatVector largest = splat(0);
-  const auto add = [&](int64_t slice, int64_t channel, int64_t available) HWY_ATTR {
+  const auto add = [&](int64_t slice, int64_t channel, int64_t available,
+                       bool is_first = false) HWY_ATTR {
     const int64_t input = slice * channels + channel;
     const FloatVector credit = load_up_to(&guard.credit[input], available);
     FloatVector peaks[kSide];
-    std::ranges::fill(peaks, splat(0));
+    SARD_UNROLL
+    for (int x = 0; x < kSide; ++x) peaks[x] = splat(0);
+    SARD_UNROLL
     for (int y = 0; y < kSide; ++y) {
       SARD_UNROLL
       for (int x = 0; x < kSide; ++x) {
         const FloatVector size = hn::Abs(load_up_to(pixels[slice][y][x] + channel, available));
         peaks[x] = hn::Max(peaks[x], size);
-        terms[y][x] = hn::MulAdd(size, credit, terms[y][x]);
+        terms[y][x] = is_first ? hn::Mul(size, credit) : hn::MulAdd(size, credit, terms[y][x]);
       }
     }
     SARD_UNROLL
@@ -48,8 +51,9 @@ HWY_FLATTEN bool is_safe(const TilePixels& pixels, int64_t channels, const Winog
     const FloatVector hazard = hn::Mul(peaks[0], load_up_to(&guard.hazard[input], available));
     squares = hn::MulAdd(hazard, hazard, squares);
   };
+  add(0, 0, kLanes, true);
   for (int64_t slice = 0; slice * channels < guard.credit.size(); ++slice) {
-    for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes)
+    for (int64_t channel = slice == 0 ? kLanes : 0; channel + kLanes <= channels; channel += kLanes)
       add(slice, channel, kLanes);
     if (channels % kLanes != 0) add(slice, channels / kLanes * kLanes, channels % kLanes);
   }
@@ -59,6 +63,7 @@ HWY_FLATTEN bool is_safe(const TilePixels& pixels, int64_t channels, const Winog
   const FloatVector most = splat(needed / kFewestParts);
   FloatVector across[kSide][kOutputSide];
   FloatVector all = splat(0);  // carries any NaN
+  SARD_UNROLL
   for (int y = 0; y < kSide; ++y) {
     FloatVector parts[kSide];
     SARD_UNROLL
@@ -69,25 +74,36 @@ HWY_FLATTEN bool is_safe(const TilePixels& pixels, int64_t channels, const Winog
   }
   if (!std::isfinite(sum_of_lanes(all) + needed)) return false;
   if (sum_of_lanes(largest) == 0) return true;
-  float least = needed;
-  for (int64_t y = 0; y < rows; ++y) {
-    for (int64_t x = 0; x < columns; ++x)
-      least = std::min(least, sum_of_lanes(across[y][x] + across[y + 1][x] + across[y + 2][x]));
+  for (int64_t first = 0; first < kTilePixels; first += kLanes) {
+    FloatVector parts[kLanes];
+    SARD_UNROLL
+    for (int64_t pixel = first; pixel < first + kLanes; ++pixel) {
+      const int64_t y = std::min(pixel / kOutputSide, rows - 1);
+      const int64_t x = std::min(pixel % kOutputSide, columns - 1);
+      parts[pixel - first] = across[y][x] + across[y + 1][x] + across[y + 2][x];
+    }
+    if (!hn::AllTrue(kFloats, hn::Ge(sums_of_lanes(parts), splat(needed)))) return false;
   }
-  return least >= needed;
+  return true;
 }
 
-// Panels of floats, for one point after another.
+// In vectors.
+Strips panels_of(int64_t outputs) { return {ceil_div(outputs, kLanes), kTileVectors}; }
+
+// The panels of one point after another.
 Array<float> transform_weights(const FlatFilter& filter) {
   const int64_t depth = 9 * filter.inputs;
   const MatrixView source = MatrixView::dense(filter.data, filter.outputs, depth).transposed();
-  const int64_t stride = float_panels_size(filter.inputs, filter.outputs);
+  const int64_t stride = checked_mul(filter.inputs, round_up(filter.outputs, kLanes));
   const Array<float> points(kPoints * stride);
-  const Array<float> panel(depth * kPanelWidth);
-  for (int64_t first = 0; first < filter.outputs; first += kPanelWidth) {
-    read_panel(source, first, kPanelWidth, panel.data());
-    transform_panel(panel.data(), filter.inputs, &points[first * filter.inputs], stride,
-                    kPanelWidth);
+  const Array<float> taps(depth * kPanelWidth);
+  const Strips panels = panels_of(filter.outputs);
+  for (int64_t panel = 0; panel < panels.count; ++panel) {
+    const int64_t first = panels.begin(panel) * kLanes;
+    const int64_t width = panels.height(panel) * kLanes;
+    read_panel(source, first, width, taps.data());
+    transform_panel(taps.data(), width, filter.inputs, &points[first * filter.inputs], stride,
+                    width);
   }
   return points;
 }
@@ -101,7 +117,12 @@ class WinogradConvolution final : public Convolution {
         weights_(transform_weights(flat)),
         plain_(make_indirect_convolution(filter)),
         guard_(std::move(guard)),
-        zeros_(std::max(inputs_, outputs_), 0.0F) {}
+        zeros_(std::max(inputs_, outputs_), 0.0F) {
+    for (int64_t tile = 0; tile < kMostBlockTiles; ++tile) {
+      origins_[tile] = tile * depth_;
+      targets_[tile] = tile * outputs_;
+    }
+  }
 
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const override {
     if (!winograd_pays(window, inputs_, outputs_))
@@ -132,10 +153,8 @@ class WinogradConvolution final : public Convolution {
       });
       const int64_t safe_tiles = std::ranges::count(safe, true);
       threads.for_each(safe_tiles > 0 ? kPoints : 0, [&](int64_t point, int) HWY_ATTR {
-        const float* panels = &weights_[point * (weights_.size() / kPoints)];
-        gemm(factors + point * input_plane, depth_, last - first,
-             view_float_panels(panels, depth_, outputs_), products + point * output_plane,
-             outputs_);
+        multiply(point, factors + point * input_plane, last - first,
+                 products + point * output_plane);
       });
       threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
         if (safe[index])
@@ -153,6 +172,28 @@ class WinogradConvolution final : public Convolution {
   int64_t block_floats(const Window& window, const BlockSchedule& blocks) const {
     return kPoints * (plane_size(blocks, depth_) + plane_size(blocks, outputs_)) +
            plain_->scratch_size(window, 1, blocks.inner_threads());
+  }
+
+  void multiply(int64_t point, const float* factors, int64_t tiles, float* products) const {
+    const Strips panels = panels_of(outputs_);
+    const StepRun run = {0, depth_, 0};
+    for (int64_t panel = 0; panel < panels.count; ++panel) {
+      const int64_t first = panels.begin(panel) * kLanes;
+      const auto vectors = static_cast<int>(panels.height(panel));
+      IndirectJob job = {
+          .lanes = Lanes::kOutputs,
+          .input = factors,
+          .origins = origins_.data(),
+          .targets = targets_.data(),
+          .runs = {&run, 1},
+          .weights = &weights_[point * (weights_.size() / kPoints) + first * depth_],
+          .output = products + first,
+          .columns = std::min(outputs_ - first, vectors * kLanes),
+          .prefetch = reinterpret_cast<const std::byte*>(job.weights + vectors * kLanes * depth_),
+          .prefetch_step = weight_prefetch_step(vectors, tiles),
+          .input_prefetch_step = kTileRows};
+      multiply_pixels(job, vectors, tiles);
+    }
   }
 
   // Each thread's tiles go together, so that it reads the weights once.
@@ -186,6 +227,8 @@ class WinogradConvolution final : public Convolution {
   std::unique_ptr<PixelConvolution> plain_;  // for small images, and tiles that fail the check
   WinogradGuard guard_;
   Array<float> zeros_;
+  std::array<int64_t, kMostBlockTiles> origins_;  // of each tile, within a point's factors
+  std::array<int64_t, kMostBlockTiles> targets_;
 };
 
 }  // namespace

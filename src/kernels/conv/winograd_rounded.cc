@@ -23,7 +23,8 @@ PackedMatrix transform_weights(const FlatFilter& filter) {
   for (int64_t first = 0; first < width; first += kPanelWidth) {
     read_panel(MatrixView::dense(filter.data, filter.outputs, depth).transposed(), first,
                kPanelWidth, panel.data());
-    transform_panel(panel.data(), filter.inputs, &points[first], width, kPoints * width);
+    transform_panel(panel.data(), kPanelWidth, filter.inputs, &points[first], width,
+                    kPoints * width);
   }
   return prepack_rounded(MatrixView::dense(points.data(), filter.inputs, kPoints * width),
                          Rounding::kFixedPoint, false, kBlock);

@@ -102,16 +102,17 @@ inline int64_t whole_vector_at(int64_t channel, int64_t channels) {
   return std::min(channel, channels - kLanes);
 }
 
-// `panel` holds the nine taps of one input after another. Each point gets a row for each input.
-HWY_FLATTEN inline void transform_panel(const float* panel, int64_t inputs, float* points,
-                                        int64_t point_stride, int64_t input_stride) {
-  for (int64_t offset = 0; offset < inputs * kPanelWidth; offset += kLanes) {
-    const float* taps = panel + (offset & -kPanelWidth) * 8 + offset;
-    float* first = points + offset / kPanelWidth * input_stride + offset % kPanelWidth;
+// `panel` holds `width` weights for each of the nine taps of one input after another. Each point
+// gets a row for each input.
+HWY_FLATTEN inline void transform_panel(const float* panel, int64_t width, int64_t inputs,
+                                        float* points, int64_t point_stride, int64_t input_stride) {
+  for (int64_t offset = 0; offset < inputs * width; offset += kLanes) {
+    const float* taps = panel + offset / width * width * 8 + offset;
+    float* first = points + offset / width * input_stride + offset % width;
     FloatVector half[kSide][3];
     for (int x = 0; x < 3; ++x) {
       transform_filter([&](int y)
-                           HWY_ATTR { return hn::Load(kFloats, taps + (y * 3 + x) * kPanelWidth); },
+                           HWY_ATTR { return hn::Load(kFloats, taps + (y * 3 + x) * width); },
                        [&](int y, FloatVector value) HWY_ATTR { half[y][x] = value; });
     }
     for (int y = 0; y < kSide; ++y) {

@@ -22,23 +22,33 @@ HWY_INLINE void for_each_vector(int64_t pixels, int64_t channels, const Body& bo
   }
 }
 
+// Each channel's sum of term(x - center), for a few pixels at a time in a register.
+template <class Term>
+HWY_INLINE void sum_channels(const float* input, int64_t pixels, int64_t channels,
+                             const float* centers, float* sums, const Term& term) {
+  constexpr int64_t kTogether = 8;
+  std::fill_n(sums, channels, 0.0F);
+  for (int64_t first = 0; first < pixels; first += kTogether) {
+    const float* rows = input + first * channels;
+    const int64_t end = std::min(kTogether, pixels - first) * channels;
+    for_each_vector(1, channels, [&](int64_t, int64_t channel, int64_t count) HWY_ATTR {
+      const FloatVector center = load_up_to(centers + channel, count);
+      FloatVector sum = splat(0);
+      for (int64_t at = channel; at < end; at += channels)
+        sum = hn::Add(sum, term(hn::Sub(load_up_to(rows + at, count), center)));
+      store_up_to(hn::Add(load_up_to(sums + channel, count), sum), sums + channel, count);
+    });
+  }
+}
+
 HWY_FLATTEN void measure_block(const float* input, int64_t pixels, int64_t channels, float* means,
                                float* squares) {
-  std::fill_n(means, channels, 0.0F);
-  std::fill_n(squares, channels, 0.0F);
   // Sums of differences from the first pixel are exact where all are equal.
-  for_each_vector(pixels, channels, [=](int64_t at, int64_t channel, int64_t count) HWY_ATTR {
-    const FloatVector x =
-        hn::Sub(load_up_to(input + at, count), load_up_to(input + channel, count));
-    store_up_to(hn::Add(load_up_to(means + channel, count), x), means + channel, count);
-  });
+  sum_channels(input, pixels, channels, input, means, [](FloatVector x) HWY_ATTR { return x; });
   for (int64_t channel = 0; channel < channels; ++channel)
     means[channel] = input[channel] + means[channel] / static_cast<float>(pixels);
-  for_each_vector(pixels, channels, [=](int64_t at, int64_t channel, int64_t count) HWY_ATTR {
-    const FloatVector x =
-        hn::Sub(load_up_to(input + at, count), load_up_to(means + channel, count));
-    store_up_to(hn::MulAdd(x, x, load_up_to(squares + channel, count)), squares + channel, count);
-  });
+  sum_channels(input, pixels, channels, means, squares,
+               [](FloatVector x) HWY_ATTR { return hn::Mul(x, x); });
 }
 
 HWY_FLATTEN void rescale_block(const float* input, float* output, int64_t pixels, int64_t channels,

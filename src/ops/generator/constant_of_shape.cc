@@ -26,8 +26,13 @@ class ConstantOfShape final : public Operator {
 
   void run(RunContext& context) const override {
     Tensor& output = context.output(0);
+    // Equal bytes, as those of zero are, take the C library's faster way.
+    const std::span bytes(value_.bytes(), element_size(output.type()));
+    if (std::ranges::count(bytes, bytes[0]) == std::ssize(bytes)) {
+      std::fill_n(output.bytes(), output.byte_size(), std::byte{bytes[0]});
+      return;
+    }
     switch (element_size(output.type())) {
-      case 1: return fill<uint8_t>(output);
       case 2: return fill<uint16_t>(output);
       case 4: return fill<uint32_t>(output);
       default: return fill<uint64_t>(output);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/work_meter.h"
+#include "kernels/elementwise/elementwise.h"
 
 namespace sard::ops {
 namespace {
@@ -13,6 +14,7 @@ using kernels::WindowAxis;
 
 template <class T>
 struct Largest {
+  static constexpr kernels::Pooling kPooling = kernels::Pooling::kMaximum;
   using Limits = std::numeric_limits<T>;
   static constexpr T kIdentity = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   static bool beats(T x, T best) { return x > best || std::isnan(x); }
@@ -21,30 +23,26 @@ struct Largest {
 
 template <class T>
 struct Sum {
+  static constexpr kernels::Pooling kPooling = kernels::Pooling::kAverage;
   static constexpr T kIdentity = 0;
   static T combine(T sum, T x) { return sum + x; }
 };
 
-// y[i] is the fold of x[i * kStride + tap * step]. Constant sizes let the compiler use vectors.
+// y[i] is the fold of x[i * kStride + tap * step]. A constant stride lets the compiler use vectors.
 template <class Fold, int kStride, class T>
 void fold_taps(const T* __restrict x, int64_t taps, int64_t step, T* __restrict y, int64_t count,
                WorkMeter& meter) {
-  const auto first = [=](int64_t index) { return x[index * kStride]; };
-  const auto with = [=](T result, int64_t index, int64_t tap) {
-    return Fold::combine(result, x[index * kStride + tap * step]);
-  };
-  if (taps >= 3) {
-    for (int64_t index = 0; index < count; ++index)
-      y[index] = with(with(first(index), index, 1), index, 2);
-  } else if (taps == 2) {
-    for (int64_t index = 0; index < count; ++index) y[index] = with(first(index), index, 1);
-  } else {
-    for (int64_t index = 0; index < count; ++index)
-      y[index] = taps == 1 ? first(index) : Fold::kIdentity;
+  constexpr int64_t kMostTapsUnmetered = 64;
+  if constexpr (std::is_same_v<T, float>) {
+    static const kernels::TapFolder fold = kernels::tap_folder(Fold::kPooling, kStride);
+    if (taps > 0 && taps <= kMostTapsUnmetered) return fold(x, taps, step, y, count);
   }
-  for (int64_t tap = 3; tap < taps; ++tap) {
+  for (int64_t index = 0; index < count; ++index)
+    y[index] = taps > 0 ? x[index * kStride] : Fold::kIdentity;
+  for (int64_t tap = 1; tap < taps; ++tap) {
     meter.add(count);
-    for (int64_t index = 0; index < count; ++index) y[index] = with(y[index], index, tap);
+    for (int64_t index = 0; index < count; ++index)
+      y[index] = Fold::combine(y[index], x[index * kStride + tap * step]);
   }
 }
 
@@ -181,7 +179,11 @@ void PlanePool::average(RunContext& context, kernels::Pooling pooling) const {
     const Array<T> counts = tap_counts<T>(window_, pooling);
     for_each_plane<T>(context, [&](const T* x, T* y, T* spare, T* other_spare) {
       fold_plane<Sum<T>>(window_, x, y, spare, other_spare);
-      std::transform(y, y + counts.size(), counts.begin(), y, std::divides());
+      if constexpr (std::is_same_v<T, float>) {
+        kernels::apply_binary(kernels::Binary::kDivide, y, counts.data(), y, counts.size());
+      } else {
+        std::transform(y, y + counts.size(), counts.begin(), y, std::divides());
+      }
     });
   });
 }
