@@ -94,9 +94,7 @@ def can_run(peer: str, name: str, form: str) -> bool:
 
 def measure(name: str, form: str, threads: int, rounds: int) -> Row:
     expected = load("ORT", name, "float", 0)()
-    pairs = [
-        pair for pair in FORMS[form].ratios if "ORT" in pair[1] or can_run(pair[1], name, form)
-    ]
+    pairs = [pair for pair in FORMS[form].ratios if can_run(pair[1], name, form)]
     engines = dict.fromkeys(["Sard", *(engine for pair in pairs for engine in pair)])
     calls = {engine: load(engine, name, form, threads) for engine in engines}
     errors = {engine: distance(call(), expected) for engine, call in calls.items()}

@@ -322,6 +322,44 @@ SARD_API SardStatus sard_session_take_profile(const SardSession* session, SardVa
 // Measures the most float operations per second that one core can do, which takes a moment.
 SARD_API SardStatus sard_measure_peak(double* operations_per_second);
 
+// Generating tokens -------------------------------------------------------------------------------
+
+// A language model with its KV cache; see docs/generating.md. It serves one thread at a time.
+typedef struct SardGenerator SardGenerator;
+
+// Neither struct ever grows.
+typedef struct SardTokens {
+  const int64_t* ids;
+  size_t count;
+} SardTokens;
+
+typedef struct SardSampling {
+  double temperature;         // 0 takes the likeliest token
+  int64_t top_k;              // 0 keeps all
+  double top_p;               // 1 keeps all
+  double repetition_penalty;  // 1 is none
+  uint64_t seed;
+} SardSampling;
+
+// The path is a decoder's file, or a folder as optimum or onnxruntime-genai's builder writes it.
+SARD_API SardStatus sard_generator_load(const char* path, const SardOptions* options,
+                                        SardGenerator** generator);
+SARD_API void sard_generator_release(SardGenerator* generator);
+// The most tokens of a sequence; 0 if the folder does not say.
+SARD_API int64_t sard_generator_context_length(const SardGenerator* generator);
+
+// Begins a turn, which reuses what each prompt shares with the last turn's sequence. Without
+// `sampling` it is greedy, and without `stop_tokens` it has the model's. All are copied.
+SARD_API SardStatus sard_generator_start(SardGenerator* generator, const SardTokens* prompts,
+                                         size_t prompt_count, int64_t max_new_tokens,
+                                         const SardSampling* sampling,
+                                         const SardTokens* stop_tokens);
+// Gives a token for each prompt, or -1 where the sequence has ended: after a stop token, after
+// `max_new_tokens`, or with the context full. `options` may be NULL. A stopped call can be
+// repeated.
+SARD_API SardStatus sard_generator_next(SardGenerator* generator, const SardRunOptions* options,
+                                        int64_t* tokens, size_t token_count, int* has_any);
+
 // Devices -----------------------------------------------------------------------------------------
 
 // A device is "cpu", "vulkan:N", or "vulkan" for the first usable one. See docs/gpu.md.

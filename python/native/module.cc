@@ -1,6 +1,7 @@
 // sard._native: the C interface, for the package's Python files to build on.
 #include "device_binding.h"
 #include "from_python.h"
+#include "generator_binding.h"
 #include "interruption.h"
 #include "python_op.h"
 #include "session_binding.h"
@@ -99,4 +100,5 @@ NB_MODULE(_native, module) {
   bind_options(module);
   bind_value(module);
   bind_session(module);
+  bind_generator(module);
 }

@@ -14,6 +14,7 @@ from sard.errors import (
     Stopped,
     Unsupported,
 )
+from sard.generator import Generator
 from sard.io_binding import IOBinding
 from sard.options import GraphOptimizationLevel, SessionOptions
 from sard.ort_tuning import (
@@ -44,6 +45,7 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "FileError",
+    "Generator",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",

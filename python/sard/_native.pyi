@@ -56,6 +56,23 @@ class Options:
         /,
     ) -> None: ...
 
+class Generator:
+    def __init__(self, path: bytes, options: Options, /) -> None: ...
+    def context_length(self) -> int: ...
+    def start(
+        self,
+        prompts: list[list[int]],
+        max_new_tokens: int,
+        repetition_penalty: float,
+        temperature: float,
+        top_k: int,
+        top_p: float,
+        seed: int,
+        stop_tokens: list[int] | None,
+        /,
+    ) -> None: ...
+    def next(self, run_options: RunOptions | None, /) -> list[int]: ...
+
 class Session:
     def __init__(
         self, source: bytes | bytearray | memoryview, is_path: bool, options: Options, /

@@ -46,6 +46,7 @@ constexpr NamedPass kPasses[] = {
     {Stage::kLower, "fuse_attention", fuse_attention},
     {Stage::kLower, "bypass_transposes", bypass_transposes},
     {Stage::kLower, "group_heads", group_heads},
+    {Stage::kLower, "keep_half_caches", keep_half_caches},
     {Stage::kLower, "fuse_rotary", fuse_rotary},
     {Stage::kLower, "choose_layouts", choose_layouts},
     {Stage::kLower, "bypass_transposes", bypass_transposes},

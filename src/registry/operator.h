@@ -95,6 +95,12 @@ struct TypeVariable {
 
 using Factory = std::unique_ptr<Operator>(const NodeInfo& node);
 
+// The keys' input and output. The values' follow them.
+struct KvCachePorts {
+  size_t past;
+  size_t present;
+};
+
 struct OperatorDef {
   std::string_view name;
   std::string_view domain;  // empty for ai.onnx
@@ -112,6 +118,8 @@ struct OperatorDef {
   // The inputs whose elements the shape rule or `prepare` reads.
   uint32_t shape_inputs = 0;
   uint32_t traits = 0;
+  // Each present may then be the very memory of its past.
+  std::optional<KvCachePorts> kv_cache;
   Factory* create = nullptr;
 };
 

@@ -182,8 +182,26 @@ class Compiler {
         step.in_place.push_back({step.outputs[0], program_->slots[input].root});
       }
     }
+    if (definition.kv_cache && step.kind == StepKind::kPlanned)
+      allow_caches_in_place(step, *definition.kv_cache);
     place_outputs(step, position);
     program_->steps.push_back(std::move(step));
+  }
+
+  void allow_caches_in_place(Step& step, KvCachePorts ports) const {
+    for (const size_t part : {0, 1}) {
+      if (ports.past + part >= step.inputs.size() || ports.present + part >= step.outputs.size())
+        return;
+      const SlotId past = step.inputs[ports.past + part];
+      const SlotId present = step.outputs[ports.present + part];
+      const auto shares_past = [&](SlotId slot) {
+        return slot != kAbsent && program_->slots[slot].root == past;
+      };
+      if (past != kAbsent && present != kAbsent && storage(past) == Storage::kGiven &&
+          std::ranges::count_if(step.inputs, shares_past) == 1) {
+        step.in_place.push_back({present, past});
+      }
+    }
   }
 
   // The segments share one arena, so what crosses from one to the next cannot live there.

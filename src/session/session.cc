@@ -63,6 +63,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   const page_heap::Scope loading;
   try {
     Model model = read();
+    if (options.edit) options.edit(model);
     state_->custom_operators = options.custom_operators;
     std::optional<Registry> registry;  // A copy takes longer than loading a small model does.
     if (!options.custom_operators.empty()) registry = options.custom_operators.apply_to(model);
@@ -100,6 +101,7 @@ const std::vector<Port>& Session::inputs() const { return state_->inputs; }
 const std::vector<Port>& Session::outputs() const { return state_->outputs; }
 const Metadata& Session::metadata() const { return state_->metadata; }
 int Session::threads() const { return state_->threads.count(); }
+MemoryBudget* Session::budget() const { return state_->budget.get(); }
 const SessionDevice& Session::device() const { return state_->device; }
 
 size_t Session::input_index(std::string_view name) const {

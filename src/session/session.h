@@ -40,6 +40,7 @@ struct SessionOptions {
   bool profiles = false;
   bool keeps_memory = true;  // of large runs, for later ones
   CustomOperators custom_operators;
+  std::function<void(Model&)> edit;  // gets the model as it has been read
 
   // The default is what SARD_PRECISION names, or float.
   Precision precision_or_default() const;
@@ -56,6 +57,7 @@ class Session {
   const std::vector<Port>& outputs() const;
   const Metadata& metadata() const;
   int threads() const;
+  MemoryBudget* budget() const;
   const SessionDevice& device() const;
 
   // These throw an error that lists the names that exist.

@@ -255,6 +255,21 @@ SardStatus sard_session_run_bound(const SardSession*, const SardRunOptions*, con
                                   size_t, SardBoundOutput*, size_t);
 SardStatus sard_session_take_profile(const SardSession*, SardValue**);
 SardStatus sard_measure_peak(double*);
+FIELD(SardTokens, ids, 0, const int64_t*);
+FIELD(SardTokens, count, 8, size_t);
+SAME(sizeof(SardTokens), 16);
+FIELD(SardSampling, temperature, 0, double);
+FIELD(SardSampling, top_k, 8, int64_t);
+FIELD(SardSampling, top_p, 16, double);
+FIELD(SardSampling, repetition_penalty, 24, double);
+FIELD(SardSampling, seed, 32, uint64_t);
+SAME(sizeof(SardSampling), 40);
+SardStatus sard_generator_load(const char*, const SardOptions*, SardGenerator**);
+void sard_generator_release(SardGenerator*);
+int64_t sard_generator_context_length(const SardGenerator*);
+SardStatus sard_generator_start(SardGenerator*, const SardTokens*, size_t, int64_t,
+                                const SardSampling*, const SardTokens*);
+SardStatus sard_generator_next(SardGenerator*, const SardRunOptions*, int64_t*, size_t, int*);
 const SardDevice* sard_devices(size_t*);
 SardStatus sard_options_set_device(SardOptions*, const char*);
 const char* sard_session_device(const SardSession*);

@@ -10,7 +10,9 @@
 #include <span>
 #include <utility>
 
+#include "base/cpu.h"
 #include "base/work_meter.h"
+#include "kernels/elementwise/cast.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/movement/transpose.h"
 #include "kernels/reduce/softmax.h"
@@ -39,8 +41,11 @@ struct AttentionLayout {
                        : ceil_div(vectors, most_query_vectors(rounds))),
         value_width(by_rows ? shape.value_depth
                             : spread(round_up(shape.value_depth, kTallestTile))),
-        copies_keys(needs_copy(shape.key, shape.depth)),
-        copies_values(needs_copy(shape.value, shape.value_depth) ||
+        widens(shape.has_half_cache &&
+               (!by_rows || !has_cpu_features(kFloat16Conversion) || shape.depth % kLanes != 0 ||
+                shape.value_depth % kLanes != 0)),
+        copies_keys(widens || needs_copy(shape.key, shape.depth)),
+        copies_values(widens || needs_copy(shape.value, shape.value_depth) ||
                       (!by_rows && !rounds && shape.value_depth % kTallestTile != 0)),
         ranges(round_up(checked_mul(checked_mul(shape.batches, shape.heads, shape.queries),
                                     sizeof(KeyRange) / sizeof(float)),
@@ -78,6 +83,7 @@ struct AttentionLayout {
   int64_t heads;    // that a task takes together
   int64_t blocks;   // of queries in those heads, or single rows
   int64_t value_width;
+  bool widens;       // a half cache, as it is copied
   bool copies_keys;  // into dense rows
   bool copies_values;
   int64_t ranges;  // the size of these, which come before the workers' parts
@@ -88,10 +94,17 @@ struct AttentionLayout {
 };
 
 // Copies the matrix into rows of `width` floats, with zeros up to a whole tile.
-const float* dense_copy(const float* data, const HeadStrides& strides, int64_t rows,
+const float* dense_copy(const float* data, bool is_half, const HeadStrides& strides, int64_t rows,
                         int64_t columns, int64_t width, float* copy) {
   if (width > columns && columns % kTallestTile != 0) std::fill_n(copy, rows * width, 0.0F);
-  if (strides.column == 1) {
+  if (is_half) {
+    const auto* halves = reinterpret_cast<const uint16_t*>(data);
+    const int64_t together =
+        strides.row == width && columns == width ? std::max<int64_t>(rows, 1) : 1;
+    for (int64_t row = 0; row < rows; row += together)
+      convert_halves(DType::kFloat16, halves + row * strides.row, DType::kFloat32,
+                     copy + row * width, together * columns);
+  } else if (strides.column == 1) {
     for (int64_t row = 0; row < rows; ++row) {
       map_floats(data + row * strides.row, copy + row * width, columns,
                  [](FloatVector x) HWY_ATTR { return x; });
@@ -111,6 +124,7 @@ class FlashAttention {
  public:
   FlashAttention(const AttentionShape& shape, const AttentionData& data, float* scratch)
       : shape_(shape), read_(shape), data_(data), layout_(shape), scratch_(scratch) {
+    read_.has_half_cache &= !layout_.widens;
     if (layout_.copies_keys) read_.key = {.row = shape.depth};
     if (layout_.copies_values) read_.value = {.row = layout_.value_width};
   }
@@ -156,14 +170,20 @@ class FlashAttention {
   }
 
   AttentionHead load_head(int64_t batch, int64_t index, float* scratch) const {
-    const float* key = data_.key + shape_.key.offset(batch, index / shape_.group);
-    const float* value = data_.value + shape_.value.offset(batch, index / shape_.group);
+    const auto own = [&](const float* all, const HeadStrides& strides) {
+      const int64_t offset =
+          strides.offset(batch, index / shape_.group) * (shape_.has_half_cache ? 2 : 4);
+      return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(all) + offset);
+    };
+    const float* key = own(data_.key, shape_.key);
+    const float* value = own(data_.value, shape_.value);
     const int64_t keys = shape_.sequence(data_.sequences, batch).keys;
     if (layout_.copies_keys)
-      key = dense_copy(key, shape_.key, keys, shape_.depth, shape_.depth, scratch + layout_.keys);
+      key = dense_copy(key, layout_.widens, shape_.key, keys, shape_.depth, shape_.depth,
+                       scratch + layout_.keys);
     if (layout_.copies_values) {
-      value = dense_copy(value, shape_.value, keys, shape_.value_depth, layout_.value_width,
-                         scratch + layout_.values);
+      value = dense_copy(value, layout_.widens, shape_.value, keys, shape_.value_depth,
+                         layout_.value_width, scratch + layout_.values);
     }
     return head_of(batch, index, key, value);
   }

@@ -78,6 +78,7 @@ struct AttentionShape {
   int64_t position = 0;  // of the first query, unless each sequence has its own
   Masking masking = Masking::kExcludes;
   Precision precision = Precision::kFloat;
+  bool has_half_cache = false;  // The keys and values are float16, with adjacent columns.
 
   KeySequence sequence(const KeySequence* listed, int64_t batch) const {
     return listed != nullptr ? listed[batch] : KeySequence{keys, position};

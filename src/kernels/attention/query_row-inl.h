@@ -10,24 +10,36 @@
 #endif
 
 #include "kernels/attention/key_range-inl.h"
-#include "kernels/simd/unroll.h"
+#include "kernels/gemm/float_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
+// Halves come only in whole vectors.
+template <class T>
+HWY_INLINE FloatVector load_cached(const T* source, int64_t available) {
+  // The cache comes from far away, and each line is read once.
+  __builtin_prefetch(reinterpret_cast<const char*>(source) + 4096, 0, 2);
+  if constexpr (std::is_same_v<T, float>) {
+    return load_up_to(source, available);
+  } else {
+    return load_weights(source);
+  }
+}
+
 // The dot products with kCount keys, each spread over kLanes / kCount neighbouring lanes.
-template <int kCount>
-HWY_INLINE FloatVector dot_products(const float* query, const float* key, int64_t stride,
+template <int kCount, class T>
+HWY_INLINE FloatVector dot_products(const float* query, const T* key, int64_t stride,
                                     int64_t depth) {
   FloatVector sums[kCount];
   SARD_UNROLL
   for (int index = 0; index < kCount; ++index) sums[index] = splat(0);
   const auto add = [&](int64_t column, int64_t available) HWY_ATTR {
     const FloatVector factor = load_up_to(query + column, available);
-    const float* terms = key + column;
+    const T* terms = key + column;
     SARD_UNROLL
     for (int index = 0; index < kCount; ++index, terms += stride)
-      sums[index] = hn::MulAdd(factor, load_up_to(terms, available), sums[index]);
+      sums[index] = hn::MulAdd(factor, load_cached(terms, available), sums[index]);
   };
   int64_t column = 0;
   for (; column + kLanes <= depth; column += kLanes) add(column, kLanes);
@@ -35,8 +47,8 @@ HWY_INLINE FloatVector dot_products(const float* query, const float* key, int64_
   return sums_of_lanes(sums);
 }
 
-template <int kVectors>
-HWY_INLINE void add_weighted_columns(const float* weights, int64_t keys, const float* value,
+template <int kVectors, class T>
+HWY_INLINE void add_weighted_columns(const float* weights, int64_t keys, const T* value,
                                      int64_t stride, float* output, int64_t available) {
   FloatVector sums[kVectors];
   SARD_UNROLL
@@ -44,8 +56,8 @@ HWY_INLINE void add_weighted_columns(const float* weights, int64_t keys, const f
   for (int64_t key = 0; key < keys; ++key, value += stride) {
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
-      sums[vector] = hn::MulAdd(splat(weights[key]), load_up_to(value + vector * kLanes, available),
-                                sums[vector]);
+      sums[vector] = hn::MulAdd(splat(weights[key]),
+                                load_cached(value + vector * kLanes, available), sums[vector]);
     }
   }
   SARD_UNROLL
@@ -64,7 +76,9 @@ class QueryRow {
         scores_(scores),
         output_(head.data.output + query * head.shape->output.row) {}
 
+  template <class T>
   HWY_FLATTEN void score(int64_t begin, int64_t end) const {
+    const auto* keys = reinterpret_cast<const T*>(head_.data.key);
     const AttentionShape& shape = *head_.shape;
     const float* query = head_.data.query + query_ * shape.query.row;
     const int64_t stride = shape.key.row;
@@ -72,12 +86,12 @@ class QueryRow {
     int64_t key = std::max(begin, range_.begin);
     for (end = std::min(end, range_.end); key + kLanes <= end; key += kLanes) {
       const FloatVector products =
-          dot_products<kLanes>(query, head_.data.key + key * stride, stride, shape.depth);
+          dot_products<kLanes>(query, keys + key * stride, stride, shape.depth);
       hn::StoreU(hn::Mul(products, splat(scale)), kFloats, scores_ + key);
     }
     for (; key < end; ++key) {
-      scores_[key] = scale * sum_of_lanes(dot_products<1>(query, head_.data.key + key * stride, 0,
-                                                          shape.depth));
+      scores_[key] =
+          scale * sum_of_lanes(dot_products<1>(query, keys + key * stride, 0, shape.depth));
     }
   }
 
@@ -104,15 +118,17 @@ class QueryRow {
       std::fill_n(scores, keys, 0.0F);
   }
 
+  template <class T>
   HWY_FLATTEN void weigh_values(int64_t begin, int64_t end) const {
     begin = std::max(begin, range_.begin);
     const int64_t keys = std::min(end, range_.end) - begin;
     const int64_t stride = head_.shape->value.row;
     int64_t column = 0;
     const auto add = [&]<int kVectors>(int64_t available) HWY_ATTR {
-      add_weighted_columns<kVectors>(scores_ + begin, keys,
-                                     head_.data.value + begin * stride + column, stride,
-                                     output_ + column, available);
+      add_weighted_columns<kVectors>(
+          scores_ + begin, keys,
+          reinterpret_cast<const T*>(head_.data.value) + begin * stride + column, stride,
+          output_ + column, available);
       column += kVectors * kLanes;
     };
     for (int64_t rest = 0; keys > 0 && (rest = head_.shape->value_depth - column) > 0;) {
@@ -129,13 +145,14 @@ class QueryRow {
   }
 
   // A weight of zero does not silence NaN or infinity, so excluded values must then stay unread.
+  template <class T>
   void drop_excluded_values() const {
     const int64_t depth = head_.shape->value_depth;
     if (!excludes() || !range_.is_masked || std::isfinite(largest_magnitude(output_, 0, 1, depth)))
       return;
     std::fill_n(output_, depth, 0.0F);
     for (int64_t key = range_.begin; key < range_.end; ++key) {
-      if (*mask_of(key) != kMinusInfinity) weigh_values(key, key + 1);
+      if (*mask_of(key) != kMinusInfinity) weigh_values<T>(key, key + 1);
     }
   }
 
@@ -154,17 +171,23 @@ class QueryRow {
 
 // The rows share their keys and values, and take turns at each run of them while it is in the
 // cache. A run is summed on its own, so its length must not depend on how many rows a thread has.
-HWY_NOINLINE inline void attend_rows(std::span<const QueryRow> rows, const AttentionHead& head) {
+template <class T>
+HWY_NOINLINE void attend_rows_of(std::span<const QueryRow> rows, const AttentionHead& head) {
   const int64_t run = head.shape->group * head.shape->queries == 1 ? 256 : 32;
   const int64_t keys = head.sequence.keys;
   for (int64_t key = 0; key < keys; key += run) {
-    for (const QueryRow& row : rows) row.score(key, key + run);
+    for (const QueryRow& row : rows) row.score<T>(key, key + run);
   }
   for (const QueryRow& row : rows) row.softmax();
   for (int64_t key = 0; key < keys; key += run) {
-    for (const QueryRow& row : rows) row.weigh_values(key, key + run);
+    for (const QueryRow& row : rows) row.weigh_values<T>(key, key + run);
   }
-  for (const QueryRow& row : rows) row.drop_excluded_values();
+  for (const QueryRow& row : rows) row.drop_excluded_values<T>();
+}
+
+inline void attend_rows(std::span<const QueryRow> rows, const AttentionHead& head) {
+  if (head.shape->has_half_cache) return attend_rows_of<hwy::float16_t>(rows, head);
+  attend_rows_of<float>(rows, head);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

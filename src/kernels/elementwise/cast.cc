@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "tensor/convert.h"
+
 #define SARD_KERNEL_FILE "kernels/elementwise/cast.cc"
 #include "kernels/simd/simd.h"
 
@@ -66,6 +68,13 @@ namespace sard::kernels {
 
 int64_t convert_leading(DType from, const void* input, DType to, void* output, int64_t count) {
   return SARD_DISPATCH(convert_leading)(from, input, to, output, count);
+}
+
+void convert_halves(DType from, const void* input, DType to, void* output, int64_t count) {
+  const int64_t done = convert_leading(from, input, to, output, count);
+  if (done == count) return;
+  convert_elements(from, static_cast<const std::byte*>(input) + done * element_size(from), to,
+                   static_cast<std::byte*>(output) + done * element_size(to), count - done);
 }
 
 }  // namespace sard::kernels

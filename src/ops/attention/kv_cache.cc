@@ -20,21 +20,27 @@ Tensor KvCache::append(RunContext& context, FunctionRef<Length(int64_t batch)> l
                                 present != nullptr ? present->bytes() : context.scratch(memory_));
   if (cache.size() == 0) return cache;
   const int64_t row_bytes = shape_[3] * element_size(type_);
+  const bool is_in_place = context.has_input(past_input_) &&
+                           context.input(past_input_).size() > 0 &&
+                           context.input(past_input_).bytes() == cache.bytes();
   const auto append_head = [&](int64_t index) {
     const int64_t batch = index / shape_[1];
     const Length length = length_of(batch);
     std::byte* row = cache.bytes() + index * shape_[2] * row_bytes;
     std::byte* const end = row + shape_[2] * row_bytes;
-    if (length.past > 0) {
+    if (is_in_place) {
+      row += length.past * row_bytes;
+    } else if (length.past > 0) {
       const Tensor& past = context.input(past_input_);
       row =
           std::copy_n(past.bytes() + index * past.dim(2) * row_bytes, length.past * row_bytes, row);
     }
     for (int64_t token = 0; token < length.fresh; ++token, row += row_bytes)
       write(batch, index % shape_[1], token, row);
-    std::fill(row, end, std::byte{0});
+    if (!is_in_place) std::fill(row, end, std::byte{0});
   };
-  context.threads().for_range(shape_[0] * shape_[1], rows_per_task(shape_[2] * shape_[3]),
+  const int64_t rows = is_in_place ? length_of(0).fresh : shape_[2];
+  context.threads().for_range(shape_[0] * shape_[1], rows_per_task(rows * shape_[3]),
                               [&](int64_t index, int64_t end) {
                                 for (; index < end; ++index) append_head(index);
                               });

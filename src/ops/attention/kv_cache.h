@@ -21,7 +21,8 @@ class KvCache {
           const Shape& shape);
 
   // Keeps each sequence's past, has `write` give its fresh tokens, and zeroes the spare capacity.
-  // Returns the whole cache.
+  // If the present lies in the past's memory, only the fresh tokens are written. Returns the whole
+  // cache.
   Tensor append(RunContext& context, FunctionRef<Length(int64_t batch)> length_of,
                 TokenWriter write) const;
 

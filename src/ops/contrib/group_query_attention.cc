@@ -1,5 +1,7 @@
+// GroupQueryAttention, and the fused operator of that name, whose cache stays float16.
 #include <algorithm>
 
+#include "kernels/elementwise/cast.h"
 #include "kernels/reduce/normalize.h"
 #include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
@@ -41,8 +43,9 @@ struct Plan {
   kernels::AttentionShape shape;  // with the keys of the longest sequence
   int64_t fresh = 0;              // the keys that each sequence is given
   std::array<std::optional<KvCache>, 2> caches;
-  Scratch<float> queries;  // if they are rearranged
-  Array<float> zeros;      // the sinks of smooth_softmax; null without it
+  Scratch<float> queries;    // if they are rearranged
+  Scratch<float> wide_rows;  // one for each head, before it is rounded
+  Array<float> zeros;        // the sinks of smooth_softmax; null without it
   Scratch<Progress> progress;
   Scratch<kernels::KeySequence> sequences;
   Scratch<float> kernel;
@@ -54,6 +57,7 @@ class GroupQueryAttention final : public Operator {
       : heads_(node.attributes.get_int("num_heads")),
         key_heads_(node.attributes.get_int("kv_num_heads")),
         scale_(read_scale(node)),
+        cache_type_(node.has_input(kPastKey) ? node.input_type(kPastKey) : DType::kFloat32),
         is_packed_(!node.has_input(kKey)),
         is_causal_(node.attributes.get_flag("causal", true)),
         rotates_(node.attributes.get_flag("do_rotary")),
@@ -132,14 +136,16 @@ class GroupQueryAttention final : public Operator {
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
     const Shape cache = {query[0], key_heads_, std::max(longest, past), query[3]};
     for (const size_t part : {0, 1})
-      plan.caches[part] = {context, kPastKey + part, kPresentKey + part, DType::kFloat32, cache};
+      plan.caches[part] = {context, kPastKey + part, kPresentKey + part, cache_type_, cache};
     kernels::AttentionShape& shape = plan.shape =
         describe_attention({query, head_strides(query, true)}, {cache}, {cache}, true, scale_);
     shape.keys = longest;
+    shape.has_half_cache = cache_type_ == DType::kFloat16;
     shape.cap = cap_;
     shape.window = {window_ > 0 ? window_ - 1 : -1, is_causal_ ? 0 : -1};
     shape.mask = mask_strides(context.optional_input(kAttentionBias));
     if (rearranges_queries(context)) plan.queries = context.reserve<float>(product(query));
+    plan.wide_rows = context.reserve<float>(checked_mul(cache[0], key_heads_, cache[3]));
     if (is_smooth_ && plan.zeros.empty()) plan.zeros = Array<float>(heads_, 0.0F);
     plan.progress = context.reserve<Progress>(shape.batches);
     plan.sequences = context.reserve<kernels::KeySequence>(shape.batches);
@@ -158,7 +164,12 @@ class GroupQueryAttention final : public Operator {
       return plan.caches[part - 1]->append(
           context, [&](int64_t batch) { return progress[batch].cached; },
           [&](int64_t batch, int64_t head, int64_t token, void* row) {
-            place_head(context, part, batch, token, head, static_cast<float*>(row));
+            if (cache_type_ == DType::kFloat32)
+              return place_head(context, part, batch, token, head, static_cast<float*>(row));
+            float* wide =
+                context.scratch(plan.wide_rows) + (batch * key_heads_ + head) * plan.shape.depth;
+            place_head(context, part, batch, token, head, wide);
+            kernels::convert_halves(DType::kFloat32, wide, cache_type_, row, plan.shape.depth);
           });
     };
     attend(plan.shape,
@@ -265,6 +276,7 @@ class GroupQueryAttention final : public Operator {
   int64_t heads_;
   int64_t key_heads_;
   std::optional<float> scale_;
+  DType cache_type_;
   bool is_packed_;
   bool is_causal_;
   bool rotates_;
@@ -292,6 +304,7 @@ SARD_OPERATORS(
                    "smooth_softmax:int, softcap:float, v_quant_type:string",
      .shape_inputs = inputs_at(kTotalLength),
      .traits = kWidensHalves,
+     .kv_cache = KvCachePorts{kPastKey, kPresentKey},
      .create = make<GroupQueryAttention>})
 
 }  // namespace sard::ops::group_query_attention_op

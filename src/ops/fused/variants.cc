@@ -10,6 +10,7 @@ using Definitions = std::span<const OperatorDef>;
 namespace conv_op { Definitions definitions(); }
 namespace depth_to_space_op { Definitions definitions(); }
 namespace gather_block_quantized_op { Definitions definitions(); }
+namespace group_query_attention_op { Definitions definitions(); }
 namespace integer_conv_op { Definitions definitions(); Factory make_fused; }
 namespace linear_op { Definitions definitions(); }
 namespace matmul_n_bits_op { Definitions definitions(); }
@@ -27,6 +28,7 @@ OperatorDef variant_of(Definitions file, std::string_view name, OperatorDef chan
   const OperatorDef& original = *std::ranges::find(file, name, &OperatorDef::name);
   changed.domain = kFusedDomain;
   changed.attributes = original.attributes;
+  changed.kv_cache = original.kv_cache;
   if (changed.name.empty()) changed.name = name;
   if (changed.signature.empty()) changed.signature = original.signature;
   if (changed.types[0].name.empty()) changed.types = original.types;
@@ -43,6 +45,14 @@ std::vector<OperatorDef> list_variants() {
       variant_of(pool_op::definitions(), "MaxPool", kOnImages),
       variant_of(pool_op::definitions(), "AveragePool", kOnImages),
       variant_of(depth_to_space_op::definitions(), "DepthToSpace", kOnImages),
+      variant_of(group_query_attention_op::definitions(), "GroupQueryAttention",
+                 {.signature =
+                      "query:T, key?:T, value?:T, past_key:float16, past_value:float16, "
+                      "seqlens_k:int32, total_sequence_length:int32, cos_cache?:T, sin_cache?:T, "
+                      "position_ids?:int64, attention_bias?:T, head_sink?:T, k_scale?:float, "
+                      "v_scale?:float, q_norm_weight?:T, k_norm_weight?:T, query_seqlens?:int32 -> "
+                      "output:T, present_key:float16, present_value:float16, output_qk?:T",
+                  .shape_inputs = group_query_attention_op::definitions()[0].shape_inputs}),
       variant_of(integer_conv_op::definitions(), "ConvInteger",
                  integer_product("IntegerConv", kChannelsLast, integer_conv_op::make_fused)),
       variant_of(matmul_n_bits_op::definitions(), "MatMulNBits",

@@ -1,0 +1,48 @@
+// A decoder and its KV caches, which have a slot for each sequence.
+#pragma once
+
+#include "generator/decoder_ports.h"
+#include "generator/model_folder.h"
+#include "session/session.h"
+
+namespace sard {
+
+// After a failure, each slot still holds the tokens that it says it does.
+class Decoder {
+ public:
+  Decoder(const ModelFolder& folder, SessionOptions options);
+
+  const Session& session() const { return *session_; }
+
+  int64_t slot_count() const { return std::ssize(slots_); }
+  // Those that stay keep their tokens.
+  void set_slot_count(int64_t count);
+  void swap_slots(int64_t left, int64_t right);
+
+  std::span<const int64_t> tokens(int64_t slot) const { return slots_[slot].tokens; }
+  void truncate(int64_t slot, int64_t length);
+
+  // Appends one or more tokens, and returns the logits of the next.
+  Tensor read(int64_t slot, std::span<const int64_t> tokens);
+  // Appends one token to each of the first slots, and returns each one's logits.
+  std::vector<Tensor> step(std::span<const int64_t> tokens);
+
+ private:
+  struct Slot {
+    std::vector<int64_t> tokens;
+    std::vector<Value> caches;  // unless they lie in the buffers
+  };
+
+  Tensor run(int64_t first_slot, int64_t slots, std::span<const int64_t> tokens, bool wants_logits);
+  void add_token_inputs(std::span<const Slot> slots, std::span<const int64_t> tokens,
+                        std::vector<Value>& inputs) const;
+  Tensor new_cache(size_t index, int64_t slots, int64_t length) const;
+  void resize_buffers(int64_t slots, int64_t capacity);
+
+  DecoderPorts ports_;
+  std::unique_ptr<Session> session_;
+  std::vector<Slot> slots_;
+  std::vector<Tensor> buffers_;  // [slot, heads, capacity, depth], if the decoder takes them
+};
+
+}  // namespace sard

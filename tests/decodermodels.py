@@ -1,0 +1,100 @@
+"""Tiny seeded decoders, in the two forms that exporters write."""
+
+import json
+
+import numpy as np
+import onnx
+from fusioncheck import Builder
+from onnx import TensorProto, helper, numpy_helper
+from opcheck import ints, node, sample
+
+VOCABULARY, CONTEXT, HEADS, DEPTH, LAYERS = 50, 700, 2, 16, 2
+WIDTH = HEADS * DEPTH
+
+
+def buffered_attention(g, q, k, v, pasts, presents):
+    last = g.Cast(g.Sub(g.ReduceSum("attention_mask", ints(1), keepdims=0), ints(1)), to=6)
+    total = g.Cast(g.Gather(g.Shape("attention_mask"), np.int64(1)), to=6)
+    mixed = f"mixed_{presents[0]}"
+    g.nodes.append(
+        node(
+            "GroupQueryAttention",
+            [q, k, v, *pasts, last, total],
+            [mixed, *presents],
+            domain="com.microsoft",
+            num_heads=HEADS,
+            kv_num_heads=HEADS,
+        )
+    )
+    return mixed
+
+
+def growing_attention(g, q, k, v, pasts, presents):
+    q, k, v = (
+        g.Transpose(g.Reshape(x, ints(0, 0, HEADS, DEPTH)), perm=[0, 2, 1, 3]) for x in (q, k, v)
+    )
+    for past, fresh, present in zip(pasts, (k, v), presents, strict=True):
+        g.nodes.append(node("Concat", [past, fresh], [present], axis=2))
+    keys = g.Range(np.int64(0), g.Gather(g.Shape("attention_mask"), np.int64(1)), np.int64(1))
+    seen = g.LessOrEqual(keys, g.Unsqueeze("position_ids", ints(1, 3)))
+    mixed = g.Attention(q, *presents, seen)
+    return g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), ints(0, 0, WIDTH))
+
+
+def decoder(attention, dtype=np.float32):
+    g = Builder()
+    seeds = iter(range(100))
+
+    def weights(*shape):
+        return (sample(*shape, seed=next(seeds)) / 3).astype(dtype)
+
+    x = g.Add(
+        g.Gather(weights(VOCABULARY, WIDTH), "input_ids"),
+        g.Gather(weights(CONTEXT, WIDTH), "position_ids"),
+    )
+    names = [f"{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")]
+    pasts, presents = (
+        [f"{prefix}.{name}" for name in names] for prefix in ("past_key_values", "present")
+    )
+    for at in range(0, len(names), 2):
+        parts = [g.MatMul(x, weights(WIDTH, WIDTH)) for _ in range(3)]
+        mixed = attention(g, *parts, pasts[at : at + 2], presents[at : at + 2])
+        x = g.LayerNormalization(
+            g.Add(x, g.MatMul(mixed, weights(WIDTH, WIDTH))), np.ones(WIDTH, dtype)
+        )
+    g.nodes.append(node("Identity", [g.MatMul(x, weights(WIDTH, VOCABULARY))], ["logits"]))
+    declare, floats = (
+        helper.make_tensor_value_info,
+        helper.np_dtype_to_tensor_dtype(np.dtype(dtype)),
+    )
+    inputs = [
+        declare(name, TensorProto.INT64, [None, None])
+        for name in ("input_ids", "attention_mask", "position_ids")
+    ]
+    inputs += [declare(name, floats, [None, HEADS, None, DEPTH]) for name in pasts]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in ("logits", *presents)]
+    constants = [numpy_helper.from_array(array, name) for name, array in g.weights.items()]
+    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph(g.nodes, "decoder", inputs, outputs, constants)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+def save_decoder(folder, attention=buffered_attention, dtype=np.float32, **config):
+    onnx.save(decoder(attention, dtype), folder / "model.onnx")
+    (folder / "config.json").write_text(json.dumps({"max_position_embeddings": CONTEXT, **config}))
+    return folder
+
+
+def feeds_for(ids, caches):
+    """For one sequence, whose earlier tokens fill the caches."""
+    past = caches[0].shape[2]
+    feeds = {"input_ids": ints(*ids)[None], "position_ids": np.arange(past, past + len(ids))[None]}
+    feeds["attention_mask"] = np.ones((1, past + len(ids)), np.int64)
+    names = [
+        f"past_key_values.{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")
+    ]
+    return feeds | dict(zip(names, caches, strict=True))
+
+
+def empty_caches(length=0, dtype=np.float32):
+    return [np.zeros((1, HEADS, length, DEPTH), dtype) for _ in range(2 * LAYERS)]
