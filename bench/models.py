@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from numpy.typing import NDArray
 
 CACHE = Path(os.environ.get("SARD_CACHE", Path.home() / ".cache" / "sard"))
@@ -20,6 +20,7 @@ DOWNLOADS = {
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
 EXPORT_PACKAGES = ["torchvision", "timm", "transformers", "onnx", "onnxscript"]
+BUILDER_PACKAGES = ["onnxruntime-genai", "onnx_ir"]  # These are on PyPI.
 
 Feeds = dict[str, NDArray[Any]]
 
@@ -43,6 +44,26 @@ def model_path(name: str) -> Path:
 def saved_feeds(name: str) -> Feeds:
     """The inputs that a network of the wide benchmark was exported with."""
     return dict(np.load(model_path(name).with_suffix(".npz")))
+
+
+def genai_path(repository: str, weights: str) -> Path:
+    """The folder that onnxruntime-genai's builder writes: int4, fp16 or fp32."""
+    folder = CACHE / f"{repository.partition('/')[2]}.{weights}"
+    if not folder.exists():
+        python = str(_export_python())
+        subprocess.run([python, "-m", "pip", "install", "-q", *BUILDER_PACKAGES], check=True)
+        unfinished = CACHE / "unfinished"
+        shutil.rmtree(unfinished, ignore_errors=True)
+        source = snapshot_download(repository, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+        # ONNX comes first, since it needs the environment's C++ library and not the system's.
+        module = "onnxruntime_genai.models.builder"
+        builder = f"import onnx, runpy; runpy.run_module({module!r}, run_name='__main__')"
+        command = [python, "-I", "-c", builder, "-i", source]
+        command += ["-e", "cuda" if weights == "fp16" else "cpu"]  # It offers fp16 only for GPUs.
+        command += ["-p", weights, "-o", str(unfinished), "-c", str(CACHE / "builder")]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        unfinished.rename(folder)
+    return folder
 
 
 def float16_path(source: Path) -> Path:

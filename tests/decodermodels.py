@@ -41,6 +41,13 @@ def growing_attention(g, q, k, v, pasts, presents):
     return g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), ints(0, 0, WIDTH))
 
 
+def attention_without_chunks(g, q, k, v, pasts, presents):
+    """As in genai's float16 exports for the CPU, several tokens after a past are an error."""
+    fresh, total = (g.Shape(name, start=1) for name in ("input_ids", "attention_mask"))
+    ones = g.Expand(g.Expand(1.0, fresh), total)
+    return growing_attention(g, g.Mul(q, g.ReduceMax(ones)), k, v, pasts, presents)
+
+
 def decoder(attention, dtype=np.float32):
     g = Builder()
     seeds = iter(range(100))

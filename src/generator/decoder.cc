@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/run_limits.h"
 #include "tensor/convert.h"
 
 namespace sard {
@@ -84,7 +85,26 @@ void Decoder::truncate(int64_t slot, int64_t length) {
   own.tokens.resize(length);
 }
 
+// Some exports build a mask that fits several tokens only where there is no past. They fail on the
+// first try, and from then on read each prompt whole.
 Tensor Decoder::read(int64_t slot, std::span<const int64_t> tokens) {
+  std::vector<int64_t> whole = slots_[slot].tokens;
+  whole.insert(whole.end(), tokens.begin(), tokens.end());
+  try {
+    if (takes_chunks_) return read_chunks(slot, tokens);
+  } catch (const RunStopped&) {
+    throw;
+  } catch (const Error& error) {
+    if (ports_.has_buffers || error.code() != ErrorCode::kFailed || slots_[slot].tokens.empty())
+      throw;
+  }
+  truncate(slot, 0);
+  Tensor logits = run(slot, 1, whole, true);
+  takes_chunks_ = false;
+  return logits;
+}
+
+Tensor Decoder::read_chunks(int64_t slot, std::span<const int64_t> tokens) {
   const int64_t length = std::ssize(slots_[slot].tokens) + std::ssize(tokens);
   resize_buffers(slot_count(), round_up(length + 1, kCapacityStep));
   for (int64_t chunks = ceil_div(std::ssize(tokens), kMostChunkTokens); chunks > 1; --chunks) {

@@ -33,6 +33,7 @@ class Decoder {
     std::vector<Value> caches;  // unless they lie in the buffers
   };
 
+  Tensor read_chunks(int64_t slot, std::span<const int64_t> tokens);
   Tensor run(int64_t first_slot, int64_t slots, std::span<const int64_t> tokens, bool wants_logits);
   void add_token_inputs(std::span<const Slot> slots, std::span<const int64_t> tokens,
                         std::vector<Value>& inputs) const;
@@ -41,6 +42,7 @@ class Decoder {
 
   DecoderPorts ports_;
   std::unique_ptr<Session> session_;
+  bool takes_chunks_ = true;
   std::vector<Slot> slots_;
   std::vector<Tensor> buffers_;  // [slot, heads, capacity, depth], if the decoder takes them
 };

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pandas
 import pytest
+from decodermodels import save_decoder
 from interfacemodels import affine_case, affine_model, save
 from modeltext import floats, parse
 from programs import BUILD, ROOT, run_program
@@ -55,6 +56,19 @@ def test_python(page, result):
     names = {}
     exec(blocks(page, "python")[0], names)
     assert eval(result, names).tolist() == [[2, 3, 4]] * 2
+
+
+def test_generating(capsys):
+    Path("smol").mkdir()
+    save_decoder(Path("smol"))
+    exec(blocks("docs/generating.md", "python")[0], {"sard": sard, "ids": [1, 2]})
+    assert len(capsys.readouterr().out.split()) == 100
+    headers = "#include <sard/sard.hpp>\n#include <iostream>\n"
+    body = "std::vector<int64_t> ids = {1, 2};" + blocks("docs/generating.md", "cpp")[0]
+    sampled = sard.Generator("smol").generate([1, 2], 100, temperature=0.7, seed=1)
+    assert compile_and_run(f"{headers}int main() {{ {body} }}", "cpp").split() == [
+        *map(str, sampled)
+    ]
 
 
 def test_runs_into_the_callers_memory():

@@ -8,6 +8,7 @@ import pytest
 from decodermodels import (
     CONTEXT,
     VOCABULARY,
+    attention_without_chunks,
     buffered_attention,
     decoder,
     empty_caches,
@@ -42,7 +43,7 @@ def prompt(length, seed=0):
     return np.random.default_rng(seed).integers(0, VOCABULARY, length).tolist()
 
 
-@pytest.fixture(params=[buffered_attention, growing_attention])
+@pytest.fixture(params=[buffered_attention, growing_attention, attention_without_chunks])
 def generator(request, tmp_path):
     return sard.Generator(save_decoder(tmp_path, request.param))
 

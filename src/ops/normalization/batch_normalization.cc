@@ -61,6 +61,16 @@ class BatchNormalization final : public Operator {
                          std::sqrt(variance.data<double>()[channel] + attributes_.epsilon));
     }
     T* y = context.output(0).data<T>();
+    if (pixels == 1) {
+      const Tensor shifts = converted(bias, kDTypeOf<T>);
+      context.threads().for_range(x.dim(0), rows_per_task(channels), [&](int64_t row, int64_t end) {
+        for (; row < end; ++row) {
+          normalize_row(x.data<T>() + row * channels, centers.data(), factors.data(),
+                        shifts.data<T>(), y + row * channels, channels);
+        }
+      });
+      return;
+    }
     context.threads().for_range(
         x.dim(0) * channels, rows_per_task(pixels), [&](int64_t first, int64_t last) {
           for (int64_t plane = first, channel = first % channels; plane < last; ++plane) {
@@ -73,6 +83,12 @@ class BatchNormalization final : public Operator {
             channel = channel + 1 < channels ? channel + 1 : 0;
           }
         });
+  }
+
+  template <class T>
+  static void normalize_row(const T* x, const T* centers, const T* factors, const T* shifts, T* y,
+                            int64_t count) {
+    for (int64_t at = 0; at < count; ++at) y[at] = (x[at] - centers[at]) * factors[at] + shifts[at];
   }
 
   // Writes the statistics' outputs, and replaces the running ones by the batch's own.
