@@ -219,7 +219,6 @@ NETWORKS: dict[str, Callable[[], Export]] = {
         small("DebertaV2", relative_attention=True, pos_att_type=["p2c", "c2p"]), 256
     ),
     "cross-encoder": lambda: pairs("Bert"),
-    # These came after the tuning.
     "googlenet": lambda: picture(models.googlenet(aux_logits=False, init_weights=False)),
     "res2net-50": lambda: picture(timm.create_model("res2net50_26w_4s")),
     "ghostnet": lambda: picture(timm.create_model("ghostnet_100")),
