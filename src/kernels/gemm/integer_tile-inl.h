@@ -183,23 +183,23 @@ HWY_NOINLINE HWY_FLATTEN void finish_vnni_strips(IntegerTile& next, const PanelW
 using IntegerTileFunction = void (*)(const IntegerTile&);
 
 // Tiles are a whole panel wide, or half of one, or a vector.
-inline constexpr int kTileWidths = kTileVectors > 2 ? 3 : 2;
+inline constexpr int kIntegerWidths = kTileVectors > 2 ? 3 : 2;
 
 template <TileMethod kMethod, int... kIndex>
 constexpr auto list_integer_tiles(std::integer_sequence<int, kIndex...>) {
   return std::array<IntegerTileFunction, sizeof...(kIndex)>{
-      multiply_integer_tile<kIndex / kTileWidths + 1, (kTileVectors >> kIndex % kTileWidths),
+      multiply_integer_tile<kIndex / kIntegerWidths + 1, (kTileVectors >> kIndex % kIntegerWidths),
                             kMethod>...};
 }
 
 template <TileMethod kMethod>
 inline constexpr auto kIntegerTiles = list_integer_tiles<kMethod>(
-    std::make_integer_sequence<int, kTileWidths * tile_rows(kMethod)>());
+    std::make_integer_sequence<int, kIntegerWidths * tile_rows(kMethod)>());
 
 template <TileMethod kMethod>
 HWY_INLINE IntegerTileFunction integer_tile(int64_t rows, int64_t columns) {
-  const int narrowing = columns <= kLanes ? kTileWidths - 1 : columns <= kPanelWidth / 2 ? 1 : 0;
-  return kIntegerTiles<kMethod>[kTileWidths * (rows - 1) + narrowing];
+  const int narrowing = columns <= kLanes ? kIntegerWidths - 1 : columns <= kPanelWidth / 2 ? 1 : 0;
+  return kIntegerTiles<kMethod>[kIntegerWidths * (rows - 1) + narrowing];
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
