@@ -1,6 +1,8 @@
 // Chooses each filter's method.
 #include "kernels/conv/convolution.h"
 
+#include "kernels/conv/winograd_geometry.h"
+
 namespace sard::kernels {
 namespace {
 
@@ -10,12 +12,7 @@ constexpr int64_t kMinWinogradChannels = 16;
 constexpr int64_t kMostPairsForAnyImage = int64_t{256} * 256;
 
 bool suits_winograd(const Filter& filter) {
-  const int rank = filter.window.rank();
-  const auto is_plain_three = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation <= 64;
-  };
-  if (filter.groups != 1 || (rank != 2 && rank != 3) || filter.window[0].kernel > kMostSlices ||
-      !std::ranges::all_of(filter.window.from(rank - 2), is_plain_three) ||
+  if (filter.groups != 1 || !winograd::has_tiles(filter.window) ||
       std::min(filter.inputs, filter.outputs) < kMinWinogradChannels) {
     return false;
   }

@@ -101,10 +101,8 @@ std::unique_ptr<LineConvolution> make_depthwise_convolution(const Filter& filter
 
 std::unique_ptr<Convolution> make_separable_convolution(const Separable& parts);
 
-// Winograd's F(4x4, 3x3), for dense filters of at least 16 channels whose last two axes are 3x3
-// with strides of 1. An axis before those may have kMostSlices taps. Null if it cannot be trusted
-// with the filter.
-inline constexpr int64_t kMostSlices = 3;
+// Winograd's method, for dense filters of at least 16 channels whose window `has_tiles`. Null if it
+// cannot be trusted with the filter.
 bool winograd_pays(const Window& window, int64_t inputs, int64_t outputs);
 std::unique_ptr<Convolution> make_winograd_convolution(const Filter& filter);
 

@@ -1,10 +1,7 @@
-// A depthwise filter slides over a padded copy of the images. Any other is a matrix product, with
-// the patches gathered a block at a time. In long lines, only their columns are gathered: the taps
-// that share a position along the line. A patch is then some neighbouring columns.
+// Chooses a filter's method. The general one is a matrix product, with the patches gathered a block
+// at a time. In long lines, only their columns are gathered: the taps that share a position along
+// the line. A patch is then some neighbouring columns.
 #include "kernels/conv/integer_convolution.h"
-
-#include <array>
-#include <cstring>
 
 #include "base/cpu.h"
 #include "kernels/conv/block_schedule.h"
@@ -12,19 +9,6 @@
 
 namespace sard::kernels {
 namespace {
-
-Array<int32_t> arrange_channels(const ByteFilter& filter) {
-  const int64_t channels = filter.outputs;
-  Array<int32_t> weights(channels * filter.taps + ChannelProducts::kSlack, 0);
-  for (int64_t tap = 0; tap < filter.taps; ++tap) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const uint8_t byte = filter.data[channel * filter.taps + tap];
-      weights[tap * channels + channel] =
-          (filter.is_signed ? static_cast<int8_t>(byte) : byte) - filter.zero_points[channel];
-    }
-  }
-  return weights;
-}
 
 // Narrow groups are multiplied several at a time, since a tile is that wide anyway. Their weights
 // for each other's inputs stand for zeros.
@@ -48,31 +32,101 @@ Array<uint8_t> join_groups(const ByteFilter& filter, int64_t together) {
   return joined;
 }
 
+// Where the outputs are too few for a tile, or the patches too short to be worth gathering, some
+// neighbours along a line count as one pixel with all their outputs, under a wider filter.
+Window join_pixels(Window window, int64_t count) {
+  WindowAxis& along = window.back();
+  along.kernel += (count - 1) * along.stride;
+  along.stride *= count;
+  along.output /= count;
+  return window;
+}
+
+int64_t pixels_to_join(const ByteFilter& filter) {
+  constexpr int64_t kMostJoined = 16;
+  constexpr double kLeastGain = 1.1;
+  if (!filter.knows_image || filter.groups != 1 || filter.taps == 1) return 1;
+  const WindowAxis& along = filter.window->back();
+  if (along.dilation != 1 || along.stride > along.kernel) return 1;
+  const int64_t lines = filter.taps / along.kernel;
+  const int64_t panel = float_panel_width();
+  // In cycles for each pixel.
+  const auto cost = [&](int64_t count) {
+    const int64_t columns = count * filter.outputs;
+    const int64_t rest = (columns - 1) % panel + 1;
+    const int64_t panels = ceil_div(columns, panel);
+    const double quad = 2.1 * static_cast<double>(panels - 1) + (rest <= panel / 4   ? 0.95
+                                                                 : rest <= panel / 2 ? 1.2
+                                                                                     : 2.1);
+    const int64_t depth = lines * (along.kernel + (count - 1) * along.stride) * filter.group_inputs;
+    const int64_t gathering = filter.group_inputs < 16 ? 9 * lines : 0;
+    return (quad * static_cast<double>(depth) / 4 + static_cast<double>(gathering + 12 * panels)) /
+           static_cast<double>(count);
+  };
+  int64_t best = 1;
+  for (int64_t count = 2; count <= kMostJoined; ++count) {
+    if (along.output % count == 0 && cost(count) * kLeastGain < cost(best)) best = count;
+  }
+  return best;
+}
+
+Array<uint8_t> widen_filter(const ByteFilter& filter, int64_t count) {
+  const WindowAxis& along = filter.window->back();
+  const int64_t width = join_pixels(*filter.window, count).back().kernel;
+  const int64_t lines = filter.group_inputs * filter.taps / along.kernel;
+  const Array<uint8_t> wider(checked_mul(count * filter.outputs, lines, width));
+  uint8_t* to = wider.data();
+  for (int64_t pixel = 0; pixel < count; ++pixel) {
+    for (int64_t line = 0; line < filter.outputs * lines; ++line, to += width) {
+      std::fill_n(to, width, static_cast<uint8_t>(filter.zero_points[line / lines]));
+      std::copy_n(filter.data + line * along.kernel, along.kernel, to + pixel * along.stride);
+    }
+  }
+  return wider;
+}
+
+// Room for the three lists of an IntegerOutput that have an entry for each column.
+int64_t list_bytes(int64_t columns) { return round_up(3 * 4 * columns, kBufferAlignment); }
+
+IntegerOutput join_rows(IntegerOutput output, int64_t count, uint8_t* lists) {
+  const auto repeat = [&]<class T>(const T*& list) {
+    if (list == nullptr) return;
+    const T* own = std::exchange(list, reinterpret_cast<T*>(lists));
+    for (int64_t copy = 0; copy < count; ++copy, lists += output.row_stride * sizeof(T))
+      std::copy_n(own, output.row_stride, reinterpret_cast<T*>(lists));
+  };
+  repeat(output.bias);
+  repeat(output.scales);
+  repeat(output.shifts);
+  output.row_stride *= count;
+  return output;
+}
+
 // A group's filters as columns, in a patch's order: by tap, and then by channel. Taps that are
 // `width` apart come together.
-PackedMatrix pack_group(const ByteFilter& filter, int64_t group, bool is_constant, int64_t width) {
+PackedMatrix pack_group(const ByteFilter& filter, int64_t group, int64_t width) {
   const int64_t count = filter.outputs / filter.groups;
   const int64_t depth = filter.group_inputs * filter.taps;
   const uint8_t* source = filter.data + group * count * depth;
   const Array<uint8_t> rows(filter.taps > 1 ? count * depth : 0);
   for (int64_t start = 0; start < rows.size(); start += depth) {
-    for (int64_t tap = 0; tap < filter.taps; tap += width == 1 ? filter.taps : width) {
+    for (int64_t tap = 0; tap < filter.taps; tap += width) {
       transpose_2d(source + start + tap, filter.taps,
-                   &rows[start + tap / width * filter.group_inputs],
-                   width == 1 ? filter.group_inputs : depth / width, filter.group_inputs,
-                   width == 1 ? filter.taps : width, 1);
+                   &rows[start + tap / width * filter.group_inputs], depth / width,
+                   filter.group_inputs, width, 1);
     }
   }
   return prepack(
       ByteMatrix{rows.empty() ? source : rows.data(), filter.is_signed, depth, count, 1, depth},
-      is_constant);
+      filter.window.has_value());
 }
 
 constexpr int64_t kMostLinePixels = 240;
 
 // The filters are read again for each line.
-bool suits_columns(const ByteFilter& filter, const Window& window) {
-  const WindowAxis& along = window.back();
+bool suits_columns(const ByteFilter& filter) {
+  if (!filter.knows_image) return false;
+  const WindowAxis& along = filter.window->back();
   return along.output >= 24 && along.dilation == 1 && along.kernel > along.stride &&
          filter.groups == 1 && filter.group_inputs >= 16 &&
          filter.outputs * filter.group_inputs * filter.taps <= cache_sizes().level2 / 2;
@@ -106,81 +160,59 @@ int64_t block_bytes(std::span<const PackedMatrix> groups, const BlockSchedule& b
                      work_bytes(groups, blocks.block_size(), blocks.inner_threads()));
 }
 
-// [batch, padded spatial axes..., channels]
-Shape padded_shape(const Window& window, int64_t batch, int64_t channels) {
-  Shape shape = {batch};
-  for (const WindowAxis& axis : window) shape.push_back(axis.input + axis.pad_begin + axis.pad_end);
-  shape.push_back(channels);
-  return shape;
-}
-
-void copy_padded(const Window& window, const ByteImages& images, const Shape& padded, uint8_t* copy,
-                 Threads threads) {
-  const WindowAxis& across = window.back();
-  const int64_t channels = padded.back();
-  const int64_t line_bytes = padded[window.rank()] * channels;
-  const int64_t before = across.pad_begin * channels;
-  const int64_t inside = across.input * channels;
-  const auto copy_line = [&](int64_t line) {
-    uint8_t* to = copy + line * line_bytes;
-    int64_t source = 0;
-    int64_t step = inside;
-    for (int axis = window.rank() - 2; axis >= 0; step *= window[axis--].input) {
-      const int64_t position = line % padded[axis + 1] - window[axis].pad_begin;
-      if (!window[axis].is_inside(position)) {
-        std::memset(to, images.zero_point, line_bytes);
-        return;
-      }
-      source += position * step;
-      line /= padded[axis + 1];
-    }
-    std::memset(to, images.zero_point, before);
-    std::copy_n(images.data + source + line * step, inside, to + before);
-    std::memset(to + before + inside, images.zero_point, line_bytes - before - inside);
-  };
-  threads.for_range(product(padded, 0, window.rank()), rows_per_task(line_bytes / 4),
-                    [&](int64_t first, int64_t last) {
-                      for (int64_t line = first; line < last; ++line) copy_line(line);
-                    });
-}
-
-// Where an index that runs over `count` of each of the first `axes` axes, and then through the
-// batch, leads in the padded images if it moves by `step` along each.
-int64_t padded_offset(const Window& window, const Shape& strides, int axes, int64_t index,
-                      int64_t WindowAxis::*count, int64_t WindowAxis::*step) {
-  int64_t offset = 0;
-  for (int axis = axes - 1; axis >= 0; index /= window[axis--].*count)
-    offset += index % (window[axis].*count) * (window[axis].*step) * strides[axis + 1];
-  return offset + index * strides[0];
-}
-
 }  // namespace
 
-IntegerConvolution::IntegerConvolution(const ByteFilter& filter, bool is_constant,
-                                       const Window* window)
-    : inputs_(checked_mul(filter.group_inputs, filter.groups)), zero_points_(filter.outputs) {
-  std::copy_n(filter.zero_points, filter.outputs, zero_points_.data());
+IntegerConvolution::IntegerConvolution(const ByteFilter& filter)
+    : inputs_(checked_mul(filter.group_inputs, filter.groups)) {
   if (filter.groups > 1 && filter.outputs == filter.groups && filter.group_inputs == 1) {
-    channel_weights_ = arrange_channels(filter);
+    method_ = Method::kDepthwise;
+    sliding_weights_ = arrange_depthwise(filter);
     return;
   }
-  by_columns_ = window != nullptr && suits_columns(filter, *window);
+  if (filter.taps > 1) sliding_weights_ = arrange_narrow_groups(filter);
+  winograd_ = IntegerWinograd::make(filter);
+  if (winograd_ || !sliding_weights_.empty()) {
+    method_ = winograd_ ? Method::kWinograd : Method::kNarrowGroups;
+    return;
+  }
+  joined_pixels_ = pixels_to_join(filter);
+  zero_points_ = Array<int32_t>(joined_pixels_ * filter.outputs);
+  for (int64_t pixel = 0; pixel < joined_pixels_; ++pixel)
+    std::copy_n(filter.zero_points, filter.outputs, zero_points_.data() + pixel * filter.outputs);
+  if (joined_pixels_ == 1) {
+    pack_products(filter);
+    return;
+  }
+  const Array<uint8_t> weights = widen_filter(filter, joined_pixels_);
+  const Window window = join_pixels(*filter.window, joined_pixels_);
+  pack_products({weights.data(), filter.is_signed, zero_points_.size(), inputs_, tap_count(window),
+                 1, zero_points_.data(), window, true});
+}
+
+void IntegerConvolution::pack_products(const ByteFilter& filter) {
+  if (suits_columns(filter)) method_ = Method::kColumns;
   const int64_t together = groups_together(filter);
   const Array<uint8_t> weights = together > 1 ? join_groups(filter, together) : Array<uint8_t>();
   ByteFilter joined = filter;
   if (together > 1) joined.data = weights.data();
   joined.group_inputs *= together;
   joined.groups /= together;
+  const int64_t width = method_ == Method::kColumns ? filter.window->back().kernel : filter.taps;
   for (int64_t group = 0; group < joined.groups; ++group)
-    filters_.push_back(
-        pack_group(joined, group, is_constant, by_columns_ ? window->back().kernel : 1));
+    filters_.push_back(pack_group(joined, group, width));
 }
 
 int64_t IntegerConvolution::scratch_size(const Window& window, int64_t batch,
                                          Threads threads) const {
-  if (filters_.empty())
-    return checked_add(product(padded_shape(window, batch, inputs_)), ChannelProducts::kSlack);
-  if (by_columns_) return checked_mul(line_bytes(window), threads.count());
+  if (winograd_) return winograd_->scratch_size(window, batch, threads);
+  if (filters_.empty()) return sliding_scratch_size(window, batch, inputs_);
+  return checked_add(list_bytes(zero_points_.size()),
+                     product_bytes(join_pixels(window, joined_pixels_), batch, threads));
+}
+
+int64_t IntegerConvolution::product_bytes(const Window& window, int64_t batch,
+                                          Threads threads) const {
+  if (method_ == Method::kColumns) return checked_mul(line_bytes(window), threads.count());
   const int64_t pixels = checked_mul(batch, output_pixels(window));
   if (is_pointwise(window)) return work_bytes(filters_, pixels, threads);
   const BlockSchedule blocks = patch_blocks(filters_[0], pixels, threads);
@@ -189,9 +221,16 @@ int64_t IntegerConvolution::scratch_size(const Window& window, int64_t batch,
 
 void IntegerConvolution::run(const Window& window, const ByteImages& images,
                              const IntegerOutput& output, uint8_t* scratch, Threads threads) const {
-  if (filters_.empty()) return multiply_channels(window, images, output, scratch, threads);
-  if (by_columns_) return multiply_columns(window, images, output, scratch, threads);
-  multiply_patches(window, images, output, scratch, threads);
+  if (winograd_) return winograd_->run(window, images, output, scratch, threads);
+  if (filters_.empty()) {
+    return slide(method_ == Method::kDepthwise ? slide_depthwise : slide_narrow_groups,
+                 sliding_weights_.data(), inputs_, window, images, output, scratch, threads);
+  }
+  const auto multiply = method_ == Method::kColumns ? &IntegerConvolution::multiply_columns
+                                                    : &IntegerConvolution::multiply_patches;
+  (this->*multiply)(join_pixels(window, joined_pixels_), images,
+                    joined_pixels_ > 1 ? join_rows(output, joined_pixels_, scratch) : output,
+                    scratch + list_bytes(zero_points_.size()), threads);
 }
 
 int64_t IntegerConvolution::line_bytes(const Window& window) const {
@@ -264,40 +303,6 @@ void IntegerConvolution::multiply_patches(const Window& window, const ByteImages
       multiply(group, {patches, images.is_signed, last - first, depth, depth, 1, true}, first,
                inner, patches + patch_block_bytes(filters_[0], blocks));
     }
-  });
-}
-
-void IntegerConvolution::multiply_channels(const Window& window, const ByteImages& images,
-                                           const IntegerOutput& output, uint8_t* scratch,
-                                           Threads threads) const {
-  constexpr int64_t kMostLines = 16;
-  const Shape padded = padded_shape(window, images.batch, inputs_);
-  copy_padded(window, images, padded, scratch, threads);
-  const Shape strides = contiguous_strides(padded);
-  const Array<int64_t> taps(tap_count(window));
-  for (int64_t tap = 0; tap < taps.size(); ++tap) {
-    taps[tap] = padded_offset(window, strides, window.rank(), tap, &WindowAxis::kernel,
-                              &WindowAxis::dilation);
-  }
-  const WindowAxis& across = window.back();
-  const int64_t lines = images.batch * output_pixels(window) / across.output;
-  const int64_t grain = std::min(kMostLines, rows_per_task(across.output * inputs_));
-  threads.for_range(lines, grain, [&](int64_t first, int64_t last) {
-    std::array<int64_t, kMostLines> offsets;
-    for (int64_t line = first; line < last; ++line) {
-      offsets[line - first] = padded_offset(window, strides, window.rank() - 1, line,
-                                            &WindowAxis::output, &WindowAxis::stride);
-    }
-    integer_channel_products({.data = scratch,
-                              .is_signed = images.is_signed,
-                              .zero_point = images.zero_point,
-                              .line_offsets = std::span(offsets).first(last - first),
-                              .pixels = across.output,
-                              .pixel_stride = across.output > 1 ? across.stride * inputs_ : 0,
-                              .channels = inputs_,
-                              .tap_offsets = {taps.begin(), taps.end()},
-                              .weights = channel_weights_.data()},
-                             output.from(first * across.output, 0));
   });
 }
 

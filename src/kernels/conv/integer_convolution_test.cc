@@ -1,23 +1,27 @@
 #include "kernels/conv/integer_convolution.h"
 
+#include <numeric>
+
 #include "kernels/integer_testing.h"
 
 namespace sard::kernels {
 namespace {
 
-// One output of a convolution along two axes.
 int32_t plain_integer_sum(const Window& window, const ByteFilter& filter, const ByteImages& images,
                           int64_t pixel, int64_t output) {
   const Shape position = output_position(window, pixel);
   const int64_t group = output / (filter.outputs / filter.groups);
   int32_t sum = 0;
   for (int64_t tap = 0; tap < filter.taps; ++tap) {
-    const int64_t row = window[0].source(position[0], tap / window[1].kernel);
-    const int64_t column = window[1].source(position[1], tap % window[1].kernel);
-    if (!window[0].is_inside(row) || !window[1].is_inside(column)) continue;
-    const int64_t source =
-        (pixel / output_pixels(window) * window[0].input + row) * window[1].input + column;
-    for (int64_t input = 0; input < filter.group_inputs; ++input) {
+    int64_t source = pixel / output_pixels(window);
+    bool is_inside = true;
+    for (int64_t axis = 0, taps = filter.taps; axis < window.rank(); ++axis) {
+      taps /= window[axis].kernel;
+      const int64_t at = window[axis].source(position[axis], tap / taps % window[axis].kernel);
+      is_inside &= window[axis].is_inside(at);
+      source = source * window[axis].input + at;
+    }
+    for (int64_t input = 0; is_inside && input < filter.group_inputs; ++input) {
       const uint8_t x = images.data[(source * filter.groups + group) * filter.group_inputs + input];
       const uint8_t w = filter.data[(output * filter.group_inputs + input) * filter.taps + tap];
       sum += (number(x, images.is_signed) - images.zero_point) *
@@ -27,29 +31,39 @@ int32_t plain_integer_sum(const Window& window, const ByteFilter& filter, const 
   return sum;
 }
 
+void check_sums(const ByteFilter& filter, const ByteImages& images) {
+  const Window& window = *filter.window;
+  std::vector<int32_t> bias(filter.outputs);
+  std::iota(bias.begin(), bias.end(), -5);
+  std::vector<int32_t> expected(images.batch * output_pixels(window) * filter.outputs);
+  for (int64_t at = 0; at < std::ssize(expected); ++at) {
+    const int64_t output = at % filter.outputs;
+    expected[at] =
+        plain_integer_sum(window, filter, images, at / filter.outputs, output) + bias[output];
+  }
+  for_each_isa([&] {
+    const IntegerConvolution convolution(filter);
+    for (const Threads threads : {Threads(), Threads(3)}) {
+      const Array<uint8_t> scratch(convolution.scratch_size(window, images.batch, threads));
+      std::vector<int32_t> sums(expected.size());
+      convolution.run(window, images,
+                      {.data = sums.data(), .row_stride = filter.outputs, .bias = bias.data()},
+                      scratch.data(), threads);
+      EXPECT_EQ(sums, expected);
+    }
+  });
+}
+
 void check_integer_convolution(const Window& window, int64_t inputs, int64_t outputs,
-                               int64_t groups, bool is_signed) {
+                               int64_t groups, bool is_signed, bool knows_image = true) {
   const int64_t taps = tap_count(window);
   const std::vector<uint8_t> x = random_bytes(2 * input_pixels(window) * inputs, 1);
   const std::vector<uint8_t> w = random_bytes(outputs * inputs / groups * taps, 2);
   std::vector<int32_t> zeros(outputs, is_signed ? 128 : 0);
-  zeros.back() = 9;
-  const ByteFilter filter = {w.data(), !is_signed, outputs,     inputs / groups,
-                             taps,     groups,     zeros.data()};
-  const ByteImages images = {x.data(), is_signed, is_signed ? -7 : 200, 2};
-  std::vector<int32_t> expected(2 * output_pixels(window) * outputs);
-  for (int64_t at = 0; at < std::ssize(expected); ++at)
-    expected[at] = plain_integer_sum(window, filter, images, at / outputs, at % outputs);
-  for_each_isa([&] {
-    const IntegerConvolution convolution(filter, true, &window);
-    for (const Threads threads : {Threads(), Threads(3)}) {
-      const Array<uint8_t> scratch(convolution.scratch_size(window, 2, threads));
-      std::vector<int32_t> sums(expected.size());
-      convolution.run(window, images, {.data = sums.data(), .row_stride = outputs}, scratch.data(),
-                      threads);
-      EXPECT_EQ(sums, expected);
-    }
-  });
+  if (groups % 2 != 0) zeros.back() += 9;
+  check_sums({w.data(), !is_signed, outputs, inputs / groups, taps, groups, zeros.data(), window,
+              knows_image},
+             {x.data(), is_signed, is_signed ? -7 : 200, 2});
 }
 
 TEST(IntegerConvolution, MatchesPlainSums) {
@@ -63,7 +77,43 @@ TEST(IntegerConvolution, MatchesPlainSums) {
       check_integer_convolution(window, 12, 9, 3, is_signed);
       check_integer_convolution(window, 24, 48, 12, is_signed);
       check_integer_convolution(window, 67, 67, 67, is_signed);
+      check_integer_convolution(window, 40, 40, 10, is_signed);
+      check_integer_convolution(window, 96, 96, 6, is_signed);
     }
+  }
+}
+
+TEST(IntegerConvolution, JoinsPixelsOfFewOutputs) {
+  for (const Window& window : {Window{{6, 6, 3, 1, 1, 1, 1}, {96, 96, 9, 1, 1, 4, 4}},
+                               Window{{3, 1, 3}, {24, 12, 3, 2, 1, 1, 0}}}) {
+    check_integer_convolution(window, 32, 3, 1, false);
+    check_integer_convolution(window, 1, 16, 1, true);
+  }
+}
+
+TEST(IntegerConvolution, WinogradIsExact) {
+  const WindowAxis padded = {13, 13, 3, 1, 1, 1, 1};
+  const WindowAxis dilated = {11, 10, 3, 1, 2, 2, 1};
+  for (const Window& window : {Window{padded, dilated}, Window{{3, 1, 3}, {7, 5, 3}},
+                               Window{{2, 2, 3, 1, 1, 1, 1}, padded, padded}}) {
+    for (const bool is_signed : {false, true}) {
+      check_integer_convolution(window, 17, 83, 1, is_signed, false);
+      check_integer_convolution(window, 70, 16, 1, is_signed, false);
+    }
+  }
+}
+
+TEST(IntegerConvolution, WinogradTakesOnlySumsThatFit) {
+  const Window window = {{6, 4, 3}, {6, 4, 3}};
+  const std::vector<int32_t> zeros(16, 0);
+  // 114 channels of -128 times 255 are the most that 26 bits hold.
+  for (const int64_t inputs : {114, 115}) {
+    const std::vector<uint8_t> w(16 * inputs * 9, 0x80);
+    const std::vector<uint8_t> x(36 * inputs, 0xFF);
+    const ByteFilter filter = {w.data(), true, 16, inputs, 9, 1, zeros.data(), window};
+    EXPECT_EQ(IntegerWinograd::make(filter).has_value(),
+              inputs == 114 && has_cpu_features(kWordDot));
+    check_sums(filter, {x.data(), false, 0, 1});
   }
 }
 

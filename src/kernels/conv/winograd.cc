@@ -24,8 +24,8 @@ constexpr float kLargestDisturbance = 12;
 constexpr float kFewestParts = 8;
 
 // Whether the first `rows` by `columns` outputs of the tile keep to the bound.
-HWY_FLATTEN bool is_safe(const TilePixels& pixels, int64_t channels, const WinogradGuard& guard,
-                         int64_t rows, int64_t columns) {
+HWY_FLATTEN bool is_safe(const TilePixels<float>& pixels, int64_t channels,
+                         const WinogradGuard& guard, int64_t rows, int64_t columns) {
   FloatVector terms[kSide][kSide];
   FloatVector squares = splat(0);
   FloatVector largest = splat(0);
@@ -144,8 +144,8 @@ class WinogradConvolution final : public Convolution {
       std::array<Corner, kMostBlockTiles> corners;
       threads.for_each(last - first, [&](int64_t index, int) HWY_ATTR {
         const Corner& corner = corners[index] = corner_of(call.window, first + index);
-        TilePixels pixels;
-        find_pixels(call, corner, inputs_, zeros_.data(), pixels);
+        TilePixels<float> pixels;
+        find_pixels(call.window, call.input, corner, inputs_, zeros_.data(), pixels);
         for (int64_t slice = 0; slice * inputs_ < depth_; ++slice)
           read_tile(pixels[slice], inputs_, factors + index * depth_ + slice * inputs_,
                     input_plane);

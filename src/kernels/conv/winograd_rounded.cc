@@ -53,8 +53,9 @@ class RoundedWinograd final : public Convolution {
       auto* rounded = reinterpret_cast<int32_t*>(points + point_floats() * threads.count());
       threads.for_each(last - first, [&](int64_t index, int worker) HWY_ATTR {
         float* own = points + worker * point_floats();
-        TilePixels pixels;
-        find_pixels(call, corner_of(call.window, first + index), inputs_, zeros_.data(), pixels);
+        TilePixels<float> pixels;
+        find_pixels(call.window, call.input, corner_of(call.window, first + index), inputs_,
+                    zeros_.data(), pixels);
         for (int64_t slice = 0; slice * inputs_ < format_.depth; ++slice)
           read_tile(pixels[slice], inputs_, own + slice * inputs_, format_.depth);
         kernels::round_rows(format_, own, format_.depth, kPoints, balance_of(weights_),

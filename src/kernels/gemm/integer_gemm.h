@@ -59,6 +59,12 @@ struct IntegerOutput {
 
   int64_t element_bytes() const { return kind == Kind::kBytes ? 1 : 4; }
 
+  // For methods that leave it undone. The rows lie `step` apart.
+  void activate(int64_t rows, int64_t columns, int64_t step = 1) const {
+    if (kind == Kind::kFloats && activation.kind != Activation::Kind::kIdentity)
+      activate_rows(activation, static_cast<float*>(data), rows, columns, step * row_stride);
+  }
+
   // The part that begins at an element.
   IntegerOutput from(int64_t row, int64_t column) const {
     const auto moved = [](auto* start, int64_t by) {
@@ -80,25 +86,5 @@ struct IntegerOutput {
 // The columns of `a` are adjacent. The rest is as for `gemm`.
 void integer_gemm(const ByteMatrix& a, const PackedMatrix& b, const ZeroPoints& zero_points,
                   const IntegerOutput& output, Threads threads = {}, void* scratch = nullptr);
-
-// A product for each channel alone, as depthwise convolution needs.
-struct ChannelProducts {
-  static constexpr int64_t kSlack = 16;  // readable elements after the last of `data` and `weights`
-
-  // In each line, pixel p's element for tap t and channel c is
-  // data[line_offsets[line] + p * pixel_stride + tap_offsets[t] + c].
-  const uint8_t* data;
-  bool is_signed;
-  int32_t zero_point;
-  std::span<const int64_t> line_offsets;
-  int64_t pixels;  // of a line
-  int64_t pixel_stride;
-  int64_t channels;
-  std::span<const int64_t> tap_offsets;
-  const int32_t* weights;  // [tap, channel], with their zero points taken off
-};
-
-// Each pixel gives one row of the output.
-void integer_channel_products(const ChannelProducts& products, const IntegerOutput& output);
 
 }  // namespace sard::kernels

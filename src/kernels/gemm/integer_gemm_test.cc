@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/conv/integer_methods.h"
 #include "kernels/gemm/arithmetics.h"
 #include "kernels/gemm/gemm_testing.h"
 #include "kernels/gemm/integer_microkernel.h"
@@ -159,28 +160,27 @@ TEST(IntegerGemm, SumsWrapAround) {
   });
 }
 
-TEST(IntegerGemm, ChannelProductsMatchPlainSums) {
+TEST(IntegerGemm, DepthwiseSumsMatchPlainSums) {
   constexpr int64_t kRows = 2 * 37;
   constexpr int64_t kTaps = 5;
   for_each_isa([] {
     for (const int64_t channels : {1, 16, 77}) {
       const bool is_signed = channels != 16;
       const int64_t width = kTaps * channels;
-      const std::vector<uint8_t> a = random_bytes(kRows * width + ChannelProducts::kSlack, 1);
-      std::vector<int32_t> weights = random_numbers(width + ChannelProducts::kSlack, 2, true);
+      const std::vector<uint8_t> a = random_bytes(kRows * width + SlidingFilter::kSlack, 1);
+      std::vector<int32_t> weights = random_numbers(width + SlidingFilter::kSlack, 2, true);
       for (int32_t& weight : weights) weight -= 127;
       std::vector<int64_t> offsets(kTaps);
       for (int64_t tap = 0; tap < kTaps; ++tap) offsets[tap] = tap * channels;
       std::vector<int32_t> sums(kRows * channels);
       for (int64_t at = 0; at < kRows * width; ++at) {
-        sums[at / width * channels + at % channels] +=
-            (number(a[at], is_signed) - 100) * weights[at % width];
+        sums[at / width * channels + at % channels] += (a[at] - 100) * weights[at % width];
       }
       const int64_t lines[] = {0, kRows / 2 * width};
       check_outputs(sums, kRows, channels, is_signed, [&](const IntegerOutput& output) {
-        integer_channel_products(
-            {a.data(), is_signed, 100, lines, kRows / 2, width, channels, offsets, weights.data()},
-            output);
+        slide_depthwise({a.data(), 100, lines, kRows / 2, width, channels, offsets, weights.data()},
+                        output);
+        output.activate(kRows, channels);
       });
     }
   });

@@ -10,37 +10,11 @@
 #include "kernels/simd/simd.h"
 
 #include "kernels/gemm/float_tile-inl.h"
-#include "kernels/simd/integers-inl.h"
+#include "kernels/gemm/word_dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 namespace {
-
-enum class Instruction { kMultiplyAndAdd, kDot, kBfloat16Dot };
-
-// The sums are integers in fixed point, but share their registers with the floats that they become.
-template <Instruction kInstruction>
-HWY_INLINE FloatVector add_pairs(FloatVector sum, IntVector a, IntVector b) {
-#if HWY_TARGET == HWY_AVX3
-  if constexpr (kInstruction == Instruction::kBfloat16Dot) {
-    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  } else {
-    asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  }
-#elif HWY_TARGET == HWY_AVX2
-  if constexpr (kInstruction == Instruction::kDot) {
-    asm volatile("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
-  } else {
-    __m256i product;
-    asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
-                 : "+x"(sum.raw), "=&x"(product)
-                 : "x"(a.raw), "x"(b.raw));
-  }
-#else
-  sum = hn::BitCast(kFloats, hn::Add(hn::BitCast(kInts, sum), multiply_pairs(a, b)));
-#endif
-  return sum;
-}
 
 // Enough that two strips, between them, touch every line of the next block.
 constexpr int kPrefetches = std::max<int>(1, kPairUnroll* kPanelWidth / kLineFloats / 2);
@@ -254,13 +228,8 @@ void multiply_block(const RoundedBlock& block) {
 void multiply_rounded([[maybe_unused]] Rounding rounding, const RoundedBlock& block) {
 #if HWY_TARGET == HWY_AVX3
   if (rounding == Rounding::kBfloat16) return multiply_block<Instruction::kBfloat16Dot>(block);
-  multiply_block<Instruction::kDot>(block);
-#else
-#if HWY_TARGET == HWY_AVX2
-  if (active_isa() == Isa::kAvxVnni) return multiply_block<Instruction::kDot>(block);
 #endif
-  multiply_block<Instruction::kMultiplyAndAdd>(block);
-#endif
+  with_word_dot([&]<Instruction kInstruction>() HWY_ATTR { multiply_block<kInstruction>(block); });
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -119,6 +119,18 @@ std::optional<kernels::Window> WindowAttributes::foresee(const std::optional<Dim
   return resolve(to_shape(input->from(2)), kernel);
 }
 
+std::optional<kernels::Window> WindowAttributes::of_filter(const Shape& w) const {
+  try {
+    check(w.rank() - 2, to_dims(w.from(2)));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  kernels::Window window;
+  for (int axis = 2; axis < w.rank(); ++axis)
+    window.push_back(explicit_axis(axis - 2, w.rank() - 2, w[axis]));
+  return window;
+}
+
 kernels::Window WindowAttributes::resolve(const Shape& input, const Shape& kernel) const {
   kernels::Window window;
   for (int axis = 0; axis < input.rank(); ++axis) {

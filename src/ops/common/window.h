@@ -27,6 +27,10 @@ class WindowAttributes {
   std::optional<kernels::Window> foresee(const std::optional<Dims>& input,
                                          const Shape& kernel) const;
 
+  // Kernel, stride and dilation for weights of this shape. Nothing if they do not suit the
+  // attributes, which the shape rule reports if the node is ever reached.
+  std::optional<kernels::Window> of_filter(const Shape& w) const;
+
   // For operators with sizes of their own: the checks alone, and one axis as the attributes give
   // it.
   void check(int rank, const Dims& kernel) const;

@@ -37,11 +37,7 @@ class Conv final : public FusedConvolution {
         w->dim(0) % groups_ != 0) {
       return;
     }
-    try {
-      window_.check(w->rank() - 2, to_dims(w->shape().from(2)));
-    } catch (const Error&) {
-      return;  // The shape rule reports it, if the node is ever reached.
-    }
+    if (!window_.of_filter(w->shape())) return;
     kernels::Filter filter = filter_of(*w);
     std::optional<Dims> x = context.shape(0);
     if (x && x->rank() == w->rank()) x = image_dims(*x, channels_last_);
@@ -100,10 +96,8 @@ class Conv final : public FusedConvolution {
   };
 
   kernels::Filter filter_of(const Tensor& w) const {
-    kernels::Filter filter = {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_};
-    for (int axis = 0; axis < w.rank() - 2; ++axis)
-      filter.window.push_back(window_.explicit_axis(axis, w.rank() - 2, w.dim(axis + 2)));
-    return filter;
+    return {w.data<float>(), w.dim(0), checked_mul(w.dim(1), groups_), groups_,
+            window_.of_filter(w.shape()).value()};
   }
 
   void convolve(RunContext& context, const float* x, float* y,

@@ -27,11 +27,8 @@ class SeparableConv final : public FusedConvolution {
 
   void pack(PackContext& context) override {
     const Tensor& w = *context.constant(1);
-    try {
-      window_.check(2, to_dims(w.shape().from(2)));
-    } catch (const Error&) {
-      return;  // The shape rule reports it, if the node is ever reached.
-    }
+    const std::optional<kernels::Window> window = window_.of_filter(w.shape());
+    if (!window) return;
     const auto matrix = [&](size_t input) -> kernels::MatrixView {
       const Tensor* rows = context.constant(input);
       if (rows == nullptr) return {};
@@ -41,12 +38,10 @@ class SeparableConv final : public FusedConvolution {
     const auto bias = [&](size_t input) {
       return context.constant(input) != nullptr ? context.constant(input)->data<float>() : nullptr;
     };
-    const kernels::Window window = {window_.explicit_axis(0, 2, w.dim(2)),
-                                    window_.explicit_axis(1, 2, w.dim(3))};
     const kernels::Separable parts = {
         .expansion = matrix(kExpansionInput),
         .after_expansion = {bias(kExpansionInput + 1), after_expansion_},
-        .filter = {w.data<float>(), w.dim(0), w.dim(0), w.dim(0), window, context.precision()},
+        .filter = {w.data<float>(), w.dim(0), w.dim(0), w.dim(0), *window, context.precision()},
         .before_projection = {bias(kProjectionInput + 1), before_projection_},
         .projection = matrix(kProjectionInput)};
     std::string layout = "separable " + describe(parts.filter);

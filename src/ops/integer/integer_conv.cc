@@ -58,14 +58,17 @@ class ByteConvolution : public Operator {
     Shape kept = w->shape();
     std::string layout = fmt::format("convolution of bytes in {} groups", groups_);
     if (foreseen_) foreseen_ = without_idle_taps(*foreseen_, first_taps);
-    for (int axis = 0; foreseen_ && axis < foreseen_->rank(); ++axis) {
-      const kernels::WindowAxis& along = (*foreseen_)[axis];
+    const std::optional<kernels::Window> window =
+        foreseen_ ? foreseen_ : window_.of_filter(w->shape());
+    if (!window) return;
+    for (int axis = 0; axis < window->rank(); ++axis) {
+      const kernels::WindowAxis& along = (*window)[axis];
       kept[axis + 2] = along.kernel;
-      layout += fmt::format(", from tap {}, {} give {} by {} and {}", first_taps[axis],
-                            along.kernel, along.output, along.stride, along.dilation);
+      layout += fmt::format(", {} taps by {} and {}", along.kernel, along.stride, along.dilation);
+      if (foreseen_) layout += fmt::format(" from tap {} give {}", first_taps[axis], along.output);
     }
     packed_ = context.prepack({at_.w, at_.w_zero_point}, layout, [&] {
-      return rearrange(kept != w->shape() ? crop(*w, first_taps, kept) : *w, zeros, true);
+      return rearrange(kept != w->shape() ? crop(*w, first_taps, kept) : *w, zeros, window);
     });
   }
 
@@ -121,19 +124,18 @@ class ByteConvolution : public Operator {
     if (packed_)
       return packed_->run(geometry.window, images, output, context.scratch(geometry.work), threads);
     const kernels::IntegerConvolution fresh =
-        rearrange(context.input(at_.w), context.optional_input(at_.w_zero_point), false);
+        rearrange(context.input(at_.w), context.optional_input(at_.w_zero_point), std::nullopt);
     const Array<uint8_t> work(fresh.scratch_size(geometry.window, images.batch, threads));
     fresh.run(geometry.window, images, output, work.data(), threads);
   }
 
  private:
   kernels::IntegerConvolution rearrange(const Tensor& w, const Tensor* zeros,
-                                        bool is_constant) const {
+                                        const std::optional<kernels::Window>& window) const {
     const Tensor each = one_for_each(zeros, w.dim(0), DType::kInt32);
-    return {{w.data<uint8_t>(), w.type() == DType::kInt8, w.dim(0), w.dim(1),
-             product(w.shape().from(2)), groups_, each.data<int32_t>()},
-            is_constant,
-            foreseen_ ? &*foreseen_ : nullptr};
+    return kernels::IntegerConvolution({w.data<uint8_t>(), w.type() == DType::kInt8, w.dim(0),
+                                        w.dim(1), product(w.shape().from(2)), groups_,
+                                        each.data<int32_t>(), window, window && foreseen_});
   }
 
   Positions at_;
