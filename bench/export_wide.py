@@ -229,6 +229,16 @@ NETWORKS: dict[str, Callable[[], Export]] = {
     "style-transfer": style_transfer,
     "s3d": lambda: on(models.video.s3d().features, 3, 16, 112, 112),
     "mpnet-reranker": lambda: pairs("MPNet"),
+    "mnasnet": lambda: picture(models.mnasnet1_0()),
+    "dla-34": lambda: picture(timm.create_model("dla34")),
+    "vovnet-39": lambda: picture(timm.create_model("ese_vovnet39b")),
+    "xception": lambda: picture(timm.create_model("legacy_xception"), 299),
+    "resnest-26": lambda: picture(timm.create_model("resnest26d")),
+    "mc3-18": lambda: on(models.video.mc3_18(), 3, 8, 112, 112),
+    "pvt-v2-b1": lambda: picture(timm.create_model("pvt_v2_b1")),
+    "mixer-s": lambda: picture(timm.create_model("mixer_s16_224")),
+    "hubert": lambda: first_output(from_config("Hubert", "ForCTC", num_hidden_layers=3), 32000),
+    "electra-reranker": lambda: pairs("Electra"),
 }
 # The others go through PyTorch's older exporter.
 DYNAMO = {"convnext-tiny", "modernbert", "poolformer-s12", "lr-aspp"}

@@ -23,11 +23,13 @@ resnext-50 regnet-y-800mf shufflenet-v2 densenet-121 inception-v3 vgg-16 squeeze
 efficientnet-v2-s csp-darknet fcos deeplab-resnet-50 deeplab-mobilenet edsr fsrcnn diffusion-decoder
 r3d-18 r2plus1d-18 medical-u-net hifi-gan
 googlenet res2net-50 ghostnet hrnet-small lr-aspp style-transfer s3d
+mnasnet dla-34 vovnet-39 xception resnest-26 mc3-18
 """.split()
 OTHERS = """
 convnext-tiny swin-tiny mobilevit-s beit-small segformer-b0 wav2vec2 dlrm t5-encoder modernbert
 deberta cross-encoder
 poolformer-s12 levit-128 mpnet-reranker
+pvt-v2-b1 mixer-s hubert electra-reranker
 """.split()
 ROUND_SECONDS = 0.05
 
