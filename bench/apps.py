@@ -1,6 +1,6 @@
 """Real applications, unmodified, on Sard and on ONNX Runtime, in alternating rounds.
 
-They get an environment of their own in SARD_CACHE, which takes a few GB.
+They get an environment of their own in SARD_MODELS, which takes a few GB.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 SmolLM2-135M is written out from its published weights in the form in which language models are
 published for ONNX Runtime, around GroupQueryAttention. ORT's own quantizer then packs its matrices.
-The files are kept in SARD_CACHE.
+The files are kept in SARD_MODELS.
 """
 
 import json

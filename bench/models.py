@@ -1,6 +1,6 @@
 """The real networks that are measured and tested, and inputs for them.
 
-They are downloaded or exported on first use, into SARD_CACHE (default: ~/.cache/sard).
+They are downloaded or exported on first use, into SARD_MODELS (default: ~/.cache/sard).
 """
 
 import os
@@ -14,7 +14,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download, snapshot_download
 from numpy.typing import NDArray
 
-CACHE = Path(os.environ.get("SARD_CACHE", Path.home() / ".cache" / "sard"))
+CACHE = Path(os.environ.get("SARD_MODELS", Path.home() / ".cache" / "sard"))
 DOWNLOADS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
@@ -50,17 +50,41 @@ def genai_path(repository: str, weights: str) -> Path:
     """The folder that onnxruntime-genai's builder writes: int4, fp16 or fp32."""
     folder = CACHE / f"{repository.partition('/')[2]}.{weights}"
     if not folder.exists():
-        python = str(_export_python())
-        subprocess.run([python, "-m", "pip", "install", "-q", *BUILDER_PACKAGES], check=True)
-        unfinished = CACHE / "unfinished"
-        shutil.rmtree(unfinished, ignore_errors=True)
         source = snapshot_download(repository, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+        _export_decoders([source], weights, [folder])
+    return folder
+
+
+def tiny_decoder_paths(architectures: list[str], weights: str) -> list[Path]:
+    """The same for small models of transformers, with seeded weights."""
+    folders = [CACHE / f"tiny-{name}.{weights}" for name in architectures]
+    missing = {a: f for a, f in zip(architectures, folders, strict=True) if not f.exists()}
+    if missing:
+        _export_decoders(list(missing), weights, list(missing.values()))
+    return folders
+
+
+def _export_decoders(sources: list[str], weights: str, folders: list[Path]) -> None:
+    python = str(_export_python())
+    subprocess.run([python, "-m", "pip", "install", "-q", *BUILDER_PACKAGES], check=True)
+    script = Path(__file__).with_name("export_decoders.py")
+    pairs = [str(part) for pair in zip(sources, folders, strict=True) for part in pair]
+    subprocess.run([python, "-I", script, weights, *pairs], check=True, stdout=sys.stderr)
+
+
+def optimum_path(repository: str, task: str) -> Path:
+    """The folder that optimum writes, with the older transformers that it needs."""
+    folder = CACHE / f"{repository.partition('/')[2]}.optimum"
+    if not folder.exists():
+        python = CACHE / "optimum-environment" / "bin" / "python"
+        layer = [_export_python(), "-I", "-m", "venv", "--system-site-packages", python.parents[1]]
+        subprocess.run(list(map(str, layer)), check=True)
+        subprocess.run([python, "-I", "-m", "pip", "install", "-q", "optimum-onnx"], check=True)
+        unfinished = folder.with_suffix(".unfinished")
         # ONNX comes first, since it needs the environment's C++ library and not the system's.
-        module = "onnxruntime_genai.models.builder"
-        builder = f"import onnx, runpy; runpy.run_module({module!r}, run_name='__main__')"
-        command = [python, "-I", "-c", builder, "-i", source]
-        command += ["-e", "cuda" if weights == "fp16" else "cpu"]  # It offers fp16 only for GPUs.
-        command += ["-p", weights, "-o", str(unfinished), "-c", str(CACHE / "builder")]
+        code = "import onnx, sys; from optimum.exporters.onnx import main_export\n"
+        code += "main_export(*sys.argv[1:], do_validation=False)"
+        command = [str(python), "-I", "-c", code, repository, str(unfinished), task]
         subprocess.run(command, check=True, stdout=sys.stderr)
         unfinished.rename(folder)
     return folder

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/run_limits.h"
+#include "generator/decoder_edits.h"
 #include "tensor/convert.h"
 
 namespace sard {
@@ -13,61 +14,76 @@ namespace {
 constexpr int64_t kMostChunkTokens = 512;
 constexpr int64_t kCapacityStep = 256;
 
-int64_t row_bytes(const Tensor& cache) { return cache.dim(3) * element_size(cache.type()); }
+using enum DecoderPorts::Cache::Kind;
 
-std::byte* head_of(Tensor& cache, int64_t slot, int64_t head) {
-  return cache.bytes() + (slot * cache.dim(1) + head) * cache.dim(2) * row_bytes(cache);
+// Calls visit(left's, right's, size) for the runs of bytes that hold a slot's first tokens.
+template <class Visit>
+void pair_up(DecoderPorts::Cache::Kind kind, int64_t tokens, Tensor left, int64_t left_slot,
+             Tensor right, int64_t right_slot, const Visit& visit) {
+  const int64_t runs = kind == kState ? 1 : left.dim(1);
+  const auto stride = [&](const Tensor& cache) {
+    return product(cache.shape().from(kind == kState ? 1 : 2)) * element_size(cache.type());
+  };
+  const int64_t size =
+      kind == kState ? stride(left) : tokens * left.dim(3) * element_size(left.type());
+  for (int64_t run = 0; run < runs && tokens > 0; ++run) {
+    visit(left.bytes() + (left_slot * runs + run) * stride(left),
+          right.bytes() + (right_slot * runs + run) * stride(right), size);
+  }
 }
 
-void copy_tokens(Tensor from, Tensor& to, int64_t slot, int64_t count) {
-  for (int64_t head = 0; head < to.dim(1); ++head)
-    std::copy_n(head_of(from, slot, head), count * row_bytes(to), head_of(to, slot, head));
+void copy_bytes(const std::byte* from, std::byte* to, int64_t size) { std::copy_n(from, size, to); }
+
+SessionOptions with_edits(SessionOptions options, int64_t head_size) {
+  options.edits = decoder_edits(head_size, options.precision_or_default() == Precision::kFast &&
+                                               options.optimization == OptimizationLevel::kAll);
+  return options;
 }
 
 }  // namespace
 
-Decoder::Decoder(const ModelFolder& folder, SessionOptions options) {
-  const bool halves = options.precision_or_default() == Precision::kFast &&
-                      options.optimization == OptimizationLevel::kAll;
-  options.edit = [&](Model& model) {
-    ports_ = DecoderPorts(model, folder.head_size);
-    keep_last_logits(model, ports_);
-    if (halves && ports_.has_buffers) halve_caches(model, ports_);
-  };
-  session_ = std::make_unique<Session>(folder.decoder, options);
-  for (size_t index = 0; ports_.has_buffers && index < ports_.caches.size(); ++index)
+Decoder::Decoder(const ModelFolder& folder, const SessionOptions& options)
+    : session_(folder.decoder, with_edits(options, folder.head_size)),
+      ports_(session_.inputs(), session_.outputs(), folder.head_size) {
+  for (size_t index = 0; index < ports_.caches.size(); ++index)
     buffers_.push_back(new_cache(index, 0, 0));
 }
 
 Tensor Decoder::new_cache(size_t index, int64_t slots, int64_t length) const {
   const DecoderPorts::Cache& cache = ports_.caches[index];
-  return {session_->inputs()[cache.past].info.type.element,
-          {slots, cache.heads, length, cache.depth}};
+  Shape shape = cache.shape;
+  shape[0] = slots;
+  if (cache.kind != kState) shape[2] = length;
+  return {session_.inputs()[cache.past].info.type.element, shape};
 }
 
 // One buffer at a time, so that only one exists twice.
 void Decoder::resize_buffers(int64_t slots, int64_t capacity) {
+  capacity = std::max(capacity, capacity_);
   for (size_t index = 0; index < buffers_.size(); ++index) {
     Tensor& buffer = buffers_[index];
-    if (buffer.dim(0) >= slots && buffer.dim(2) >= capacity) continue;
-    Tensor larger = new_cache(index, slots, std::max(capacity, buffer.dim(2)));
-    for (int64_t slot = 0; slot < slots; ++slot) {
-      if (!slots_[slot].tokens.empty())
-        copy_tokens(buffer, larger, slot, std::ssize(slots_[slot].tokens));
-    }
+    const DecoderPorts::Cache::Kind kind = ports_.caches[index].kind;
+    if (kind == kCopied ||
+        (buffer.dim(0) >= slots && (kind == kState || buffer.dim(2) >= capacity)))
+      continue;
+    Tensor larger = new_cache(index, slots, capacity);
+    for (int64_t slot = 0; slot < slots; ++slot)
+      pair_up(kind, std::ssize(tokens(slot)), buffer, slot, larger, slot, copy_bytes);
     buffer = std::move(larger);
   }
+  capacity_ = capacity;
 }
 
 void Decoder::set_slot_count(int64_t count) { slots_.resize(count); }
 
 void Decoder::swap_slots(int64_t left, int64_t right) {
   const auto length = static_cast<int64_t>(std::max(tokens(left).size(), tokens(right).size()));
-  for (Tensor& buffer : buffers_) {
-    for (int64_t head = 0; left != right && head < buffer.dim(1); ++head) {
-      std::byte* first = head_of(buffer, left, head);
-      std::swap_ranges(first, first + length * row_bytes(buffer), head_of(buffer, right, head));
-    }
+  for (size_t index = 0; left != right && index < buffers_.size(); ++index) {
+    if (ports_.caches[index].kind == kCopied) continue;
+    pair_up(ports_.caches[index].kind, length, buffers_[index], left, buffers_[index], right,
+            [](std::byte* one, std::byte* other, int64_t size) {
+              std::swap_ranges(one, one + size, other);
+            });
   }
   std::swap(slots_[left], slots_[right]);
 }
@@ -75,13 +91,14 @@ void Decoder::swap_slots(int64_t left, int64_t right) {
 void Decoder::truncate(int64_t slot, int64_t length) {
   Slot& own = slots_[slot];
   if (length >= std::ssize(own.tokens)) return;
-  std::vector<Value> shorter;
-  for (const Value& cache : own.caches) {
-    Tensor part = new_cache(shorter.size(), 1, length);
-    copy_tokens(cache.tensor(), part, 0, length);
-    shorter.emplace_back(std::move(part));
+  if (ports_.has(kState)) length = 0;
+  std::vector<Tensor> shorter(own.copies.size());
+  for (size_t index = 0; index < shorter.size(); ++index) {
+    if (ports_.caches[index].kind != kCopied) continue;
+    shorter[index] = new_cache(index, 1, length);
+    pair_up(kCopied, length, own.copies[index], 0, shorter[index], 0, copy_bytes);
   }
-  own.caches = std::move(shorter);
+  own.copies = std::move(shorter);
   own.tokens.resize(length);
 }
 
@@ -95,10 +112,10 @@ Tensor Decoder::read(int64_t slot, std::span<const int64_t> tokens) {
   } catch (const RunStopped&) {
     throw;
   } catch (const Error& error) {
-    if (ports_.has_buffers || error.code() != ErrorCode::kFailed || slots_[slot].tokens.empty())
-      throw;
+    if (error.code() != ErrorCode::kFailed || slots_[slot].tokens.empty()) throw;
   }
   truncate(slot, 0);
+  resize_buffers(slot_count(), round_up(std::ssize(whole) + 1, kCapacityStep));
   Tensor logits = run(slot, 1, whole, true);
   takes_chunks_ = false;
   return logits;
@@ -118,15 +135,15 @@ Tensor Decoder::read_chunks(int64_t slot, std::span<const int64_t> tokens) {
 std::vector<Tensor> Decoder::step(std::span<const int64_t> tokens) {
   const int64_t count = std::ssize(tokens);
   std::vector<Tensor> logits;
-  if (!ports_.has_buffers) {
+  for (int64_t slot = 0; slot < count; ++slot) {
+    const int64_t length = std::ssize(slots_[slot].tokens);
+    if (length >= capacity_)
+      resize_buffers(slot_count(), round_up(length + 1 + length / 4, kCapacityStep));
+  }
+  if (!ports_.takes_batches()) {
     for (int64_t slot = 0; slot < count; ++slot)
       logits.push_back(run(slot, 1, {&tokens[slot], 1}, true));
     return logits;
-  }
-  for (int64_t slot = 0; slot < count; ++slot) {
-    const int64_t length = std::ssize(slots_[slot].tokens);
-    if (length >= buffers_.back().dim(2))
-      resize_buffers(slot_count(), round_up(length + 1 + length / 4, kCapacityStep));
   }
   const Tensor all = run(0, count, tokens, true);
   for (int64_t slot = 0, width = all.size() / count; slot < count; ++slot)
@@ -134,77 +151,114 @@ std::vector<Tensor> Decoder::step(std::span<const int64_t> tokens) {
   return logits;
 }
 
-// Shorter sequences are padded at their ends.
 void Decoder::add_token_inputs(std::span<const Slot> slots, std::span<const int64_t> tokens,
                                std::vector<Value>& inputs) const {
   const int64_t count = std::ssize(slots);
   const int64_t fresh = std::ssize(tokens) / count;
-  int64_t longest = 0;
-  for (const Slot& slot : slots) longest = std::max(longest, std::ssize(slot.tokens));
+  std::vector<int64_t> pasts;
+  for (const Slot& slot : slots) pasts.push_back(std::ssize(slot.tokens));
+  const int64_t longest = std::ranges::max(pasts);
+  // GroupQueryAttention has shorter sequences at the mask's start. All else expects the new tokens
+  // at its end.
+  const bool pads_start = ports_.past_lengths || ports_.has(kState);
+  // Multimodal decoders have a position in time, height and width, which are the same for text.
+  const auto& declared = session_.inputs()[ports_.positions.value_or(ports_.tokens)].info.shape;
+  const int64_t planes = declared && declared->rank() == 3 ? 3 : 1;
   Tensor mask = Tensor::zeros(DType::kInt64, {count, longest + fresh});
-  Tensor positions(DType::kInt64, {count, fresh});
+  Tensor positions(DType::kInt64, planes > 1 ? Shape{planes, count, fresh} : Shape{count, fresh});
   for (int64_t slot = 0; slot < count; ++slot) {
-    const int64_t past = std::ssize(slots[slot].tokens);
-    std::fill_n(mask.data<int64_t>() + slot * mask.dim(1), past + fresh, 1);
-    int64_t* row = positions.data<int64_t>() + slot * fresh;
-    std::iota(row, row + fresh, past);
+    const int64_t past = pasts[slot];
+    std::fill_n(mask.data<int64_t>() + slot * mask.dim(1) + (pads_start ? longest - past : 0),
+                past + fresh, 1);
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      int64_t* row = positions.data<int64_t>() + (plane * count + slot) * fresh;
+      std::iota(row, row + fresh, past);
+    }
   }
   const auto give = [&](std::optional<size_t> input, const Tensor& tensor) {
-    if (input) inputs[*input] = converted(tensor, session_->inputs()[*input].info.type.element);
+    if (input) inputs[*input] = converted(tensor, session_.inputs()[*input].info.type.element);
   };
   give(ports_.tokens, Tensor::of<int64_t>({count, fresh}, tokens));
   give(ports_.mask, mask);
   give(ports_.positions, positions);
   give(ports_.uses_cache, Tensor::scalar(longest > 0).reshaped({1}));
+  give(ports_.past_lengths, Tensor::vector<int64_t>(pasts));
+  give(ports_.past_length, Tensor::scalar(longest).reshaped({1}));
+}
+
+void Decoder::add_cache_inputs(int64_t first_slot, int64_t slots, int64_t fresh,
+                               std::vector<Value>& inputs) {
+  int64_t longest = 0;
+  for (int64_t slot = first_slot; slot < first_slot + slots; ++slot)
+    longest = std::max(longest, std::ssize(tokens(slot)));
+  for (size_t index = 0; index < buffers_.size(); ++index) {
+    const DecoderPorts::Cache& cache = ports_.caches[index];
+    if (cache.kind == kCopied) {
+      inputs[cache.past] = longest == 0 ? new_cache(index, 1, 0) : slots_[first_slot].copies[index];
+      continue;
+    }
+    Shape shape = buffers_[index].shape();
+    shape[0] = slots;
+    Tensor own = buffers_[index].part(first_slot * product(shape.from(1)), shape);
+    if (cache.kind == kState && longest == 0)
+      std::fill_n(own.bytes(), own.byte_size(), std::byte{0});
+    inputs[cache.past] = std::move(own);
+    for (const auto& [input, length] :
+         {std::pair(cache.past_shape, longest), std::pair(cache.present_shape, longest + fresh)}) {
+      if (input)
+        inputs[*input] =
+            Tensor::borrow(DType::kFloat32, {slots, shape[1], length, shape[3]}, nullptr);
+    }
+  }
 }
 
 Tensor Decoder::run(int64_t first_slot, int64_t slots, std::span<const int64_t> tokens,
                     bool wants_logits) {
   const std::span<Slot> own = std::span(slots_).subspan(first_slot, slots);
-  std::vector<Value> values(session_->inputs().size());
+  const int64_t fresh = std::ssize(tokens) / slots;
+  std::vector<Value> values(session_.inputs().size());
   add_token_inputs(own, tokens, values);
+  add_cache_inputs(first_slot, slots, fresh, values);
   std::vector<BoundOutput> outputs;
-  for (const DecoderPorts::Cache& cache : ports_.caches) {
-    const size_t index = outputs.size();
-    Value& past = values[cache.past];
-    if (ports_.has_buffers) {
-      Shape shape = buffers_[index].shape();
-      shape[0] = slots;
-      past = buffers_[index].part(first_slot * product(shape.from(1)), shape);
-    } else {
-      past = own[0].caches.empty() ? Value(new_cache(index, 1, 0)) : own[0].caches[index];
-    }
-    outputs.push_back({cache.present, ports_.has_buffers ? &past.tensor() : nullptr});
-  }
+  for (const DecoderPorts::Cache& cache : ports_.caches)
+    outputs.push_back(
+        {cache.present, cache.kind != kCopied ? &values[cache.past].tensor() : nullptr});
   if (wants_logits) outputs.push_back({ports_.logits});
   std::vector<BoundInput> inputs(values.size());
   for (size_t index = 0; index < values.size(); ++index) {
-    if (!session_->inputs()[index].default_value || values[index].is_tensor())
+    if (!session_.inputs()[index].default_value || values[index].is_tensor())
       inputs[index].value = &values[index];
   }
   std::vector<Value> results(ports_.caches.size() + 1);
-  session_->run({inputs, outputs},
-                [&](size_t position, Value& result) { results[position] = std::move(result); });
-  const Value logits = std::move(results.back());
-  results.pop_back();
-  const int64_t fresh = std::ssize(tokens) / slots;
+  try {
+    session_.run({inputs, outputs},
+                 [&](size_t position, Value& result) { results[position] = std::move(result); });
+  } catch (...) {
+    // Some states may have moved on.
+    for (int64_t slot = 0; slot < slots && ports_.has(kState); ++slot) own[slot].tokens.clear();
+    throw;
+  }
+  const Value& logits = results.back();
   SARD_REQUIRE(!wants_logits || (logits.tensor().rank() == 3 && logits.tensor().dim(0) == slots &&
                                  logits.tensor().size() > 0),
                ErrorCode::kInvalidArgument,
                "the model is no decoder: its logits are not [batch, tokens, vocabulary]");
-  for (size_t index = 0; !ports_.has_buffers && index < results.size(); ++index) {
+  std::vector<Tensor> copies(ports_.has(kCopied) ? ports_.caches.size() : 0);
+  for (size_t index = 0; index < copies.size(); ++index) {
+    if (ports_.caches[index].kind != kCopied) continue;
     const Tensor& past = values[ports_.caches[index].past].tensor();
     const Shape grown = {1, past.dim(1), past.dim(2) + fresh, past.dim(3)};
     SARD_REQUIRE(results[index].is_tensor() && results[index].tensor().type() == past.type() &&
                      results[index].tensor().shape() == grown,
                  ErrorCode::kUnsupported, "the cache '{}' should have grown to {}, but is {}",
-                 session_->outputs()[outputs[index].index].name, grown, to_string(results[index]));
+                 session_.outputs()[outputs[index].index].name, grown, to_string(results[index]));
+    copies[index] = results[index].tensor();
   }
   for (int64_t slot = 0; slot < slots; ++slot) {
     const auto added = tokens.subspan(slot * fresh, fresh);
     own[slot].tokens.insert(own[slot].tokens.end(), added.begin(), added.end());
   }
-  if (!ports_.has_buffers) own[0].caches = std::move(results);
+  own[0].copies = std::move(copies);
   return wants_logits ? logits.tensor() : Tensor();
 }
 

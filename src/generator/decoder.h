@@ -7,12 +7,12 @@
 
 namespace sard {
 
-// After a failure, each slot still holds the tokens that it says it does.
+// After a failure, each slot still holds the tokens that it says it does, though they may be fewer.
 class Decoder {
  public:
-  Decoder(const ModelFolder& folder, SessionOptions options);
+  Decoder(const ModelFolder& folder, const SessionOptions& options);
 
-  const Session& session() const { return *session_; }
+  const Session& session() const { return session_; }
 
   int64_t slot_count() const { return std::ssize(slots_); }
   // Those that stay keep their tokens.
@@ -20,6 +20,7 @@ class Decoder {
   void swap_slots(int64_t left, int64_t right);
 
   std::span<const int64_t> tokens(int64_t slot) const { return slots_[slot].tokens; }
+  // A recurrent state cannot go back, so a slot that has one loses all its tokens.
   void truncate(int64_t slot, int64_t length);
 
   // Appends one or more tokens, and returns the logits of the next.
@@ -30,21 +31,25 @@ class Decoder {
  private:
   struct Slot {
     std::vector<int64_t> tokens;
-    std::vector<Value> caches;  // unless they lie in the buffers
+    std::vector<Tensor> copies;  // by cache, of those that are copied
   };
 
   Tensor read_chunks(int64_t slot, std::span<const int64_t> tokens);
   Tensor run(int64_t first_slot, int64_t slots, std::span<const int64_t> tokens, bool wants_logits);
   void add_token_inputs(std::span<const Slot> slots, std::span<const int64_t> tokens,
                         std::vector<Value>& inputs) const;
+  void add_cache_inputs(int64_t first_slot, int64_t slots, int64_t fresh,
+                        std::vector<Value>& inputs);
   Tensor new_cache(size_t index, int64_t slots, int64_t length) const;
   void resize_buffers(int64_t slots, int64_t capacity);
 
+  Session session_;
   DecoderPorts ports_;
-  std::unique_ptr<Session> session_;
   bool takes_chunks_ = true;
   std::vector<Slot> slots_;
-  std::vector<Tensor> buffers_;  // [slot, heads, capacity, depth], if the decoder takes them
+  std::vector<Tensor>
+      buffers_;           // by cache, of those that are not copied; the first axis is the slot
+  int64_t capacity_ = 0;  // in tokens
 };
 
 }  // namespace sard

@@ -5,33 +5,47 @@
 
 namespace sard {
 
+// What decoder_edits.h adds to the ports.
+inline constexpr std::string_view kBufferDenotation = "SARD_CAPACITY";  // of a cache's third axis
+inline constexpr std::string_view kShapeSuffix = ".shape";
+inline constexpr std::string_view kPastLengths = "sard.past_lengths";
+inline constexpr std::string_view kPastLength = "sard.past_length";
+
 struct DecoderPorts {
-  // Keys or values of one layer, as [batch, heads, tokens, depth].
+  // What one run hands to the next.
   struct Cache {
+    enum class Kind : uint8_t {
+      kCopied,  // keys or values, as [batch, heads, tokens, depth]
+      kBuffer,  // the same, but longer than the sequences, which grow in place
+      kState,   // of a convolution or a recurrence: of one size for any number of tokens
+    };
+
     size_t past;
     size_t present;
-    int64_t heads;
-    int64_t depth;
+    Kind kind;
+    Shape shape;  // for one sequence of no tokens
+    // Inputs that are given the shapes that a buffer's past and present would have without it.
+    std::optional<size_t> past_shape;
+    std::optional<size_t> present_shape;
   };
 
   DecoderPorts() = default;
-  // Throws if the model is no such decoder. `head_size` serves where a cache's depth is free.
-  DecoderPorts(const Model& model, int64_t head_size);
+  // Throws if these are no such decoder's. `head_size` serves where a cache's depth is free.
+  DecoderPorts(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
+               int64_t head_size);
+
+  bool has(Cache::Kind kind) const;
+  // Whether sequences of unequal length can share a run.
+  bool takes_batches() const;
 
   size_t tokens = 0;
   std::optional<size_t> mask;
   std::optional<size_t> positions;
-  std::optional<size_t> uses_cache;  // a flag that picks a merged decoder's branch
+  std::optional<size_t> uses_cache;    // a flag that picks a merged decoder's branch
+  std::optional<size_t> past_lengths;  // of each sequence
+  std::optional<size_t> past_length;   // of the only one
   size_t logits = 0;
   std::vector<Cache> caches;
-  // Whether each cache may be a buffer that is longer than its sequences, and grows in place.
-  bool has_buffers = false;
 };
-
-// Makes the logits those of the last token, in float.
-void keep_last_logits(Model& model, const DecoderPorts& ports);
-
-// Makes the ports of float caches float16.
-void halve_caches(Model& model, const DecoderPorts& ports);
 
 }  // namespace sard

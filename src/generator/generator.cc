@@ -47,7 +47,8 @@ void Generator::compute_logits() {
     const int64_t shared =
         std::ranges::mismatch(earlier, decoder_.tokens(slot)).in1 - earlier.begin();
     decoder_.truncate(slot, shared);
-    if (shared > 0 && shared == std::ssize(earlier)) last_tokens.push_back(sequence.tokens.back());
+    if (shared > 0 && decoder_.tokens(slot).size() == earlier.size())
+      last_tokens.push_back(sequence.tokens.back());
   }
   std::vector<Tensor> together;
   if (last_tokens.size() == active_) together = decoder_.step(last_tokens);

@@ -77,7 +77,7 @@ Pass bypass_transposes;
 Pass fuse_attention;
 // Lets a fused attention read keys and values from before their heads were repeated.
 Pass group_heads;
-// Lets GroupQueryAttention read and write a float16 cache without the casts around it.
+// Lets attention read and write a float16 cache without the casts around it.
 Pass keep_half_caches;
 // Replaces x * cos + Concat(-x[half:], x[:half]) * sin, and a Transpose of x, by one node.
 Pass fuse_rotary;

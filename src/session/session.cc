@@ -63,7 +63,7 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   const page_heap::Scope loading;
   try {
     Model model = read();
-    if (options.edit) options.edit(model);
+    if (options.edits.as_read) options.edits.as_read(model);
     state_->custom_operators = options.custom_operators;
     std::optional<Registry> registry;  // A copy takes longer than loading a small model does.
     if (!options.custom_operators.empty()) registry = options.custom_operators.apply_to(model);
@@ -78,6 +78,8 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
     if (!options.optimized_model_path.empty())
       onnx::write_model(model, options.optimized_model_path);
     if (lowers) state_->device.lower(model.graph, context, options.disabled_passes);
+    if (lowers && !options.device && options.edits.as_lowered)
+      options.edits.as_lowered(model, context);
     state_->device.place(model.graph, precision);
     if (lowers) choose_precisions(model.graph, precision, options.may_round);
     WeightStore().prepack(model.graph, state_->threads);

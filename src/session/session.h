@@ -25,6 +25,13 @@ enum class OptimizationLevel {
   kAll,    // fused operators and layouts too
 };
 
+// Changes that a session's owner makes to the model.
+struct ModelEdits {
+  std::string name;  // tells them from any others
+  std::function<void(Model&)> as_read;
+  std::function<void(Model&, PassContext&)> as_lowered;  // if it is, and for the CPU
+};
+
 struct SessionOptions {
   int threads = 0;           // 0: every available core
   int64_t memory_limit = 0;  // bytes; 0: the container's memory, or the machine's
@@ -40,7 +47,7 @@ struct SessionOptions {
   bool profiles = false;
   bool keeps_memory = true;  // of large runs, for later ones
   CustomOperators custom_operators;
-  std::function<void(Model&)> edit;  // gets the model as it has been read
+  ModelEdits edits;
 
   // The default is what SARD_PRECISION names, or float.
   Precision precision_or_default() const;

@@ -10,14 +10,19 @@ from decodermodels import (
     VOCABULARY,
     attention_without_chunks,
     buffered_attention,
+    copying_attention,
+    counter,
     decoder,
     empty_caches,
     feeds_for,
     growing_attention,
+    multi_head_attention,
     save_decoder,
+    spelled_attention,
+    standard_attention,
 )
 from interfacemodels import affine_model, save
-from opcheck import LEVELS, assert_same, load
+from opcheck import LEVELS, assert_same, load, node
 from programs import run_program
 
 import sard
@@ -43,7 +48,11 @@ def prompt(length, seed=0):
     return np.random.default_rng(seed).integers(0, VOCABULARY, length).tolist()
 
 
-@pytest.fixture(params=[buffered_attention, growing_attention, attention_without_chunks])
+BATCHED = [buffered_attention, growing_attention, spelled_attention, standard_attention]
+IN_PLACE = [*BATCHED, multi_head_attention]
+
+
+@pytest.fixture(params=[*IN_PLACE, copying_attention, attention_without_chunks])
 def generator(request, tmp_path):
     return sard.Generator(save_decoder(tmp_path, request.param))
 
@@ -67,21 +76,42 @@ def test_turns_may_share_any_prefix(generator):
         assert list(generator.generate(ids, 5)) == greedy(ids, 5)
 
 
-def test_a_turn_reads_only_what_is_new(tmp_path):
-    rows = []
-    model = decoder(buffered_attention)
-    spy = model.graph.node[0].input
-    model.graph.node.insert(
-        0, type(model.graph.node[0])(op_type="Spy", domain="test", input=[spy[1]], output=["seen"])
-    )
-    model.graph.node[1].input[1] = "seen"
+def spied_on(model, name, folder):
+    """Returns a generator, and the shapes that a value has had in its runs."""
+    shapes = []
+    for each in model.graph.node:
+        each.input[:] = [
+            "seen" if one == name and each.op_type == "Gather" else one for one in each.input
+        ]
+    model.graph.node.insert(0, node("Spy", [name], ["seen"], domain="test"))
     model.opset_import.add(domain="test", version=1)
     options = sard.SessionOptions()
-    options.register_op("test", "Spy", lambda ids: rows.append(ids.shape[1]) or ids)
-    generator = sard.Generator(save(model, tmp_path), options)
+    options.register_op("test", "Spy", lambda ids: shapes.append(ids.shape) or ids)
+    return sard.Generator(save(model, folder), options), shapes
+
+
+def test_a_turn_reads_only_what_is_new(tmp_path):
+    generator, shapes = spied_on(decoder(buffered_attention), "input_ids", tmp_path)
     answer = list(generator.generate(prompt(600), 3))
     list(generator.generate(prompt(600) + answer + [1, 2], 1))
-    assert rows == [300, 300, 1, 1, 3]
+    assert [tokens for _, tokens in shapes] == [300, 300, 1, 1, 3]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("attention", BATCHED)
+def test_buffers_let_sequences_share_a_run(tmp_path, attention, dtype):
+    generator, shapes = spied_on(decoder(attention, dtype), "input_ids", tmp_path)
+    list(generator.generate_batch([prompt(3), prompt(9)], 2))
+    assert shapes == [(1, 3), (1, 9), (2, 1)]
+
+
+def test_a_recurrent_state_is_carried_on_or_begun_anew(tmp_path):
+    generator = sard.Generator(save(counter(), tmp_path))
+    assert list(generator.generate([1, 2], 3)) == [3, 6, 12]
+    assert list(generator.generate([1, 2, 3, 6, 12, 1], 1)) == [25]
+    assert list(generator.generate([1, 2, 4], 1)) == [7]
+    steps = generator.generate_batch([[2], [1, 2, 2], [1]], 3, stop_tokens=[4])
+    assert list(steps) == [[2, 5, 1], [4, 10, 2], [None, 20, 4]]
 
 
 def test_sequences_of_a_batch_end_on_their_own(generator):
@@ -178,10 +208,13 @@ def test_other_models_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize(("dtype", "precision"), [(np.float16, "fp32"), (np.float32, "fast")])
-def test_a_float16_cache_gives_likely_tokens(tmp_path, dtype, precision):
+@pytest.mark.parametrize("attention", IN_PLACE)
+def test_a_float16_cache_gives_likely_tokens(tmp_path, attention, dtype, precision):
     options = sard.SessionOptions(precision=precision)
     ids = prompt(70)
-    for token in sard.Generator(save_decoder(tmp_path, dtype=dtype), options).generate(ids, 20):
+    for token in sard.Generator(save_decoder(tmp_path, attention, dtype), options).generate(
+        ids, 20
+    ):
         logits = logits_after(ids)
         assert logits[token] > logits.max() - 0.05
         ids.append(token)

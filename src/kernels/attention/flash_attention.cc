@@ -138,8 +138,12 @@ class FlashAttention {
     const int64_t units = shape_.batches * shape_.heads / layout_.heads;
     const int64_t wanted = threads.count() == 1 ? 1 : ceil_div(int64_t{2} * threads.count(), units);
     const int64_t parts = std::min(layout_.blocks, wanted);
+    const bool tasks_fill = data_.fill != nullptr && layout_.by_rows && parts == 1;
+    if (data_.fill != nullptr && !tasks_fill) fill_heads(shape_, *data_.fill, threads);
     threads.for_each(units * parts, [&](int64_t task, int worker) HWY_ATTR {
       const int64_t first_head = task / parts * layout_.heads;
+      if (tasks_fill)
+        (*data_.fill)(first_head / shape_.heads, first_head % shape_.heads / shape_.group);
       float* scratch = scratch_ + layout_.ranges + worker * layout_.worker;
       const AttentionHead head =
           load_head(first_head / shape_.heads, first_head % shape_.heads, scratch);
@@ -154,19 +158,22 @@ class FlashAttention {
 
  private:
   AttentionHead head_of(int64_t batch, int64_t head, const float* key, const float* value) const {
-    const auto at = [&](auto* base, const HeadStrides& strides) {
-      return base != nullptr ? base + strides.offset(batch, head) : nullptr;
+    const KeySequence sequence = shape_.sequence(data_.sequences, batch);
+    const auto at = [&](auto* base, const HeadStrides& strides, int64_t column = 0) {
+      return base != nullptr ? base + strides.offset(batch, head) + column * strides.column
+                             : nullptr;
     };
     const int64_t plane =
         (mask_batches_ > 1 ? batch : 0) * mask_heads_ + (mask_heads_ > 1 ? head : 0);
-    return {&read_,
-            {at(data_.query, shape_.query), key, value, at(data_.output, shape_.output),
-             at(data_.mask, shape_.mask), at(data_.selection, shape_.selection),
-             at(data_.sinks, {.head = 1})},
-            batch,
-            head,
-            shape_.sequence(data_.sequences, batch),
-            reinterpret_cast<KeyRange*>(scratch_) + plane * shape_.queries};
+    return {
+        &read_,
+        {at(data_.query, shape_.query), key, value, at(data_.output, shape_.output),
+         at(data_.mask, shape_.mask, sequence.mask_offset),
+         at(data_.selection, shape_.selection, sequence.mask_offset), at(data_.sinks, {.head = 1})},
+        batch,
+        head,
+        sequence,
+        reinterpret_cast<KeyRange*>(scratch_) + plane * shape_.queries};
   }
 
   AttentionHead load_head(int64_t batch, int64_t index, float* scratch) const {
@@ -278,6 +285,14 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sard::kernels {
+
+void fill_heads(const AttentionShape& shape, HeadFiller fill, Threads threads) {
+  const int64_t heads = shape.heads / shape.group;
+  threads.for_range(shape.batches * heads, rows_per_task(shape.keys * shape.depth),
+                    [&](int64_t index, int64_t end) {
+                      for (; index < end; ++index) fill(index / heads, index % heads);
+                    });
+}
 
 int64_t flash_attention_scratch_size(const AttentionShape& shape, Threads threads) {
   return SARD_DISPATCH(flash_attention_scratch_size)(shape, threads);

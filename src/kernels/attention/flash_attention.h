@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/function_ref.h"
 #include "base/threads.h"
 #include "kernels/precision.h"
 
@@ -26,6 +27,7 @@ struct KeySequence {
   int64_t keys = 0;             // The rest are padding.
   int64_t position = 0;         // of the first query, among the keys
   int64_t queries = INT64_MAX;  // The results of any further ones may be left unwritten.
+  int64_t mask_offset = 0;      // the first key's column in the mask and the selection
 };
 
 struct KeySpan {
@@ -89,6 +91,12 @@ struct AttentionShape {
   }
 };
 
+// Writes one head of a sequence's keys and values.
+using HeadFiller = FunctionRef<void(int64_t batch, int64_t key_head)>;
+
+// Calls it for every head.
+void fill_heads(const AttentionShape& shape, HeadFiller fill, Threads threads);
+
 struct AttentionData {
   const float* query;
   const float* key;
@@ -99,6 +107,8 @@ struct AttentionData {
   const uint8_t* selection = nullptr;  // Where this is 0, the mask takes the score's place.
   const float* sinks = nullptr;        // for each head, a further score that weighs no value
   const KeySequence* sequences = nullptr;
+  // In decoding, a head is filled just before it is read, so that it is fetched from memory once.
+  const HeadFiller* fill = nullptr;
 };
 
 // In floats.

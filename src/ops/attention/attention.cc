@@ -1,3 +1,5 @@
+// Attention, and the fused CachedAttention. That one's cache may stay float16, and with
+// `buffered_lengths` its keys, or its past, are a buffer as in buffered_sequence.
 #include "ops/attention/attention_core.h"
 #include "ops/attention/heads.h"
 #include "ops/attention/kv_cache.h"
@@ -5,7 +7,16 @@
 
 namespace sard::ops::attention_op {
 
-enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
+enum Input : uint8_t {
+  kQuery,
+  kKey,
+  kValue,
+  kMask,
+  kPastKey,
+  kPastValue,
+  kLengths,
+  kBufferedLengths
+};
 enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 
 struct Plan {
@@ -49,18 +60,21 @@ class Attention final : public Operator {
     const Dims key = split_heads(context.shape(kKey, rank, "K"), key_heads_);
     const Dims value = split_heads(context.shape(kValue, rank, "V"), key_heads_);
     const Dims y = attended_dims(split_heads(context.shape(kQuery), query_heads_), key, value);
-    const Dim keys = infer_growing_caches(context, kPastKey, kPresentKey, y[0], key, value);
+    const bool is_buffered = context.has_input(kBufferedLengths);
+    const Dim keys = infer_growing_caches(context, kPastKey, kPresentKey, y[0], key, value,
+                                          is_buffered && context.has_input(kPastKey));
     context.set_shape(kY, rank == 4 ? y : Dims{y[0], y[2], y[1] * y[3]});
     context.set_shape(kScores, {y[0], y[1], y[2], keys});
-    if (context.has_input(kLengths)) {
-      unify(context.shape(kLengths, 1, "nonpad_kv_seqlen")[0], y[0],
+    for (const size_t lengths : {kLengths, kBufferedLengths}) {
+      if (!context.has_input(lengths)) continue;
+      unify(context.shape(lengths, 1, "nonpad_kv_seqlen")[0], y[0],
             "the length of nonpad_kv_seqlen and the batch size");
     }
     if (context.has_input(kMask) && !context.shape(kMask).empty()) {
       const Dims mask = context.shape(kMask);
       require_broadcastable(mask, {y[0], y[1], y[2], mask.back()}, "attn_mask");
       const Dim excess = mask.back() - keys;
-      SARD_REQUIRE(!excess.known() || excess.value() <= 0 || mask.back().is(1),
+      SARD_REQUIRE(is_buffered || !excess.known() || excess.value() <= 0 || mask.back().is(1),
                    "attn_mask has {} columns for {} keys", mask.back(), keys);
     }
   }
@@ -69,11 +83,13 @@ class Attention final : public Operator {
     Plan& plan = context.state<Plan>();
     plan.keys = {kKey, heads_of(context.input(kKey), key_heads_)};
     plan.values = {kValue, heads_of(context.input(kValue), key_heads_)};
-    const Heads keys = plan.keys.plan(context, kPastKey, kPresentKey);
-    const Heads values = plan.values.plan(context, kPastValue, kPresentValue);
+    const bool has_buffers = context.has_input(kBufferedLengths) && context.has_input(kPastKey);
+    const Heads keys = plan.keys.plan(context, kPastKey, kPresentKey, has_buffers);
+    const Heads values = plan.values.plan(context, kPastValue, kPresentValue, has_buffers);
     const Tensor& query = context.input(kQuery);
     kernels::AttentionShape& shape = plan.shape =
         describe_attention(heads_of(query, query_heads_), keys, values, query.rank() == 3, scale_);
+    shape.has_half_cache = plan.keys.type == DType::kFloat16;
     shape.cap = cap_;
     shape.window = window_;
     shape.position = plan.keys.past;
@@ -88,13 +104,24 @@ class Attention final : public Operator {
 
   void run(RunContext& context) const override {
     const Plan& plan = context.state<Plan>();
+    const kernels::KeySequence* sequences = list_sequences(context);
+    const auto append = [&](int64_t batch, int64_t head) {
+      const int64_t kept = context.has_input(kBufferedLengths)
+                               ? sequences[batch].keys - plan.keys.fresh.shape[2]
+                               : plan.keys.past;
+      SARD_REQUIRE(kept >= 0, "a sequence is shorter than its new tokens");
+      plan.keys.fill(context, batch, head, kept);
+      plan.values.fill(context, batch, head, kept);
+    };
+    const kernels::HeadFiller fill = append;
     attend(plan.shape,
            {.query = context.input(kQuery),
-            .key = plan.keys.gather(context),
-            .value = plan.values.gather(context),
+            .key = plan.keys.tensor(context),
+            .value = plan.values.tensor(context),
             .output = context.output(kY),
             .mask = context.optional_input(kMask),
-            .sequences = list_sequences(context),
+            .sequences = sequences,
+            .fill = plan.keys.cache || plan.values.cache ? &fill : nullptr,
             .wants_double = wants_double_,
             .scores = {context.optional_output(kScores), shown_stage_}},
            context.scratch(plan.kernel), context.threads());
@@ -122,6 +149,9 @@ class Attention final : public Operator {
     kernels::KeySequence* sequences = context.scratch(plan.sequences);
     for (int64_t batch = 0; batch < shape.batches; ++batch) {
       sequences[batch] = {plan.covered_keys, shape.position};
+      if (const Tensor* lengths = context.optional_input(kBufferedLengths))
+        sequences[batch] = buffered_sequence(shape, context.optional_input(kMask),
+                                             lengths->data<int64_t>()[batch]);
       if (!context.has_input(kLengths)) continue;
       const int64_t length = context.input(kLengths).data<int64_t>()[batch];
       SARD_REQUIRE(length >= 0 && length <= shape.keys,
@@ -151,6 +181,7 @@ constexpr OperatorDef definition(int since, std::string_view signature) {
               "qk_matmul_output_mode:int, right_window_size:int, scale:float, "
               "softcap:float, softmax_precision:int",
           .traits = kWidensHalves,
+          .kv_cache = KvCachePorts{kPastKey, kPresentKey},
           .create = make<Attention>};
 }
 

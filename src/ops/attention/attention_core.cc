@@ -96,11 +96,13 @@ class StagedAttention {
 
   // Modified scores, where given, stand for the mask.
   Terms terms_of(int64_t head, int64_t query, const T* scores = nullptr) const {
-    const kernels::KeySpan span =
-        shape_.window.span(shape_.sequence(call_.sequences, head / shape_.heads), query);
+    const kernels::KeySequence sequence = shape_.sequence(call_.sequences, head / shape_.heads);
+    const kernels::KeySpan span = shape_.window.span(sequence, query);
     if (scores != nullptr && call_.modify) return {span, scores + query * width_, 1};
     if (mask_.size() == 0) return {span, nullptr, 0};
-    return {span, mask_.data<T>() + offset(shape_.mask, head) + query * shape_.mask.row,
+    return {span,
+            mask_.data<T>() + offset(shape_.mask, head) + query * shape_.mask.row +
+                sequence.mask_offset * shape_.mask.column,
             shape_.mask.column};
   }
 
@@ -190,20 +192,32 @@ Scratch<float> plan_attention(PrepareContext& context, kernels::AttentionShape& 
   return context.reserve<float>(flash_attention_scratch_size(shape, context.threads()));
 }
 
+kernels::KeySequence buffered_sequence(const kernels::AttentionShape& shape, const Tensor* mask,
+                                       int64_t length) {
+  const int64_t columns = mask != nullptr && shape.mask.column != 0 ? mask->shape().back() : length;
+  SARD_REQUIRE(length >= 0 && length <= std::min(shape.keys, columns),
+               "a sequence of {} tokens does not fit a cache of {} and a mask of {}", length,
+               shape.keys, columns);
+  return {.keys = length, .position = length - shape.queries, .mask_offset = columns - length};
+}
+
 void attend(const kernels::AttentionShape& shape, const AttentionCall& call, float* scratch,
             Threads threads) {
   const Tensor* shown = call.scores.tensor;
-  if (call.output.size() == 0 && (shown == nullptr || shown->size() == 0)) return;
-  if (call.wants_double || call.query.type() == DType::kFloat64 ||
-      call.value.type() == DType::kFloat64)
-    return StagedAttention<double>(shape, call).run(threads);
-  if (shown != nullptr || call.modify) return StagedAttention<float>(shape, call).run(threads);
+  const bool is_double = call.wants_double || call.query.type() == DType::kFloat64 ||
+                         call.value.type() == DType::kFloat64;
+  if (call.output.size() == 0 || is_double || shown != nullptr || call.modify) {
+    if (call.fill != nullptr) fill_heads(shape, *call.fill, threads);
+    if (call.output.size() == 0 && (shown == nullptr || shown->size() == 0)) return;
+    return is_double ? StagedAttention<double>(shape, call).run(threads)
+                     : StagedAttention<float>(shape, call).run(threads);
+  }
   const Tensor mask = additive_mask<float>(call.mask);
-  kernels::flash_attention(
-      shape,
-      {call.query.data<float>(), call.key.data<float>(), call.value.data<float>(),
-       call.output.data<float>(), mask.data<float>(), call.selection, call.sinks, call.sequences},
-      scratch, threads);
+  kernels::flash_attention(shape,
+                           {call.query.data<float>(), call.key.data<float>(),
+                            call.value.data<float>(), call.output.data<float>(), mask.data<float>(),
+                            call.selection, call.sinks, call.sequences, call.fill},
+                           scratch, threads);
 }
 
 }  // namespace sard::ops

@@ -31,6 +31,7 @@ struct AttentionCall {
   const uint8_t* selection = nullptr;  // for flash attention only
   const float* sinks = nullptr;
   const kernels::KeySequence* sequences = nullptr;
+  const kernels::HeadFiller* fill = nullptr;
   bool wants_double = false;  // even if no operand is one
   ScoreOutput scores;
   // May replace all the masked scores, and then all the probabilities. A score that it returns as
@@ -40,6 +41,11 @@ struct AttentionCall {
 
 // Gives the shape the node's precision, and reserves the memory that `attend` then needs.
 Scratch<float> plan_attention(PrepareContext& context, kernels::AttentionShape& shape);
+
+// A sequence whose keys are the first `length` of a buffer, and end with its queries and with the
+// mask's columns.
+kernels::KeySequence buffered_sequence(const kernels::AttentionShape& shape, const Tensor* mask,
+                                       int64_t length);
 
 // `scratch` holds kernels::flash_attention_scratch_size() floats.
 void attend(const kernels::AttentionShape& shape, const AttentionCall& call, float* scratch,

@@ -13,11 +13,56 @@ std::vector<ValueId> split_projections(Formula& formula, ValueId merged) {
                        3);
 }
 
-void attend_projected(Formula& formula, const ProjectedInputs& inputs) {
-  for (const std::string_view name : {"do_rotary", "past_present_share_buffer"}) {
-    SARD_REQUIRE(!formula.attributes().get_flag(name), ErrorCode::kUnsupported,
-                 "{} is for ONNX Runtime's GPU kernels; optimize the model for the CPU", name);
+namespace {
+
+// Turns the halves of each head as GPT-NeoX does, at the positions that follow the past.
+void rotate(Formula& formula, ProjectedInputs& inputs) {
+  const auto size_of = [&](ValueId value, int64_t axis) {
+    return formula.apply("Gather",
+                         {formula.apply("Shape", {value}), formula.constant(Tensor::scalar(axis))});
+  };
+  const auto in_float = [&](ValueId value) {
+    return formula.apply("Cast", {value}, {{"to", static_cast<int64_t>(DType::kFloat32)}});
+  };
+  const auto number = [&](float value) { return formula.constant(Tensor::scalar(value)); };
+  const auto count_to = [&](ValueId end, float step) {
+    return formula.apply("Range", {number(0), end, number(step)});
+  };
+  const Attributes& given = formula.attributes();
+  const int64_t rotated = given.get_int("rotary_embedding_dim", 0);
+  const ValueId depth =
+      rotated > 0 ? number(static_cast<float>(rotated))
+                  : formula.apply("Div", {in_float(size_of(inputs.query, 2)),
+                                          number(static_cast<float>(given.get_int("num_heads")))});
+  const ValueId rates =
+      formula.apply("Pow", {number(1e-4F), formula.apply("Div", {count_to(depth, 2), depth})});
+  ValueId positions = count_to(in_float(size_of(inputs.query, 1)), 1);
+  if (inputs.past != kAbsent)
+    positions = formula.plus(
+        positions,
+        in_float(inputs.past_length != kAbsent ? inputs.past_length : size_of(inputs.past, 3)));
+  const ValueId angles =
+      formula.apply("Mul", {formula.apply("Unsqueeze", {positions, formula.integers({1})}), rates});
+  const ValueId cosines = formula.apply("Cos", {angles});
+  const ValueId sines = formula.apply("Sin", {angles});
+  for (ValueId* part : {&inputs.query, &inputs.key}) {
+    *part = formula.apply({.op_type = "RotaryEmbedding",
+                           .domain = std::string(kMicrosoftDomain),
+                           .attributes = formula.attributes({"num_heads", "rotary_embedding_dim"}),
+                           .inputs = {*part, formula.integers({0}), cosines, sines}},
+                          1)[0];
   }
+}
+
+}  // namespace
+
+void attend_projected(Formula& formula, ProjectedInputs inputs) {
+  if (!formula.attributes().get_flag("past_present_share_buffer"))
+    inputs.past_length = kAbsent;
+  else
+    SARD_REQUIRE(inputs.past_length != kAbsent,
+                 "past_present_share_buffer needs past_sequence_length");
+  if (formula.attributes().get_flag("do_rotary")) rotate(formula, inputs);
   const ValueId first_axis = formula.integers({0});
   std::vector<ValueId> past = {kAbsent, kAbsent};
   if (inputs.past != kAbsent) {
@@ -30,7 +75,7 @@ void attend_projected(Formula& formula, const ProjectedInputs& inputs) {
        .attributes =
            formula.attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"}),
        .inputs = {inputs.query, inputs.key, inputs.value, kAbsent, inputs.mask,
-                  inputs.attention_bias, past[0], past[1]}},
+                  inputs.attention_bias, past[0], past[1], inputs.past_length}},
       formula.has_output(1) ? 3 : 1);
   formula.set_output(0, results[0]);
   if (!formula.has_output(1)) return;

@@ -18,10 +18,11 @@ struct ProjectedInputs {
   ValueId mask = kAbsent;
   ValueId past = kAbsent;
   ValueId attention_bias = kAbsent;
+  ValueId past_length = kAbsent;
 };
 
 // What Attention does after its projections: reads its attributes, and sets `output` and `present`.
-void attend_projected(Formula& formula, const ProjectedInputs& inputs);
+void attend_projected(Formula& formula, ProjectedInputs inputs);
 
 // The first inputs of EmbedLayerNormalization.
 enum class EmbedInput : uint8_t {

@@ -34,15 +34,19 @@ enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 
 // Where one sequence of the batch stands.
 struct Progress {
-  bool starts;  // the cache is begun anew, and the tokens may be followed by padding
+  bool starts;      // the cache is begun anew, and the tokens may be followed by padding
+  int64_t dropped;  // tokens that have slid out of the cache
   KvCache::Length cached;
   kernels::KeySequence attended;
 };
 
 struct Plan {
   kernels::AttentionShape shape;  // with the keys of the longest sequence
+  int64_t longest = 0;            // with the tokens that have slid out
   int64_t fresh = 0;              // the keys that each sequence is given
   std::array<std::optional<KvCache>, 2> caches;
+  // Of a sliding cache: with room for the fresh tokens, for a step that pushes others out.
+  std::array<std::optional<KvCache>, 2> stages;
   Scratch<float> queries;    // if they are rearranged
   Scratch<float> wide_rows;  // one for each head, before it is rounded
   Array<float> zeros;        // the sinks of smooth_softmax; null without it
@@ -63,6 +67,7 @@ class GroupQueryAttention final : public Operator {
         rotates_(node.attributes.get_flag("do_rotary")),
         interleaved_(node.attributes.get_flag("rotary_interleaved")),
         window_(node.attributes.get_int("local_window_size", -1)),
+        slides_(node.attributes.get_flag("sliding_window_cache")),
         cap_(node.attributes.get_float("softcap", 0.0F)),
         shown_stage_(node.attributes.get_int("qk_output", 0) == 2 ? ScoreStage::kProbabilities
                                                                   : ScoreStage::kMasked),
@@ -81,12 +86,13 @@ class GroupQueryAttention final : public Operator {
     SARD_REQUIRE(window_ == -1 || (window_ > 0 && is_causal_),
                  "local_window_size must be -1, or positive with causal attention, but is {}",
                  window_);
+    SARD_REQUIRE(node.attributes.get_string("k_quant_type", "NONE") == "NONE" &&
+                     node.attributes.get_string("v_quant_type", "NONE") == "NONE",
+                 ErrorCode::kUnsupported,
+                 "the cache cannot be quantized; export the model with a plain one");
     SARD_REQUIRE(
-        node.attributes.get_string("k_quant_type", "NONE") == "NONE" &&
-            node.attributes.get_string("v_quant_type", "NONE") == "NONE" &&
-            !node.attributes.get_flag("sliding_window_cache"),
-        ErrorCode::kUnsupported,
-        "the cache can be neither quantized nor sliding; export the model with a plain one");
+        !slides_ || (window_ > 0 && node.has_input(kPastKey) && node.output_count == kScores),
+        "sliding_window_cache needs local_window_size, a past and a present, and no output_qk");
   }
 
   void infer(ShapeContext& context) const override {
@@ -123,9 +129,12 @@ class GroupQueryAttention final : public Operator {
     context.set_shape(kScores, scores);
     if (context.has_input(kAttentionBias))
       require_attention_bias(context.shape(kAttentionBias, 4, "attention_bias"), scores);
+    SARD_REQUIRE(!slides_ || past.value() >= window_,
+                 "a sliding cache of {} tokens cannot hold a window of {}", past, window_);
     // A cache that is longer than the sequences is a buffer to be filled.
     for (const size_t output : {kPresentKey, kPresentValue})
-      context.set_shape(output, {batch, key_heads_, std::max(longest, past.value()), depth});
+      context.set_shape(output,
+                        {batch, key_heads_, std::max(slides_ ? 0 : longest, past.value()), depth});
   }
 
   void prepare(PrepareContext& context) const override {
@@ -134,12 +143,17 @@ class GroupQueryAttention final : public Operator {
     plan.fresh = context.input(is_packed_ ? kQuery : kKey).dim(1);
     const int64_t longest = to_integer(context.input(kTotalLength), "total_sequence_length");
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
-    const Shape cache = {query[0], key_heads_, std::max(longest, past), query[3]};
-    for (const size_t part : {0, 1})
+    const Shape cache = {query[0], key_heads_, std::max(slides_ ? 0 : longest, past), query[3]};
+    const Shape stage = {cache[0], cache[1], checked_add(past, plan.fresh), cache[3]};
+    for (const size_t part : {0, 1}) {
       plan.caches[part] = {context, kPastKey + part, kPresentKey + part, cache_type_, cache};
+      if (slides_)
+        plan.stages[part] = {context, kPastKey + part, Projection::kNone, cache_type_, stage};
+    }
     kernels::AttentionShape& shape = plan.shape =
         describe_attention({query, head_strides(query, true)}, {cache}, {cache}, true, scale_);
-    shape.keys = longest;
+    plan.longest = longest;
+    shape.keys = slides_ ? std::min(longest, stage[2]) : longest;
     shape.has_half_cache = cache_type_ == DType::kFloat16;
     shape.cap = cap_;
     shape.window = {window_ > 0 ? window_ - 1 : -1, is_causal_ ? 0 : -1};
@@ -156,33 +170,41 @@ class GroupQueryAttention final : public Operator {
     const Plan& plan = context.state<Plan>();
     Progress* progress = context.scratch(plan.progress);
     kernels::KeySequence* sequences = context.scratch(plan.sequences);
+    bool evicts = false;
     for (int64_t batch = 0; batch < plan.shape.batches; ++batch) {
-      progress[batch] = progress_of(context, batch);
-      sequences[batch] = progress[batch].attended;
+      const Progress& own = progress[batch] = progress_of(context, batch);
+      sequences[batch] = own.attended;
+      evicts |= slides_ && own.cached.past + own.cached.fresh > context.input(kPastKey).dim(2);
     }
-    const auto appended = [&](size_t part) {
-      return plan.caches[part - 1]->append(
-          context, [&](int64_t batch) { return progress[batch].cached; },
-          [&](int64_t batch, int64_t head, int64_t token, void* row) {
-            if (cache_type_ == DType::kFloat32)
-              return place_head(context, part, batch, token, head, static_cast<float*>(row));
-            float* wide =
-                context.scratch(plan.wide_rows) + (batch * key_heads_ + head) * plan.shape.depth;
-            place_head(context, part, batch, token, head, wide);
-            kernels::convert_halves(DType::kFloat32, wide, cache_type_, row, plan.shape.depth);
-          });
+    const auto& caches = evicts ? plan.stages : plan.caches;
+    kernels::AttentionShape shape = plan.shape;
+    if (evicts) shape.key = shape.value = head_strides(caches[0]->tensor(context).shape());
+    const auto append = [&](int64_t batch, int64_t head) {
+      float* wide = context.scratch(plan.wide_rows) + (batch * key_heads_ + head) * shape.depth;
+      for (const size_t part : {1, 2}) {
+        caches[part - 1]->append(
+            context, batch, head, progress[batch].cached, [&](int64_t token, void* row) {
+              if (cache_type_ == DType::kFloat32)
+                return place_head(context, part, batch, token, head, static_cast<float*>(row));
+              place_head(context, part, batch, token, head, wide);
+              kernels::convert_halves(DType::kFloat32, wide, cache_type_, row, shape.depth);
+            });
+      }
     };
-    attend(plan.shape,
+    const kernels::HeadFiller fill = append;
+    attend(shape,
            {.query = place_queries(context),
-            .key = appended(1),
-            .value = appended(2),
+            .key = caches[0]->tensor(context),
+            .value = caches[1]->tensor(context),
             .output = context.output(kY),
             .mask = context.optional_input(kAttentionBias),
             .sinks =
                 context.has_input(kSinks) ? context.input(kSinks).data<float>() : plan.zeros.data(),
             .sequences = sequences,
+            .fill = &fill,
             .scores = {context.optional_output(kScores), shown_stage_, 0}},
            context.scratch(plan.kernel), context.threads());
+    if (evicts) keep_latest(context);
   }
 
   double multiply_adds(const Call& call) const override {
@@ -201,22 +223,55 @@ class GroupQueryAttention final : public Operator {
     return heads;
   }
 
-  static Progress progress_of(const RunContext& context, int64_t batch) {
+  // Of so many tokens, the latest ones that the cache holds. A full one that slides drops all that
+  // no window can see any more, so that it seldom has to move.
+  int64_t held(const CallView& context, int64_t tokens) const {
+    const int64_t capacity = slides_ ? context.input(kPastKey).dim(2) : tokens;
+    return tokens <= capacity ? tokens
+                              : tokens - round_up(tokens - capacity, capacity - window_ + 1);
+  }
+
+  void keep_latest(const RunContext& context) const {
+    const Plan& plan = context.state<Plan>();
+    for (const size_t part : {0, 1}) {
+      const Tensor stage = plan.stages[part]->tensor(context);
+      const int64_t row_bytes = stage.dim(3) * element_size(cache_type_);
+      const auto keep = [&](int64_t batch, int64_t head) {
+        const Progress& progress = context.scratch(plan.progress)[batch];
+        const int64_t count = held(context, progress.dropped + progress.attended.keys);
+        const int64_t first =
+            (batch * key_heads_ + head) * stage.dim(2) + progress.attended.keys - count;
+        plan.caches[part]->append(context, batch, head, {0, count}, [&](int64_t token, void* row) {
+          std::copy_n(stage.bytes() + (first + token) * row_bytes, row_bytes,
+                      static_cast<std::byte*>(row));
+        });
+      };
+      fill_heads(plan.shape, keep, context.threads());
+    }
+  }
+
+  Progress progress_of(const RunContext& context, int64_t batch) const {
     const Plan& plan = context.state<Plan>();
     const Tensor* lengths = context.optional_input(kQueryLengths);
     const int64_t keys = int64_t{context.input(kLastKeys).data<int32_t>()[batch]} + 1;
     const int64_t fresh = lengths != nullptr ? lengths->data<int32_t>()[batch] : plan.fresh;
     const int64_t queries = lengths != nullptr ? fresh : plan.shape.queries;
-    const bool starts = lengths == nullptr && queries == plan.shape.keys && fresh == queries;
+    const bool starts = lengths == nullptr && queries == plan.longest && fresh == queries;
     const int64_t past = starts ? 0 : keys - fresh;
     const int64_t cached = context.has_input(kPastKey) ? context.input(kPastKey).dim(2) : 0;
     SARD_REQUIRE(fresh >= 0 && fresh <= plan.fresh, "query_seqlens has {} for a chunk of {}", fresh,
                  plan.fresh);
-    SARD_REQUIRE(keys > 0 && keys <= plan.shape.keys && past >= 0 && past <= cached,
+    SARD_REQUIRE(keys > 0 && keys <= plan.longest && past >= 0 && (slides_ || past <= cached),
                  "seqlens_k has {}, which does not fit {} cached and {} new tokens with a "
                  "total_sequence_length of {}",
-                 keys - 1, cached, fresh, plan.shape.keys);
-    return {starts, {past, fresh}, {keys, starts ? 0 : keys - queries}};
+                 keys - 1, cached, fresh, plan.longest);
+    const int64_t dropped = past - held(context, past);
+    return {starts,
+            dropped,
+            {past - dropped, fresh},
+            {.keys = keys - dropped,
+             .position = starts ? 0 : keys - dropped - queries,
+             .mask_offset = dropped}};
   }
 
   // Copies one token's head of the queries (0), keys (1) or values (2), and normalizes and turns it
@@ -248,7 +303,8 @@ class GroupQueryAttention final : public Operator {
     if (context.has_input(kQueryLengths) && token >= progress.cached.fresh) return 0;
     const Tensor* listed = context.optional_input(kPositions);
     if (listed == nullptr)
-      return (part == 0 ? progress.attended.position : progress.cached.past) + token;
+      return progress.dropped + (part == 0 ? progress.attended.position : progress.cached.past) +
+             token;
     if (progress.starts) return checked_add(*listed->data<int64_t>(), token);
     SARD_REQUIRE(token < listed->dim(1), "position_ids has no position for key {}", token);
     return listed->data<int64_t>()[batch * listed->dim(1) + token];
@@ -282,6 +338,7 @@ class GroupQueryAttention final : public Operator {
   bool rotates_;
   bool interleaved_;
   int64_t window_;  // the keys that a query sees, its own among them; -1 for all
+  bool slides_;
   float cap_;
   ScoreStage shown_stage_;
   bool is_smooth_;

@@ -81,6 +81,30 @@ def test_padding_whose_window_holds_no_key_gives_zeros():
     assert y[:, :19].all() and not y[:, 19:].any()
 
 
+@pytest.mark.parametrize("capacity", [4, 7])
+def test_a_sliding_cache_gives_what_a_whole_one_does(capacity):
+    attributes = {"do_rotary": 1, "local_window_size": 4, **HEADS}
+    whole, sliding = ([np.zeros((1, 2, size, DEPTH), np.float32)] * 2 for size in (0, capacity))
+    length = 0
+    for new in (9, 1, 1, 1, 1, 1, 3, 1, 12, 1):
+        length += new
+        parts = [
+            sample(1, new, heads * DEPTH, seed=length + at) for at, heads in enumerate((4, 2, 2))
+        ]
+        rest = [int32(length - 1), np.array(length, np.int32), *TABLES.values()]
+        expected, *whole = ort_results(OP, [*parts, *whole, *rest], 3, **attributes)
+        inputs, slides = [*parts, *sliding, *rest], {"sliding_window_cache": 1, **attributes}
+        y, *sliding = run_op(OP, inputs, slides, outputs=3, opset=1, domain="com.microsoft")
+        held = length + min(0, (capacity - length) // (capacity - 3) * (capacity - 3))
+        theirs = ort_results(OP, inputs, 3, **slides)[1:]
+        assert_same(
+            [y, *(cache[:, :, :held] for cache in sliding)],
+            [expected, *(cache[:, :, :held] for cache in theirs)],
+            2e-5,
+            2e-5,
+        )
+
+
 def test_without_caches():
     inputs = inputs_for("prompt", past_key=None, past_value=None)
     check_contrib(OP, inputs, ort_results(OP, inputs, 3, **HEADS)[0], **HEADS)
@@ -121,7 +145,8 @@ def test_padded_chunk_gives_what_the_tokens_alone_do():
         ({"query_lengths": int32(1, 2)}, {}, "query_seqlens has 2"),
         ({name: table[:7] for name, table in TABLES.items()}, {"do_rotary": 1}, "position 7"),
         ({}, {"do_rotary": 1}, "needs cos_cache"),
-        ({}, {"k_quant_type": "PER_TENSOR"}, "neither quantized"),
+        ({}, {"k_quant_type": "PER_TENSOR"}, "cannot be quantized"),
+        ({}, {"sliding_window_cache": 1, "local_window_size": 8}, "cannot hold a window"),
     ],
 )
 def test_refusals(changes, attributes, message):

@@ -1,3 +1,4 @@
+// MultiHeadAttention, and the fused operator of that name, whose cache stays float16.
 #include <algorithm>
 #include <limits>
 
@@ -26,6 +27,7 @@ enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 struct Plan {
   std::array<Projection, 3> projections;  // the queries, keys and values
   kernels::AttentionShape shape;
+  bool has_beams = false;
   Shape mask_shape;
   Scratch<float> mask;
   Scratch<float> kernel;
@@ -45,9 +47,8 @@ class MultiHeadAttention final : public Operator {
     SARD_REQUIRE(node.has_input(kPastKey) == node.has_input(kPastValue),
                  "past_key and past_value must be given together");
     SARD_REQUIRE(
-        !node.has_input(kPastLength) && !node.has_input(kIndirection), ErrorCode::kUnsupported,
-        "past_sequence_length and cache_indirection need a cache that is written in place; "
-        "export the model without past_present_share_buffer");
+        node.has_input(kPastLength) || !node.has_input(kIndirection) || !node.has_input(kPastKey),
+        "cache_indirection needs past_sequence_length");
   }
 
   void infer(ShapeContext& context) const override {
@@ -61,12 +62,32 @@ class MultiHeadAttention final : public Operator {
       unify(context.shape(kBias, 1, "bias")[0], (query[3] + key[3] + value[3]) * heads_,
             "the length of bias and the sum of the hidden sizes");
     }
-    const Dim keys = infer_growing_caches(context, kPastKey, kPresentKey, y[0], key, value);
+    const bool is_buffered = context.has_input(kPastKey) && context.has_input(kPastLength);
+    Dim keys = infer_growing_caches(context, kPastKey, kPresentKey, y[0], key, value, is_buffered);
+    if (is_buffered) {
+      const int64_t kept = to_integer(context.value(kPastLength), "past_sequence_length");
+      SARD_REQUIRE(
+          kept >= 0 && kept <= keys.value() - key[2].value(),
+          "past_sequence_length is {}, but the cache has room for {} tokens, {} of them new", kept,
+          keys, key[2]);
+      if (context.has_input(kIndirection)) {
+        const Dims beams = context.shape(kIndirection, 3, "cache_indirection");
+        SARD_REQUIRE(may_be_equal({beams[0] * beams[1], beams[2]}, {y[0], keys}),
+                     "cache_indirection must have shape [batch, beams, {}] for {} sequences", keys,
+                     y[0]);
+      }
+      keys = key[2] + kept;
+    }
     const Dims scores = {y[0], heads_, y[2], keys};
     context.set_shape(kScores, scores);
     if (context.has_input(kAttentionBias))
       require_attention_bias(context.shape(kAttentionBias, 4, "attention_bias"), scores);
-    if (context.has_input(kMask)) require_mask(context.shape(kMask), scores);
+    if (context.has_input(kMask)) {
+      Dims mask = context.shape(kMask);
+      // It may have a flag for the whole buffer.
+      if (is_buffered && mask.rank() == 2 && mask[1].value() > keys.value()) mask[1] = keys;
+      require_mask(mask, scores);
+    }
   }
 
   void prepare(PrepareContext& context) const override {
@@ -80,10 +101,17 @@ class MultiHeadAttention final : public Operator {
       bias_offset += heads_ * projection.fresh.shape[3];
     }
     auto& [queries, keys, values] = plan.projections;
-    kernels::AttentionShape& shape = plan.shape =
-        describe_attention(queries.plan(context), keys.plan(context, kPastKey, kPresentKey),
-                           values.plan(context, kPastValue, kPresentValue), true, scale_);
-    shape.position = keys.past;
+    const bool is_buffered = context.has_input(kPastKey) && context.has_input(kPastLength);
+    const Heads cached = keys.plan(context, kPastKey, kPresentKey, is_buffered);
+    kernels::AttentionShape& shape = plan.shape = describe_attention(
+        queries.plan(context), cached, values.plan(context, kPastValue, kPresentValue, is_buffered),
+        true, scale_);
+    shape.has_half_cache = keys.type == DType::kFloat16;
+    shape.position =
+        is_buffered ? to_integer(context.input(kPastLength), "past_sequence_length") : keys.past;
+    shape.keys = shape.position + keys.fresh.shape[2];
+    plan.has_beams =
+        is_buffered && context.has_input(kIndirection) && context.input(kIndirection).dim(1) > 1;
     if (is_causal_ && shape.queries > 1) shape.window.after = 0;
     plan_mask(context, plan);
     plan.kernel = plan_attention(context, shape);
@@ -93,13 +121,24 @@ class MultiHeadAttention final : public Operator {
     const Plan& plan = context.state<Plan>();
     const Tensor* bias = context.optional_input(kBias);
     const Tensor joined_mask = context.has_input(kMask) ? join_masks(context) : Tensor();
+    const auto append = [&](int64_t batch, int64_t head) {
+      for (size_t part = 0; part < plan.projections.size(); ++part)
+        plan.projections[part].fill(context, batch, head, part > 0 ? plan.shape.position : 0, bias);
+    };
+    const kernels::HeadFiller fill = append;
+    if (plan.has_beams) fill_heads(plan.shape, fill, context.threads());
+    const auto cached = [&](size_t part) {
+      const Tensor own = plan.projections[part].tensor(context);
+      return plan.has_beams ? follow_beams(own, context.input(kIndirection), plan.shape) : own;
+    };
     attend(
         plan.shape,
-        {.query = plan.projections[0].gather(context, bias),
-         .key = plan.projections[1].gather(context, bias),
-         .value = plan.projections[2].gather(context, bias),
+        {.query = plan.projections[0].tensor(context),
+         .key = cached(1),
+         .value = cached(2),
          .output = context.output(kY),
          .mask = context.has_input(kMask) ? &joined_mask : context.optional_input(kAttentionBias),
+         .fill = plan.has_beams ? nullptr : &fill,
          .scores = {context.optional_output(kScores), ScoreStage::kMasked,
                     std::numeric_limits<float>::lowest()}},
         context.scratch(plan.kernel), context.threads());
@@ -110,6 +149,31 @@ class MultiHeadAttention final : public Operator {
   }
 
  private:
+  // A copy in which each earlier token comes from the beam that made it.
+  static Tensor follow_beams(const Tensor& cache, const Tensor& origins,
+                             const kernels::AttentionShape& shape) {
+    Tensor own(cache.type(), cache.shape());
+    const int64_t beams = origins.dim(1);
+    const int64_t row_bytes = cache.dim(3) * element_size(cache.type());
+    const auto row = [&](int64_t batch, int64_t head, int64_t token) {
+      return ((batch * shape.heads + head) * cache.dim(2) + token) * row_bytes;
+    };
+    for (int64_t batch = 0; batch < shape.batches; ++batch) {
+      for (int64_t token = 0; token < shape.keys; ++token) {
+        const int64_t beam = token < shape.position
+                                 ? origins.data<int32_t>()[batch * cache.dim(2) + token]
+                                 : batch % beams;
+        SARD_REQUIRE(beam >= 0 && beam < beams, "cache_indirection names beam {} of {}", beam,
+                     beams);
+        for (int64_t head = 0; head < shape.heads; ++head) {
+          std::copy_n(cache.bytes() + row(batch - batch % beams + beam, head, token), row_bytes,
+                      own.bytes() + row(batch, head, token));
+        }
+      }
+    }
+    return own;
+  }
+
   // How many of the three projections share this one's input.
   int64_t packed_with(size_t part) const { return std::ranges::count(sources_, sources_[part]); }
 
@@ -212,7 +276,9 @@ SARD_OPERATORS(
                   "output:T, present_key?:T, present_value?:T, qk?:T",
      .types = {{{"T", kHalfTypes | DType::kFloat32}}},
      .attributes = "mask_filter_value:float, num_heads:int, scale:float, unidirectional:int",
+     .shape_inputs = inputs_at(kPastLength),
      .traits = kWidensHalves,
+     .kv_cache = KvCachePorts{kPastKey, kPresentKey},
      .create = make<MultiHeadAttention>})
 
 }  // namespace sard::ops::multi_head_attention_op

@@ -28,6 +28,19 @@ def test_causal_with_a_past(length):
     check_contrib(OP, tokens, outputs=3, num_heads=3, unidirectional=1)
 
 
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_past_that_is_a_buffer(length):
+    tokens = [sample(2, length, 12, seed=seed) for seed in range(3)]
+    others = [BIAS[:36], None, sample(2, 1, length, 2 + length)]
+    y, *grown = ort_results(
+        OP, [*tokens, *others, *(past[:, :, :2] for past in PAST)], 3, num_heads=3, unidirectional=1
+    )
+    filled = [np.pad(cache, ((0, 0), (0, 0), (0, 4 - length), (0, 0))) for cache in grown]
+    check_contrib(
+        OP, [*tokens, *others, *PAST, int32(2)], [y, *filled], num_heads=3, unidirectional=1
+    )
+
+
 def test_scores():
     tokens = [sample(2, 3, 12, seed=seed) for seed in range(3)]
     check_contrib(OP, [*tokens, None, None, sample(2, 3, 3, 9), *PAST], outputs=4, num_heads=3)
@@ -53,7 +66,7 @@ def test_packed_inputs():
         ([Q, K, V, None, None, sample(1, 1, 3, 4)], "4 columns for 5 keys"),
         ([Q, K, V, None, None, None, *PAST], "past_value must have shape"),
         ([Q, K], "a packed key"),
-        ([Q, K, K, None, None, None, *PAST, int32(2)], "written in place"),
+        ([Q, K, K, None, None, None, *PAST, int32(2)], "room for 6 tokens, 5 of them new"),
     ],
 )
 def test_refusals(inputs, message):

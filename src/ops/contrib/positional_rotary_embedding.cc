@@ -1,4 +1,5 @@
-// RotaryEmbedding of com.microsoft, whose positions may be a single start.
+// RotaryEmbedding of com.microsoft, whose positions may be a single start. Its `scale` has no
+// effect, as in ONNX Runtime: exporters put it into the tables.
 #include "ops/attention/heads.h"
 #include "ops/contrib/formula.h"
 #include "ops/contrib/rotary_tables.h"
@@ -15,8 +16,6 @@ class RotaryEmbedding final : public Operator {
         interleaved_(node.attributes.get_flag("interleaved")) {
     SARD_REQUIRE(rotated_ >= 0 && rotated_ % 2 == 0,
                  "rotary_embedding_dim must be even and not negative, but is {}", rotated_);
-    SARD_REQUIRE(node.attributes.get_float("scale", 1.0F) == 1, ErrorCode::kUnsupported,
-                 "scale must be 1; scale the angles in cos_cache and sin_cache instead");
   }
 
   void infer(ShapeContext& context) const override {

@@ -16,6 +16,10 @@ def test_layouts(interleaved, positions):
     check_halves(OP, [sample(2, 2, 3, 12), positions, *TABLES], **part)
 
 
+def test_scale_has_no_effect():
+    check_contrib(OP, [sample(2, 3, 24), ints(5), *TABLES], scale=0.5)
+
+
 def test_refusals():
     check_contrib_fails(OP, [sample(2, 3, 24), ints(7), *TABLES], "position 9 is out of range")
     check_contrib_fails(OP, [sample(2, 3, 20), ints(0), *TABLES], "heads of 8")

@@ -3,7 +3,7 @@
 
 namespace sard::ops::projected_attention_op {
 
-enum Input : uint8_t { kX, kWeights, kBias, kMask, kPast, kAttentionBias };
+enum Input : uint8_t { kX, kWeights, kBias, kMask, kPast, kAttentionBias, kPastLength };
 
 // The weights are cut rather than their product, since that is done once.
 void attention(Formula& formula) {
@@ -15,8 +15,9 @@ void attention(Formula& formula) {
     parts[index] =
         formula.plus(formula.apply("MatMul", {formula.input(kX), parts[index]}), biases[index]);
   }
-  attend_projected(formula, {parts[0], parts[1], parts[2], formula.input(kMask),
-                             formula.input(kPast), formula.input(kAttentionBias)});
+  attend_projected(formula,
+                   {parts[0], parts[1], parts[2], formula.input(kMask), formula.input(kPast),
+                    formula.input(kAttentionBias), formula.input(kPastLength)});
 }
 
 SARD_OPERATORS({.name = "Attention",

@@ -3,7 +3,9 @@
 // Where `selection` is false, a score is zeroed before the mask is added. The mask is at least as
 // large as the selection along each axis.
 //
-// Where `tokens` lists some, as LiveTokens does, the results of the others do not matter.
+// Where `tokens` lists some, as LiveTokens does, the results of the others do not matter. With
+// `lengths`, K and V are buffers as in buffered_sequence. They may be float16 if no transposition
+// parts the elements of a key or a value.
 //
 // GroupedAttention first repeats each head of K and V `group` times. Where K_shape or V_shape is
 // given, that input is then expanded to it.
@@ -15,6 +17,8 @@
 #include "tensor/permuted.h"
 
 namespace sard::ops::fused_attention_op {
+
+using namespace attention_input;
 
 class FusedAttention final : public StridedAttention {
  public:
@@ -32,21 +36,27 @@ class FusedAttention final : public StridedAttention {
   void infer(ShapeContext& context) const override {
     const auto input = [&](size_t index) {
       std::optional<Dims> expanded;
-      if (group_ > 1 && index > 0 && context.has_input(kSelection + index))
-        expanded = context.dims(kSelection + index);
+      if (index > 0 && context.has_input(shape_input(index)))
+        expanded = context.dims(shape_input(index));
       return permuted(
           repeated(index, context.shape(index, output_perm_.rank(), "each input"), expanded),
           perms_[index]);
     };
     Dims scores = matmul_dims(input(0), input(1));
-    if (context.has_input(kMask)) scores = broadcast(scores, context.shape(kMask));
+    if (context.has_input(kMask)) {
+      Dims mask = context.shape(kMask);
+      if (context.has_input(kLengths) && !mask.empty()) mask.back() = 1;
+      scores = broadcast(scores, mask);
+    }
+    if (context.has_input(kLengths))
+      unify(context.shape(kLengths, 1, "lengths")[0], scores[0], "the batch sizes");
     context.set_shape(0, permuted(matmul_dims(scores, input(2)), output_perm_));
   }
 
   void prepare(PrepareContext& context) const override {
     const auto shape_of = [&](size_t index) {
-      const bool expands = group_ > 1 && index > 0 && context.has_input(kSelection + index);
-      return permuted(expands ? Shape(to_integers(context.input(kSelection + index)))
+      const bool expands = index > 0 && context.has_input(shape_input(index));
+      return permuted(expands ? Shape(to_integers(context.input(shape_input(index))))
                               : context.input(index).shape(),
                       perms_[index]);
     };
@@ -75,11 +85,11 @@ class FusedAttention final : public StridedAttention {
         .selection = mask_strides(context.optional_input(kSelection)),
         .output = to_head_strides(permuted(contiguous_strides(context.output(0).shape()), restore)),
         .scale = scale_,
-        .masking = masking_};
+        .masking = masking_,
+        .has_half_cache = context.input(1).type() == DType::kFloat16};
     std::swap(shape.key.row, shape.key.column);
-    state.is_packed =
-        group_ == 1 && context.has_input(kTokens) && context.input(kTokens).size() > 0;
-    if (state.is_packed) state.sequences = context.reserve<kernels::KeySequence>(shape.batches);
+    state.is_packed = context.has_input(kTokens) && context.input(kTokens).size() > 0;
+    state.sequences = context.reserve<kernels::KeySequence>(shape.batches);
     state.scratch = plan_attention(context, shape);
   }
 
@@ -93,7 +103,7 @@ class FusedAttention final : public StridedAttention {
             .output = context.output(0),
             .mask = context.optional_input(kMask),
             .selection = selection != nullptr ? selection->data<uint8_t>() : nullptr,
-            .sequences = state.is_packed ? list_sequences(context) : nullptr},
+            .sequences = list_sequences(context)},
            context.scratch(state.scratch), context.threads());
   }
 
@@ -106,9 +116,7 @@ class FusedAttention final : public StridedAttention {
   }
 
  private:
-  static constexpr size_t kMask = 3;
-  static constexpr size_t kSelection = 4;
-  static constexpr size_t kTokens = 5;
+  static size_t shape_input(size_t index) { return index == 1 ? kKeyShape : kValueShape; }
 
   struct State {
     kernels::AttentionShape shape;
@@ -121,6 +129,13 @@ class FusedAttention final : public StridedAttention {
     const State& state = context.state<State>();
     const int64_t length = state.shape.queries;
     kernels::KeySequence* sequences = context.scratch(state.sequences);
+    if (const Tensor* lengths = context.optional_input(kLengths)) {
+      for (int64_t batch = 0; batch < state.shape.batches; ++batch)
+        sequences[batch] = buffered_sequence(state.shape, context.optional_input(kMask),
+                                             lengths->data<int64_t>()[batch]);
+      return sequences;
+    }
+    if (!state.is_packed) return nullptr;
     std::fill_n(sequences, state.shape.batches, kernels::KeySequence{state.shape.keys, 0, 1});
     for (const int64_t token : context.input(kTokens).elements<int64_t>())
       sequences[token / length].queries = token % length + 1;
@@ -146,16 +161,17 @@ class FusedAttention final : public StridedAttention {
   kernels::Masking masking_;
 };
 
-SARD_OPERATORS({.name = "Attention",
-                .domain = kFusedDomain,
-                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool, "
-                             "tokens?:int64 -> Y:float",
-                .create = make<FusedAttention>},
-               {.name = "GroupedAttention",
-                .domain = kFusedDomain,
-                .signature = "Q:float, K:float, V:float, mask?:float, selection?:bool, "
-                             "K_shape?:int64, V_shape?:int64 -> Y:float",
-                .shape_inputs = inputs_at(5, 6),
-                .create = make<FusedAttention>})
+constexpr OperatorDef definition(std::string_view name) {
+  return {.name = name,
+          .domain = kFusedDomain,
+          .signature =
+              "Q:float, K:C, V:C, mask?:float, selection?:bool, K_shape?:int64, "
+              "V_shape?:int64, tokens?:int64, lengths?:int64 -> Y:float",
+          .types = {{{"C", TypeSet(DType::kFloat32) | DType::kFloat16}}},
+          .shape_inputs = inputs_at(kKeyShape, kValueShape),
+          .create = make<FusedAttention>};
+}
+
+SARD_OPERATORS(definition("Attention"), definition("GroupedAttention"))
 
 }  // namespace sard::ops::fused_attention_op

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/domains.h"
 #include "kernels/elementwise/activation.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/elementwise/quantize.h"
@@ -62,6 +63,10 @@ struct ByteParameters {
   bool operator==(const ByteParameters&) const = default;
 };
 
+namespace attention_input {
+enum : uint8_t { kMask = 3, kSelection, kKeyShape, kValueShape, kTokens, kLengths };
+}
+
 // Each input is read, and the output is written, through a transposition.
 struct AttentionParameters {
   std::array<Shape, 3> input_perms;
@@ -70,8 +75,17 @@ struct AttentionParameters {
   bool zeroes_nan_rows = false;
   int64_t group = 1;  // times that each head of the keys and values is repeated
 
+  // Whether each key's and each value's elements are neighbours.
+  bool has_whole_rows() const {
+    const int last = output_perm.rank() - 1;
+    return input_perms[1][last - 1] == last && input_perms[2][last] == last;
+  }
   bool operator==(const AttentionParameters&) const = default;
 };
+
+inline bool is_fused_attention(std::string_view op_type, std::string_view domain) {
+  return domain == kFusedDomain && (op_type == "Attention" || op_type == "GroupedAttention");
+}
 
 struct LiveTokensParameters {
   size_t sequences = 0;  // The inputs after so many are masks.

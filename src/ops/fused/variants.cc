@@ -7,6 +7,7 @@ namespace sard::ops {
 using Definitions = std::span<const OperatorDef>;
 
 // clang-format off
+namespace attention_op { Definitions definitions(); }
 namespace conv_op { Definitions definitions(); }
 namespace depth_to_space_op { Definitions definitions(); }
 namespace gather_block_quantized_op { Definitions definitions(); }
@@ -14,6 +15,7 @@ namespace group_query_attention_op { Definitions definitions(); }
 namespace integer_conv_op { Definitions definitions(); Factory make_fused; }
 namespace linear_op { Definitions definitions(); }
 namespace matmul_n_bits_op { Definitions definitions(); }
+namespace multi_head_attention_op { Definitions definitions(); }
 namespace normalizer_op { Definitions definitions(); Factory make_sparse; }
 namespace one_hot_encoder_op { Definitions definitions(); Factory make_sparse; }
 namespace pool_op { Definitions definitions(); }
@@ -29,6 +31,7 @@ OperatorDef variant_of(Definitions file, std::string_view name, OperatorDef chan
   changed.domain = kFusedDomain;
   changed.attributes = original.attributes;
   changed.kv_cache = original.kv_cache;
+  if (original.kv_cache) changed.shape_inputs = original.shape_inputs;
   if (changed.name.empty()) changed.name = name;
   if (changed.signature.empty()) changed.signature = original.signature;
   if (changed.types[0].name.empty()) changed.types = original.types;
@@ -38,6 +41,7 @@ OperatorDef variant_of(Definitions file, std::string_view name, OperatorDef chan
 
 std::vector<OperatorDef> list_variants() {
   constexpr OperatorDef kOnImages = {.signature = "X:float -> Y:float", .traits = kChannelsLast};
+  constexpr TypeSet kCacheTypes = TypeSet(DType::kFloat32) | DType::kFloat16;
   std::vector<OperatorDef> variants = {
       variant_of(conv_op::definitions(), "Conv",
                  {.signature = "X:float, W:float, B?:float, addend?:float -> Y:float",
@@ -51,8 +55,20 @@ std::vector<OperatorDef> list_variants() {
                       "seqlens_k:int32, total_sequence_length:int32, cos_cache?:T, sin_cache?:T, "
                       "position_ids?:int64, attention_bias?:T, head_sink?:T, k_scale?:float, "
                       "v_scale?:float, q_norm_weight?:T, k_norm_weight?:T, query_seqlens?:int32 -> "
-                      "output:T, present_key:float16, present_value:float16, output_qk?:T",
-                  .shape_inputs = group_query_attention_op::definitions()[0].shape_inputs}),
+                      "output:T, present_key:float16, present_value:float16, output_qk?:T"}),
+      variant_of(multi_head_attention_op::definitions(), "MultiHeadAttention",
+                 {.signature = "query:T, key?:T, value?:T, bias?:T, key_padding_mask?:int32, "
+                               "attention_bias?:T, past_key:float16, past_value:float16, "
+                               "past_sequence_length?:int32, cache_indirection?:int32 -> "
+                               "output:T, present_key:float16, present_value:float16, qk?:T"}),
+      variant_of(attention_op::definitions(), "Attention",
+                 {.name = "CachedAttention",
+                  .signature = "Q:float, K:F, V:F, attn_mask?:U, past_key?:C, past_value?:C, "
+                               "nonpad_kv_seqlen?:int64, buffered_lengths?:int64 -> "
+                               "Y:float, present_key?:C, present_value?:C",
+                  .types = {{{"F", kCacheTypes},
+                             {"C", kCacheTypes},
+                             {"U", kNumberTypes | DType::kBool}}}}),
       variant_of(integer_conv_op::definitions(), "ConvInteger",
                  integer_product("IntegerConv", kChannelsLast, integer_conv_op::make_fused)),
       variant_of(matmul_n_bits_op::definitions(), "MatMulNBits",

@@ -77,6 +77,30 @@ std::optional<RepeatedHeads> as_repeated_heads(const Graph& graph, ValueId id) {
   return repeated;
 }
 
+// Exporters ask the repeated keys for their length, which would keep them from going.
+void answer_shapes(Rewriter& rewriter, ValueId id, const RepeatedHeads& repeated) {
+  Graph& graph = rewriter.graph();
+  const auto list = [&](const Ints& values) {
+    return graph.add_constant(Tensor::vector<int64_t>(values));
+  };
+  for (const Use use : std::vector(graph.value(id).uses)) {
+    const Node& reader = graph.node(use.node);
+    if (!reader.is("Shape")) continue;
+    ValueId shape = repeated.shape;
+    if (shape == kAbsent) {
+      shape = rewriter.emit({.op_type = "Shape", .opset = 13, .inputs = {repeated.source}});
+      shape = rewriter.emit(
+          {.op_type = "Mul", .opset = 13, .inputs = {shape, list({1, repeated.group, 1, 1})}});
+    }
+    rewriter.replace(reader.output(0),
+                     {.op_type = "Slice",
+                      .opset = 13,
+                      .name = reader.name,
+                      .inputs = {shape, list({reader.attributes.get_int("start", 0)}),
+                                 list({reader.attributes.get_int("end", 4)})}});
+  }
+}
+
 }  // namespace
 
 void group_heads(Rewriter& rewriter) {
@@ -91,6 +115,8 @@ void group_heads(Rewriter& rewriter) {
         parameters.input_perms[2][1] != 1) {
       continue;
     }
+    answer_shapes(rewriter, node.input(1), *key);
+    answer_shapes(rewriter, node.input(2), *value);
     parameters.group = key->group;
     Node grouped = fused_node("GroupedAttention", node,
                               {node.input(0), key->source, value->source, node.input(3),

@@ -20,6 +20,21 @@ def test_sizes_that_are_known(queries):
     assert g.check(attend(g, queries, repeat)) == {"sard.GroupedAttention": 1}
 
 
+def test_a_shape_does_not_keep_the_repeated_heads():
+    g = Builder()
+    sizes = []
+
+    def repeat(x):
+        size, length = (g.Abs(g.input(np.array([number]))) for number in (2, 7))
+        wide = g.Expand(g.Unsqueeze(x, [2]), g.Concat(size, [2], [3], length, [8], axis=0))
+        heads = g.Reshape(wide, g.Concat(size, [6], length, [8], axis=0))
+        sizes.append(g.Cast(g.Shape(heads, start=-2, end=3), to=1))
+        return heads
+
+    counts = g.check(g.Mul(attend(g, 5, repeat), g.Add(*sizes)))
+    assert counts["sard.GroupedAttention"] == 1 and "Expand" not in counts
+
+
 @pytest.mark.parametrize("batch", [1, 2])
 def test_sizes_that_come_from_another_input(batch):
     g = Builder()

@@ -126,8 +126,14 @@ class FloatKeeper {
     return stored;
   }
 
-  // Halves that come from the model or the caller are exact, and move as they are.
+  // Halves that come from the model or the caller are exact, and move as they are. But a cache is
+  // widened before its heads are rearranged, so that attention can be fused back to that cast.
   bool gains_from_floats(const Node& node) const {
+    const auto is_cache = [&](ValueId id) {
+      const NodeId writer = holds_halves(graph_, id) ? graph_.value(id).producer : kNoNode;
+      return writer != kNoNode && updates_cache(graph_.node(writer));
+    };
+    if ((node.is("Unsqueeze") || node.is("Transpose")) && is_cache(node.input(0))) return true;
     const auto is_computed = [&](ValueId id) { return unrounded(graph_, id) != kAbsent; };
     const auto is_half_value = [&](ValueId id) { return holds_halves(graph_, id); };
     if (std::ranges::none_of(node.inputs, is_half_value)) return false;

@@ -14,12 +14,12 @@
 namespace sard {
 namespace {
 
-constexpr size_t kMaskInput = 3;
-constexpr size_t kTokensInput = 5;
+namespace attention_input = ops::attention_input;
 
 // It has a mask, and its inputs and output are [batch, token, head, column].
 bool is_token_attention(const Node& node) {
-  if (!node.is("Attention", kFusedDomain) || node.input(kMaskInput) == kAbsent) return false;
+  if (!node.is("Attention", kFusedDomain) || node.input(attention_input::kMask) == kAbsent)
+    return false;
   const auto& parameters = node.attributes.parameters<ops::AttentionParameters>();
   const Shape by_head = {0, 2, 1, 3};
   return parameters.input_perms == std::array{by_head, Shape{0, 2, 3, 1}, by_head} &&
@@ -91,7 +91,7 @@ class TokenPacker {
       for (const size_t index : member->second) {
         if (!follows(index)) roots_.insert(node.input(index));
       }
-      if (is_token_attention(node)) masks_.insert(node.input(kMaskInput));
+      if (is_token_attention(node)) masks_.insert(node.input(attention_input::kMask));
       for (const Use use : graph_.value(node.output(0)).uses) {
         const std::optional<Token> token = token_read_by(graph_, graph_.node(use.node));
         wanted_.wants_first |= token == Token::kFirst;
@@ -175,7 +175,7 @@ class TokenPacker {
       }
       if (!members_.contains(id) || !is_token_attention(node)) continue;
       Node attention = copy_of_node(node);
-      attention.inputs.resize(kTokensInput, kAbsent);
+      attention.inputs.resize(attention_input::kTokens, kAbsent);
       attention.inputs.push_back(tokens);
       rewriter_.replace(node.output(0), std::move(attention));
     }
