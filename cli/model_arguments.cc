@@ -22,6 +22,9 @@ void ModelArguments::declare(Arguments& arguments) {
         &precision_,
         "Of float products (default: $SARD_PRECISION, or fp32)",
         {"fp32", "fast", "bf16", "fp16"}},
+       {"--cache FOLDER", &cache_, "Of prepared models (default: $SARD_CACHE, or none)"},
+       {"--cache-limit BYTES", &cache_limit_,
+        "For that folder (default: $SARD_CACHE_LIMIT, or 16 GiB)"},
        {"--fix-dim NAME=SIZE", &fixed_dims_, "Optimize for one size of a named dimension"},
        {"--disable-pass NAME", &disabled_passes_, "Switch one rewrite off"},
        {"--save-optimized FILE", &optimized_path_, "Write the simplified graph as ONNX"},
@@ -31,6 +34,8 @@ void ModelArguments::declare(Arguments& arguments) {
 Options ModelArguments::settings(Options options) const {
   options.set_threads(static_cast<int>(std::clamp<int64_t>(threads_, INT_MIN, INT_MAX)));
   options.set_device(device_);
+  if (!cache_.empty()) options.set_cache_folder(cache_);
+  options.set_cache_limit(cache_limit_);
   options.set_memory_limit(memory_limit_);
   if (optimization_ == "none") options.set_optimization(SARD_OPTIMIZE_NONE);
   if (optimization_ == "basic") options.set_optimization(SARD_OPTIMIZE_BASIC);

@@ -23,6 +23,8 @@ class ModelArguments {
   std::string optimization_ = "all";
   std::string device_ = "cpu";
   std::string precision_;
+  std::string cache_;
+  int64_t cache_limit_ = 0;
   std::vector<std::string> fixed_dims_;
   std::vector<std::string> disabled_passes_;
   std::string optimized_path_;

@@ -1,4 +1,5 @@
-# Each dependency is taken from the system, or else fetched at a pinned release.
+# Each dependency is taken from the system, or else fetched at a pinned release. zlib and libsodium
+# must be installed.
 
 include(FetchContent)
 
@@ -64,6 +65,8 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_path(SARD_sodium_INCLUDE sodium.h REQUIRED)
+find_library(SARD_sodium_LIBRARY sodium REQUIRED)
 sard_minizip(v1.3.1)
 sard_header_library(highway hwy/highway.h google/highway 1.0.3 .)
 sard_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 include)

@@ -5,7 +5,7 @@
 function(sard_static_library archive needs)
   set(built_here "")
   set(system_libraries "")
-  set(dependencies fmt)
+  set(dependencies fmt sodium)
   if(SARD_TEXT_LIBRARIES)
     list(APPEND dependencies re2 utf8proc)
   endif()
@@ -19,7 +19,7 @@ function(sard_static_library archive needs)
       list(APPEND system_libraries ${library})
     endif()
   endforeach()
-  set(${needs} ${system_libraries} -lstdc++ -lm -ldl -pthread PARENT_SCOPE)
+  set(${needs} ${system_libraries} -lstdc++ -lm -ldl -pthread -Wl,--build-id PARENT_SCOPE)
 
   set(objects $<TARGET_OBJECTS:sard> $<TARGET_OBJECTS:sard_engine> $<TARGET_OBJECTS:sard_kernels>)
   list(TRANSFORM objects REPLACE ".+" "$<FILTER:\\0,INCLUDE,\\\\.o$>")  # not precompiled headers

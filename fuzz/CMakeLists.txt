@@ -8,7 +8,7 @@ target_link_libraries(sard_fuzzing PUBLIC sard sard_warnings PRIVATE sard::proto
 sard_compile_by_folder(sard_fuzzing)
 
 add_custom_target(sard_fuzzers)
-foreach(name loader operators passes csv)
+foreach(name loader operators passes csv cache)
   add_executable(${name}_fuzzer ${name}_fuzzer.cc)
   target_link_libraries(${name}_fuzzer PRIVATE sard_fuzzing)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)

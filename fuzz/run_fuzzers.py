@@ -20,6 +20,7 @@ SEEDS = {
     "operators": ("models",),
     "passes": ("models",),
     "csv": ("tables",),
+    "cache": ("values",),
 }
 SURROUNDINGS = {"SARD_TABLE_MODEL": "table_model.onnx", "SARD_LOADER_FOLDER": "loader_folder"}
 

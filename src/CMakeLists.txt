@@ -50,6 +50,9 @@ target_precompile_headers(sard_kernels PRIVATE ${standard_headers})
 
 add_library(sard_engine OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/operator_list.cc)
 target_link_libraries(sard_engine PUBLIC sard_internal PRIVATE sard::protozero sard::vulkan ${CMAKE_DL_LIBS})
+target_include_directories(sard_engine PRIVATE ${SARD_sodium_INCLUDE})
+target_link_libraries(sard_engine PRIVATE ${SARD_sodium_LIBRARY})
+target_link_options(sard_engine INTERFACE LINKER:--build-id)  # The cache tells builds apart by it.
 if(SARD_TEXT_LIBRARIES)
   target_link_libraries(sard_engine PRIVATE sard::re2 sard::utf8proc)
 endif()

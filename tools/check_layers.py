@@ -7,8 +7,8 @@ from pathlib import Path
 
 # The folders of src/. Each may include itself and those before it.
 LAYERS = (
-    "base tensor kernels codecs ir onnx registry ops passes runtime vulkan session generator "
-    "toolbox capi"
+    "base tensor kernels codecs ir onnx registry ops passes runtime vulkan cache session "
+    "generator toolbox capi"
 ).split()
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone. They link a copy of what is shared with them.

@@ -29,7 +29,7 @@ BUNDLED = [
     "lerc=4.0.0=*_0",
     # Without these bounds, the solver gets round the pins with decoders that are years old.
     *"libjpeg-turbo>=3.1 libpng>=1.6.50 libtiff>=4.7.1 libwebp-base>=1.6 openjpeg>=2.5.4".split(),
-    *"libdeflate liblzma libutf8proc zstd".split(),
+    *"libdeflate liblzma libsodium libutf8proc zstd".split(),
 ]
 HEADERS_OF_PACKAGE = {
     "libcli11-dev": ["CLI"],

@@ -217,6 +217,13 @@ enum {
 SARD_API SardStatus sard_options_create(SardOptions** options);
 SARD_API void sard_options_release(SardOptions* options);
 SARD_API SardStatus sard_options_set_threads(SardOptions* options, int threads);  // 0: all cores
+// With 0, workers sleep as soon as they are idle. By default they stay awake for a millisecond.
+SARD_API SardStatus sard_options_set_spinning(SardOptions* options, int spin);
+// Where prepared models are stored, for later loads to map: see docs/deploying.md. "" is nowhere.
+// The default is what the environment variable SARD_CACHE names.
+SARD_API SardStatus sard_options_set_cache_folder(SardOptions* options, const char* folder);
+// The bytes that it may hold. 0, the default, is SARD_CACHE_LIMIT, or else 16 GiB.
+SARD_API SardStatus sard_options_set_cache_limit(SardOptions* options, int64_t bytes);
 // For a session's load, its weights, its runs and those of their results that are still held. Past
 // it, a call fails with SARD_OUT_OF_MEMORY. 0, the default, is the container's or machine's memory.
 SARD_API SardStatus sard_options_set_memory_limit(SardOptions* options, int64_t bytes);

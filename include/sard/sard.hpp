@@ -297,6 +297,11 @@ class Options {
   SardOptions* handle() const { return handle_.get(); }
 
   Options& set_threads(int threads) { return set(sard_options_set_threads, threads); }
+  Options& set_spinning(bool spin) { return set(sard_options_set_spinning, spin ? 1 : 0); }
+  Options& set_cache_folder(const std::filesystem::path& folder) {
+    return set(sard_options_set_cache_folder, folder.c_str());
+  }
+  Options& set_cache_limit(int64_t bytes) { return set(sard_options_set_cache_limit, bytes); }
   Options& set_memory_limit(int64_t bytes) { return set(sard_options_set_memory_limit, bytes); }
   Options& set_keep_memory(bool keep) { return set(sard_options_set_keep_memory, keep ? 1 : 0); }
   Options& set_optimization(SardOptimization level) {

@@ -67,6 +67,16 @@ SARD_API SardStatus sard_model_view(const char* path, const char* page_path,
                                     const SardValue* const* inputs, size_t input_count,
                                     SardValue** report);
 
+// The cache of prepared models --------------------------------------------------------------------
+
+typedef int32_t SardCacheAction;
+// Verifying reads every entry, and removes those that are damaged.
+enum { SARD_CACHE_LIST = 0, SARD_CACHE_VERIFY = 1, SARD_CACHE_CLEAR = 2 };
+
+// Acts on the cache that sessions with these options use.
+SARD_API SardStatus sard_cache_manage(const SardOptions* options, SardCacheAction action,
+                                      SardValue** report);
+
 // Inputs ------------------------------------------------------------------------------------------
 
 // From the bytes of a .npy file, such as a member of a .npz archive.

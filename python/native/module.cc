@@ -63,6 +63,10 @@ void bind_options(nb::module_& module) {
       .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
       .def("set_memory_limit",
            [](Options& options, int64_t bytes) { options.set_memory_limit(bytes); })
+      .def("set_spinning", [](Options& options, bool spin) { options.set_spinning(spin); })
+      .def("set_cache_folder", set_text<&Options::set_cache_folder>)
+      .def("set_cache_limit",
+           [](Options& options, int64_t bytes) { options.set_cache_limit(bytes); })
       .def("set_keep_memory", [](Options& options, bool keep) { options.set_keep_memory(keep); })
       .def("set_optimization", [](Options& options, int level) { options.set_optimization(level); })
       .def("set_precision", [](Options& options, int number) { options.set_precision(number); })

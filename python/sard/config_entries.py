@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sard.errors import InvalidArgument, Unsupported
 
 DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+SPINNING = "session.intra_op.allow_spinning"
 NO_CPU_FALLBACK = "session.disable_cpu_ep_fallback"
 
 _REWRITE = "Sard has no such rewrite; remove the entry"

@@ -36,7 +36,7 @@ class SessionOptions:
     """A session reads these once, when it is made."""
 
     intra_op_num_threads: int = 0
-    """0 uses every available core."""
+    """0 uses one for each physical core."""
     memory_limit: int = 0
     """Bytes, for loading and running. 0 is the container's memory, or the machine's."""
     enable_cpu_mem_arena: bool = True
@@ -44,6 +44,10 @@ class SessionOptions:
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     precision: str = field(default_factory=lambda: os.environ.get("SARD_PRECISION") or "fp32")
     """Of float products: "fp32", "fast", "bf16" or "fp16". SARD_PRECISION sets the default."""
+    cache_folder: Path | None = None
+    """Where prepared models are stored, for later loads to map. None is SARD_CACHE."""
+    cache_limit: int = 0
+    """The bytes that this folder may hold. 0 is SARD_CACHE_LIMIT, or else 16 GiB."""
     disabled_passes: list[str] = field(default_factory=list)
     external_data_folder: Path = ""
     """Where a model that is given as bytes has its external data."""
@@ -74,6 +78,7 @@ class SessionOptions:
     _config_entries: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        SessionOptions.__init__(self)  # for the fields that an older pickle lacks
         for name, value in state[1].items():
             setattr(self, name, value)
         # Pickles of release 0.1.0 may name passes that are gone.
@@ -164,6 +169,10 @@ def _add_custom_ops(native: _native.Options, entries: Sequence[bytes | PythonOp]
 def native_options(options: SessionOptions) -> _native.Options:
     native = _native.Options()
     native.set_threads(options.intra_op_num_threads)
+    native.set_spinning(options._config_entries.get(config_entries.SPINNING) != "0")
+    if options.cache_folder is not None:
+        native.set_cache_folder(encode_path(options.cache_folder))
+    native.set_cache_limit(options.cache_limit)
     native.set_memory_limit(options.memory_limit)
     native.set_keep_memory(bool(options.enable_cpu_mem_arena))
     level = GraphOptimizationLevel(options.graph_optimization_level)

@@ -72,7 +72,7 @@ std::vector<Isa> supported_isas() {
 
 Isa active_isa() { return chosen_isa(); }
 
-bool has_cpu_features(CpuFeatures features) {
+CpuFeatures cpu_features() {
   const Isa isa = active_isa();
   CpuFeatures found = isa == Isa::kNeon ? kFloat16Conversion : 0;
 #if defined(__x86_64__)
@@ -81,7 +81,7 @@ bool has_cpu_features(CpuFeatures features) {
   if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) found |= kByteDot | kWordDot;
   if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16")) found |= kBfloat16Dot;
 #endif
-  return (found & features) == features;
+  return found;
 }
 
 void set_active_isa_for_testing(Isa isa) { chosen_isa() = isa; }
@@ -93,7 +93,7 @@ const CacheSizes& cache_sizes() {
 }
 
 int available_cores() {
-  const int64_t cores = os::allowed_cores();
+  const int64_t cores = os::allowed_physical_cores();
   return static_cast<int>(std::min(cores, os::container_limits().cores.value_or(cores)));
 }
 

@@ -26,8 +26,11 @@ inline constexpr CpuFeatures kBfloat16Dot = 1U << 3;        // AVX-512 BF16
 // 16-bit integers multiply faster than floats: AVX2, AVX-VNNI, or AVX-512 with VNNI.
 inline constexpr CpuFeatures kWordDot = 1U << 4;
 
-// Whether the CPU has them all, and the active set reaches that far.
-bool has_cpu_features(CpuFeatures features);
+// Those that the CPU has, as far as the active set reaches.
+CpuFeatures cpu_features();
+inline bool has_cpu_features(CpuFeatures features) {
+  return (cpu_features() & features) == features;
+}
 
 // Weights that were packed for another set must not be used afterwards.
 void set_active_isa_for_testing(Isa isa);
@@ -39,7 +42,7 @@ struct CacheSizes {
 
 const CacheSizes& cache_sizes();
 
-// The cores that this process may run on.
+// The physical cores that this process may run on. A core's second thread adds no arithmetic.
 int available_cores();
 
 }  // namespace sard

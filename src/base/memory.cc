@@ -101,6 +101,10 @@ Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
       Block{1, data, bytes, finalizer, budget != nullptr ? budget->shared_from_this() : nullptr};
 }
 
+Buffer::Buffer(std::shared_ptr<const void> owner, const std::byte* data, int64_t bytes)
+    : block_(new (operator new(sizeof(Block))) Block{1, const_cast<std::byte*>(data), bytes,
+                                                     nullptr, nullptr, std::move(owner)}) {}
+
 void Buffer::release() noexcept {
   if (!unique() && block_->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   if (block_->finalizer != nullptr) block_->finalizer(block_->data, block_->size);

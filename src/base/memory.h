@@ -13,6 +13,8 @@
 
 namespace sard {
 
+class Archive;
+
 // Alignment of every buffer: one cache line, and the widest vector.
 inline constexpr int64_t kBufferAlignment = 64;
 
@@ -51,6 +53,8 @@ class Buffer {
 
   Buffer() = default;
   explicit Buffer(int64_t bytes, Finalizer finalizer = nullptr);
+  // A part of what `owner` keeps alive, and has charged.
+  Buffer(std::shared_ptr<const void> owner, const std::byte* data, int64_t bytes);
   Buffer(const Buffer& other) noexcept : block_(other.block_) {
     if (block_ != nullptr) block_->owners.fetch_add(1, std::memory_order_relaxed);
   }
@@ -77,6 +81,7 @@ class Buffer {
     int64_t size;
     Finalizer finalizer;
     std::shared_ptr<MemoryBudget> budget;
+    std::shared_ptr<const void> owner;  // of the data, unless that is this block
   };
 
   void release() noexcept;
@@ -93,6 +98,7 @@ class Array {
   Array() = default;
   explicit Array(int64_t size) : buffer_(checked_mul(size, sizeof(T))), size_(size) {}
   Array(int64_t size, T value) : Array(size) { std::uninitialized_fill_n(data(), size, value); }
+  explicit Array(Buffer buffer) : buffer_(std::move(buffer)), size_(buffer_.size() / sizeof(T)) {}
 
   T* data() const { return reinterpret_cast<T*>(buffer_.data()); }
   int64_t size() const { return size_; }

@@ -36,20 +36,23 @@ OutputFile::OutputFile(const fs::path& path, Target target) : path_(path) {
   const fs::file_status status = fs::status(path, ignored);
   // Renaming would replace a device or a pipe, instead of writing to it.
   const bool can_rename = !exists(status) || is_regular_file(status);
-  if (!can_rename && target == Target::kName) throw CannotWrite(path, "it is not a regular file");
+  if (!can_rename && target != Target::kThroughLinks)
+    throw CannotWrite(path, "it is not a regular file");
   writing(path, [&] {
     if (!can_rename) {
       file_ = os::File::open_to_write(path);
       return;
     }
     if (target == Target::kThroughLinks) path_ = fs::weakly_canonical(fs::absolute(path));
-    create_temporary(status);
+    constexpr auto kGuarded = static_cast<fs::perms>(0644);
+    create_temporary(target == Target::kGuardedName ? kGuarded
+                     : exists(status)               ? status.permissions()
+                                                    : fs::perms::unknown);
   });
 }
 
-void OutputFile::create_temporary(fs::file_status replaced) {
+void OutputFile::create_temporary(fs::perms permissions) {
   static std::atomic<int64_t> serial = 0;
-  const fs::perms permissions = exists(replaced) ? replaced.permissions() : fs::perms::unknown;
   while (!file_) {
     temporary_ =
         path_.parent_path() / fmt::format(".sard-{}-{}.partial", os::process_id(), serial++);
@@ -66,6 +69,10 @@ OutputFile::~OutputFile() {
 void OutputFile::append(std::string_view bytes) {
   writing(path_, [&] { file_.value().write(bytes); });
   size_ += std::ssize(bytes);
+}
+
+void OutputFile::sync() {
+  writing(path_, [&] { file_.value().sync(); });
 }
 
 void OutputFile::commit() {

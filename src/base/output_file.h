@@ -34,6 +34,7 @@ class OutputFile {
     kName,  // A link is replaced, like a file. Anything else is refused.
     // As a shell's `>` does: a link's file is replaced, and a pipe or a device is written directly.
     kThroughLinks,
+    kGuardedName,  // Like kName, but only its owner may write the file.
   };
 
   explicit OutputFile(const std::filesystem::path& path, Target target = Target::kName);
@@ -43,11 +44,13 @@ class OutputFile {
 
   int64_t size() const { return size_; }
   void append(std::string_view bytes);
+  // Waits until the content would survive a loss of power.
+  void sync();
   // Puts the file in its place.
   void commit();
 
  private:
-  void create_temporary(std::filesystem::file_status replaced);
+  void create_temporary(std::filesystem::perms permissions);
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;

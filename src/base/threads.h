@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "base/checked.h"
@@ -14,12 +15,26 @@ inline constexpr int kMaxThreads = 256;
 // Elements of cheap streaming work below which another thread does not pay.
 inline constexpr int64_t kStreamingGrain = 32768;
 
-// Permission to use some of the pool's threads, the caller's among them. A call made while the pool
-// is busy, a nested one included, runs on the caller alone. A task's exception reaches the caller.
+// Permission to use some of the pool's threads, the caller's among them. Concurrent loops share the
+// pool, and a nested one runs on its caller alone. A task's exception reaches the caller.
 class Threads {
  public:
+  // While one exists, its thread counts as keeping a core busy, so no worker is woken to share it.
+  class Caller {
+   public:
+    explicit Caller(Threads threads);
+    ~Caller();
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+
+   private:
+    std::atomic<int>* callers_ = nullptr;
+  };
+
   Threads() = default;
-  explicit Threads(int count) : count_(std::clamp(count, 1, kMaxThreads)) {}
+  // Workers that do not spin sleep as soon as they are idle.
+  explicit Threads(int count, bool spins = true)
+      : count_(std::clamp(count, 1, kMaxThreads)), spins_(spins) {}
 
   int count() const { return count_; }
 
@@ -51,6 +66,7 @@ class Threads {
   void distribute(int64_t tasks, FunctionRef<void(int64_t, int)> body) const;
 
   int count_ = 1;
+  bool spins_ = true;
 };
 
 // The grain for rows that each cost about `row_cost` streamed elements.

@@ -93,6 +93,22 @@ TEST(Threads, ManyCallersShareThePool) {
   }
 }
 
+TEST(Threads, ALoopGetsWorkersWhileAnotherIsUnderWay) {
+  std::latch all(4);
+  const auto meet = [&] { Threads(3).for_each(2, [&](int64_t, int) { all.arrive_and_wait(); }); };
+  const std::jthread other(meet);
+  meet();
+  EXPECT_TRUE(all.try_wait());
+}
+
+TEST(Threads, WorkersThatDoNotSpinStillHelp) {
+  for (int job = 0; job < 20; ++job) {
+    std::latch both(2);
+    Threads(2, false).for_each(2, [&](int64_t, int) { both.arrive_and_wait(); });
+    EXPECT_TRUE(runs_each_task_once(Threads(3, false), 50));
+  }
+}
+
 TEST(Threads, AChildForkedWhileThePoolIsBusyHasAPoolOfItsOwn) {
   std::latch busy(2);
   std::latch forked(1);

@@ -93,3 +93,20 @@ SardStatus sard_options_fix_denoted_dim(SardOptions* options, const char* denota
 SardStatus sard_options_enable_profiling(SardOptions* options) {
   return guarded([&] { settings(options).profiles = true; });
 }
+
+SardStatus sard_options_set_spinning(SardOptions* options, int spin) {
+  return guarded([&] { settings(options).spins = spin != 0; });
+}
+
+SardStatus sard_options_set_cache_folder(SardOptions* options, const char* folder) {
+  return guarded([&] { settings(options).cache.folder = required(folder, "folder"); });
+}
+
+SardStatus sard_options_set_cache_limit(SardOptions* options, int64_t bytes) {
+  return guarded([&] {
+    SARD_REQUIRE(bytes >= 0, ErrorCode::kInvalidArgument,
+                 "the cache's limit must be a number of bytes, or 0 for the default, but is {}",
+                 bytes);
+    settings(options).cache.limit = bytes;
+  });
+}

@@ -5,6 +5,7 @@
 #include "capi/options.h"
 #include "capi/status.h"
 #include "capi/values.h"
+#include "toolbox/cache_report.h"
 #include "toolbox/compare.h"
 #include "toolbox/declarations.h"
 #include "toolbox/image_input.h"
@@ -224,5 +225,15 @@ SardStatus sard_image_read(const char* path, const SardPort* input, const SardIm
   return run_tool(tensor, [&] {
     return toolbox::read_image(required(path, "path"), required(input, "input")->info,
                                or_default(options));
+  });
+}
+
+SardStatus sard_cache_manage(const SardOptions* options, SardCacheAction action,
+                             SardValue** report) {
+  return make_report(report, [&] {
+    SARD_REQUIRE(action >= SARD_CACHE_LIST && action <= SARD_CACHE_CLEAR,
+                 ErrorCode::kInvalidArgument, "{} is not an action on the cache", action);
+    return toolbox::manage_cache(options != nullptr ? options->session.cache : cache::Settings(),
+                                 static_cast<toolbox::CacheAction>(action));
   });
 }

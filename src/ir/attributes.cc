@@ -60,6 +60,13 @@ void Attributes::set(std::string_view name, Attribute value) {
   entries_.insert_or_assign(std::string(name), std::move(value));
 }
 
+void Attributes::transfer(Archive& archive) {
+  archive(entries_);
+  archive.address(are_equal_);
+  archive.address(transfer_);
+  if (transfer_ != nullptr) transfer_(archive, parameters_);
+}
+
 void Attributes::erase(std::string_view name) { entries_.erase(std::string(name)); }
 
 bool Attributes::has(std::string_view name) const { return entries_.contains(name); }

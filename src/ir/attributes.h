@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/archive.h"
 #include "tensor/tensor.h"
 #include "tensor/value.h"
 
@@ -21,6 +22,8 @@ using Strings = std::vector<std::string>;
 // Inside a function's body: stands for the calling node's attribute of this name.
 struct AttributeReference {
   std::string name;
+
+  void transfer(Archive& archive) { archive(name); }
 };
 
 // A sparse tensor is made dense when it is read.
@@ -76,9 +79,13 @@ class Attributes {
   template <class T>
   void set_parameters(T parameters) {
     parameters_ = std::move(parameters);
+    transfer_ = transfer_any<T>;
     are_equal_ = [](const std::any& left, const std::any& right) {
-      return right.type() == typeid(T) &&
-             std::any_cast<const T&>(left) == std::any_cast<const T&>(right);
+      if constexpr (std::equality_comparable<T>) {
+        return right.type() == typeid(T) &&
+               std::any_cast<const T&>(left) == std::any_cast<const T&>(right);
+      }
+      return false;
     };
   }
   // The defaults, if none have been set.
@@ -91,6 +98,8 @@ class Attributes {
                                    : !other.parameters_.has_value();
   }
 
+  void transfer(Archive& archive);
+
  private:
   template <class T>
   const T* find(std::string_view name) const;
@@ -99,6 +108,7 @@ class Attributes {
   Entries entries_;
   std::any parameters_;
   bool (*are_equal_)(const std::any&, const std::any&) = nullptr;
+  AnyTransfer transfer_ = nullptr;
 };
 
 }  // namespace sard

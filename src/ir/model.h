@@ -18,6 +18,10 @@ struct Port {
   std::optional<Tensor> default_value;  // of an initializer that the caller may override
   // Of an input's axes, likewise: "DATA_BATCH".
   std::vector<std::string> dim_denotations;
+
+  void transfer(Archive& archive) {
+    archive(name, info, dim_names, default_value, dim_denotations);
+  }
 };
 
 struct Metadata {
@@ -33,6 +37,12 @@ struct Metadata {
   std::map<std::string, int> opsets;  // every import, used or not; ai.onnx is ""
   // The files of external data that were read: their locations in the model, and their real paths.
   std::map<std::string, std::string> data_files;
+
+  // Without the data files, which may have moved.
+  void transfer(Archive& archive) {
+    archive(ir_version, model_version, producer_name, producer_version, domain, description,
+            graph_name, graph_description, properties, opsets);
+  }
 };
 
 struct Function {

@@ -31,6 +31,8 @@ class ExternalData {
   ExternalData(std::filesystem::path folder, std::filesystem::path model)
       : folder_(std::move(folder)), model_(std::move(model)) {}
 
+  // The real path of a location, if the model may read it.
+  std::filesystem::path resolve(std::string_view location) const;
   // The file, which is checked to have `bytes` bytes in the range. Valid until the next call.
   const InputFile& open(const ExternalRange& range, int64_t bytes);
   // The real path of each location that was opened.
@@ -45,8 +47,6 @@ class ExternalData {
     std::filesystem::path real_path;
     os::FileStatus status;
   };
-
-  std::filesystem::path resolve(std::string_view location) const;
 
   std::filesystem::path folder_;
   std::filesystem::path model_;

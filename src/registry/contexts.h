@@ -81,17 +81,19 @@ class PackContext {
 
   // What `make` gives, from the session's weight store: it is called only for the first node that
   // asks for these constants in this layout. So `layout` must say all else that the result depends
-  // on, and copies of the result should share their bytes. The operator may never read the inputs'
-  // elements again, since they are freed. Their shapes stay.
+  // on. Copies of the result should share their bytes, and an Archive must take it. The operator
+  // may never read the inputs' elements again, since they are freed. Their shapes stay.
   template <class Make>
   auto prepack(std::initializer_list<size_t> inputs, std::string layout, const Make& make) {
     const auto erased = [&] { return std::any(make()); };
-    return std::any_cast<decltype(make())>(find_or_make(inputs, std::move(layout), erased));
+    using Packed = decltype(make());
+    return std::any_cast<Packed>(
+        find_or_make(inputs, std::move(layout), erased, transfer_any<Packed>));
   }
 
  protected:
   virtual const std::any& find_or_make(std::initializer_list<size_t> inputs, std::string layout,
-                                       FunctionRef<std::any()> make) = 0;
+                                       FunctionRef<std::any()> make, AnyTransfer transfer) = 0;
   ~PackContext() = default;
 };
 

@@ -26,8 +26,13 @@ class Operator {
   // symbols, and with numbers whenever an input's shape has changed. `run` can rely on its checks.
   virtual void infer(ShapeContext& context) const = 0;
 
-  // Prepacks constant inputs, once. `run` must also work if this is never called.
+  // Prepacks constant inputs, once. `run` must also work if this is never called. Their elements
+  // may be read only while a prepacked form is made: with that in the cache, they are absent.
   virtual void pack(PackContext& /*context*/) {}
+
+  // An operator from the cache is made from its attributes, and `infer` is not called at load. This
+  // puts there what that call has taught it, or what the constructor takes long to work out.
+  virtual void remember(Attributes& /*attributes*/) const {}
 
   // Works out what depends on shapes alone, after `infer`.
   virtual void prepare(PrepareContext& /*context*/) const {}

@@ -1,8 +1,10 @@
 #include "session/session.h"
 
+#include <fmt/ranges.h>
+
 #include "base/cpu.h"
 #include "base/page_heap.h"
-#include "onnx/model_reader.h"
+#include "cache/model_cache.h"
 #include "onnx/model_writer.h"
 #include "ops/builtin.h"
 #include "passes/pipeline.h"
@@ -14,15 +16,43 @@
 
 namespace sard {
 
+namespace {
+
+constexpr std::array<std::string_view, 4> kPrecisionNames = {"fp32", "bf16", "fp16", "fast"};
+
+// Code from outside may change, a GPU's state cannot be stored, and the rest must see the passes
+// run.
+bool can_be_cached(const SessionOptions& options) {
+  return options.custom_operators.empty() && !options.device && !options.may_round &&
+         options.optimized_model_path.empty();
+}
+
+// All that `prepare` reads of the options that can be cached.
+std::string describe(const SessionOptions& options, Precision precision) {
+  std::string text = fmt::format("{}, level {}", kPrecisionNames[static_cast<int>(precision)],
+                                 static_cast<int>(options.optimization));
+  const auto add = [&](std::string_view what, const auto& items) {
+    if (!items.empty()) text += fmt::format(", {} {}", what, items);  // This quotes each name.
+  };
+  add("without", options.disabled_passes);
+  add("outputs", options.extra_outputs);
+  add("dimensions", options.fixed_dims.by_name);
+  add("denotations", options.fixed_dims.by_denotation);
+  add("as", options.edits.name);
+  return text;
+}
+
+}  // namespace
+
 Precision SessionOptions::precision_or_default() const {
   if (precision) return *precision;
-  constexpr std::array<std::string_view, 4> kNames = {"fp32", "bf16", "fp16", "fast"};
   const char* name = std::getenv("SARD_PRECISION");
   if (name == nullptr || *name == '\0') return Precision::kFloat;
-  const auto* found = std::ranges::find(kNames, name);
-  SARD_REQUIRE(found != kNames.end(), ErrorCode::kInvalidArgument,
-               "SARD_PRECISION is '{}', but must be one of: {}", name, fmt::join(kNames, ", "));
-  return static_cast<Precision>(found - kNames.begin());
+  const auto* found = std::ranges::find(kPrecisionNames, name);
+  SARD_REQUIRE(found != kPrecisionNames.end(), ErrorCode::kInvalidArgument,
+               "SARD_PRECISION is '{}', but must be one of: {}", name,
+               fmt::join(kPrecisionNames, ", "));
+  return static_cast<Precision>(found - kPrecisionNames.begin());
 }
 
 struct Session::State {
@@ -42,12 +72,12 @@ struct Session::State {
 };
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options)
-    : Session(options, [&] { return onnx::read_model(path); }) {}
+    : Session(onnx::ModelSource{path}, options) {}
 
 Session::Session(std::span<const std::byte> bytes, const SessionOptions& options)
-    : Session(options, [&] { return onnx::read_model(bytes, options.external_data_folder); }) {}
+    : Session(onnx::ModelSource{{}, bytes, options.external_data_folder}, options) {}
 
-Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
+Session::Session(const onnx::ModelSource& source, const SessionOptions& options)
     : state_(std::make_unique<State>(options.device)) {
   SARD_REQUIRE(options.threads >= 0, ErrorCode::kInvalidArgument,
                "the thread count is {}, but must be positive, or 0 for every core",
@@ -55,34 +85,15 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   require_pass_names(options.disabled_passes);
   active_isa();  // A wrong SARD_ISA is reported here, and not as some node's failure.
   const Precision precision = options.precision_or_default();
-  state_->threads = Threads(options.threads > 0 ? options.threads : available_cores());
+  state_->threads =
+      Threads(options.threads > 0 ? options.threads : available_cores(), options.spins);
   state_->budget = std::make_shared<MemoryBudget>(options.memory_limit > 0 ? options.memory_limit
                                                                            : available_memory());
   state_->keeps_memory = options.keeps_memory;
   const BudgetScope scope(state_->budget.get());
   const page_heap::Scope loading;
   try {
-    Model model = read();
-    if (options.edits.as_read) options.edits.as_read(model);
-    state_->custom_operators = options.custom_operators;
-    std::optional<Registry> registry;  // A copy takes longer than loading a small model does.
-    if (!options.custom_operators.empty()) registry = options.custom_operators.apply_to(model);
-    const bool lowers = options.optimization >= OptimizationLevel::kAll;
-    PassContext context = {registry ? *registry : builtin_registry(), lowers && !options.device};
-    add_extra_outputs(model, options.extra_outputs);
-    fix_input_dims(model, options.fixed_dims);
-    resolve(model, context);
-    if (options.optimization >= OptimizationLevel::kBasic)
-      simplify(model.graph, context, options.disabled_passes);
-    complete_outputs(model, context);
-    if (!options.optimized_model_path.empty())
-      onnx::write_model(model, options.optimized_model_path);
-    if (lowers) state_->device.lower(model.graph, context, options.disabled_passes);
-    if (lowers && !options.device && options.edits.as_lowered)
-      options.edits.as_lowered(model, context);
-    state_->device.place(model.graph, precision);
-    if (lowers) choose_precisions(model.graph, precision, options.may_round);
-    WeightStore().prepack(model.graph, state_->threads);
+    Model model = load(source, options, precision);
     state_->frames = std::make_unique<FramePool>(compile(model.graph), state_->threads);
     state_->inputs = std::move(model.inputs);
     state_->outputs = std::move(model.outputs);
@@ -95,6 +106,52 @@ Session::Session(const SessionOptions& options, FunctionRef<Model()> read)
   for (const Port& port : state_->inputs) {
     state_->defaults.push_back(port.default_value ? Value(*port.default_value) : Value());
   }
+}
+
+Model Session::load(const onnx::ModelSource& source, const SessionOptions& options,
+                    Precision precision) {
+  std::optional<cache::ModelCache> cache;
+  if (!options.cache.folder_or_default().empty() && can_be_cached(options))
+    cache.emplace(options.cache, source, describe(options, precision), state_->threads);
+  std::optional<Model> found = cache ? cache->find() : std::nullopt;
+  if (found) {
+    state_->device.place(found->graph, precision);
+    return std::move(*found);
+  }
+  Model model = cache ? cache->read() : source.read();
+  prepare(model, options, precision);
+  WeightStore weights(cache.has_value());
+  weights.prepack(model.graph, state_->threads);
+  if (!cache) return model;
+  cache->store(model, weights);
+  // The stored weights are the ones that other processes share.
+  try {
+    found = cache->find();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kOutOfMemory) throw;
+  }
+  return std::move(found ? *found : model);
+}
+
+void Session::prepare(Model& model, const SessionOptions& options, Precision precision) {
+  if (options.edits.as_read) options.edits.as_read(model);
+  state_->custom_operators = options.custom_operators;
+  std::optional<Registry> registry;  // A copy takes longer than loading a small model does.
+  if (!options.custom_operators.empty()) registry = options.custom_operators.apply_to(model);
+  const bool lowers = options.optimization >= OptimizationLevel::kAll;
+  PassContext context = {registry ? *registry : builtin_registry(), lowers && !options.device};
+  add_extra_outputs(model, options.extra_outputs);
+  fix_input_dims(model, options.fixed_dims);
+  resolve(model, context);
+  if (options.optimization >= OptimizationLevel::kBasic)
+    simplify(model.graph, context, options.disabled_passes);
+  complete_outputs(model, context);
+  if (!options.optimized_model_path.empty()) onnx::write_model(model, options.optimized_model_path);
+  if (lowers) state_->device.lower(model.graph, context, options.disabled_passes);
+  if (lowers && !options.device && options.edits.as_lowered)
+    options.edits.as_lowered(model, context);
+  state_->device.place(model.graph, precision);
+  if (lowers) choose_precisions(model.graph, precision, options.may_round);
 }
 
 Session::~Session() = default;
@@ -164,6 +221,7 @@ std::string Session::take_profile() const {
 void Session::run(const Binding& binding, FunctionRef<void(size_t, Value&)> receive,
                   bool keeps_memory) const {
   check(binding);
+  const Threads::Caller caller(state_->threads);
   const BudgetScope scope(state_->budget.get());
   state_->frames->use(keeps_memory && state_->keeps_memory, [&](Frame& frame) {
     frame.select(binding.outputs);

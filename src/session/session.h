@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "cache/folder.h"
 #include "ir/model.h"
+#include "onnx/model_source.h"
 #include "passes/pipeline.h"
 #include "runtime/binding.h"
 #include "session/custom_operators.h"
@@ -46,6 +48,8 @@ struct SessionOptions {
   FixedDims fixed_dims;
   bool profiles = false;
   bool keeps_memory = true;  // of large runs, for later ones
+  bool spins = true;         // whether idle workers wait awake for a moment
+  cache::Settings cache;
   CustomOperators custom_operators;
   ModelEdits edits;
 
@@ -83,7 +87,9 @@ class Session {
 
  private:
   struct State;
-  Session(const SessionOptions& options, FunctionRef<Model()> read);
+  Session(const onnx::ModelSource& source, const SessionOptions& options);
+  Model load(const onnx::ModelSource& source, const SessionOptions& options, Precision precision);
+  void prepare(Model& model, const SessionOptions& options, Precision precision);
   void check(const Binding& binding) const;
   void feed(const Binding& binding, Frame& frame) const;
 

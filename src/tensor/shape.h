@@ -64,6 +64,11 @@ class AxisList {
   AxisList slice(int first, int last) const { return {begin() + first, begin() + last}; }
   AxisList from(int first) const { return slice(first, rank_); }
 
+  void transfer(auto& archive) {
+    set_rank(archive.count(rank_));
+    for (T& item : *this) archive(item);
+  }
+
   bool operator==(const AxisList& other) const {
     if (rank_ != other.rank_) return false;
     for (int axis = 0; axis < rank_; ++axis) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "base/archive.h"
 #include "base/charges.h"
 
 namespace sard {
@@ -51,6 +52,19 @@ void Tensor::allocate() {
   owner_ = Buffer(byte_size(), strings ? destroy_strings : nullptr);
   data_ = owner_.data();
   if (strings) std::uninitialized_default_construct_n(data<std::string>(), size_);
+}
+
+void Tensor::transfer(Archive& archive) {
+  bool has_elements = data_ != nullptr;
+  archive(type_, shape_, size_, has_elements);
+  if (!has_elements) return;
+  if (type_ == DType::kString) {
+    if (archive.is_reading()) allocate();
+    for (std::string& text : elements<std::string>()) archive(text);
+  } else if (Buffer stored = archive.elements(data_, byte_size())) {
+    data_ = stored.data();
+    owner_ = std::move(stored);
+  }
 }
 
 void Tensor::require_size(int64_t size) const {

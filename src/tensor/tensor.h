@@ -75,6 +75,9 @@ class Tensor {
   // Shares the elements from `offset` on, as a tensor of the given shape.
   Tensor part(int64_t offset, const Shape& shape) const;
 
+  // One that has a shape and no elements stays so.
+  void transfer(Archive& archive);
+
   // For the executor, which settles a tensor's shape before its place.
   void describe(DType type, const Shape& shape);
   void allocate();

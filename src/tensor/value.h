@@ -31,6 +31,8 @@ std::string to_string(const Type& type);  // ONNX's spelling: "seq(tensor(float)
 struct ValueInfo {
   Type type;
   std::optional<Dims> shape;  // of a tensor, when its rank is known
+
+  void transfer(auto& archive) { archive(type, shape); }
 };
 
 // Elements that lie in a device's memory, where only that device's operators can read them.

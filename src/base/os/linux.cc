@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -15,10 +16,13 @@
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
+#include <set>
+#include <span>
 #include <stdexcept>
 #include <system_error>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace sard::os {
 namespace {
@@ -52,7 +56,9 @@ FileStatus status_from(const struct stat& status) {
           .links = static_cast<int64_t>(status.st_nlink),
           .type = S_ISREG(status.st_mode)   ? file_type::regular
                   : S_ISDIR(status.st_mode) ? file_type::directory
-                                            : file_type::unknown};
+                                            : file_type::unknown,
+          .others_may_write = (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ||
+                              (status.st_uid != 0 && status.st_uid != geteuid())};
 }
 
 int open_descriptor(const std::filesystem::path& path, int flags) {
@@ -100,11 +106,32 @@ void read_group(const std::string& folder, ContainerLimits& limits) {
   if (quota > 0 && period > 0) lower_to(limits.cores, (quota - 1) / period + 1);
 }
 
-// Version 2 has one hierarchy, which names no controllers.
-bool may_hold_limits(const std::string& controllers) {
+// The folders where a hierarchy with limits may be mounted. Version 2 has one, which names no
+// controllers. The kernel lists them in its own order, which need not be that of the folder's name.
+std::vector<std::string> folders_for(const std::string& controllers) {
   const std::string listed = "," + controllers + ",";
-  return controllers.empty() || listed.find(",cpu,") != std::string::npos ||
-         listed.find(",memory,") != std::string::npos;
+  if (listed.find(",cpu,") != std::string::npos)
+    return {controllers, "cpu", "cpu,cpuacct", "cpuacct,cpu"};
+  if (controllers.empty() || listed.find(",memory,") != std::string::npos) return {controllers};
+  return {};
+}
+
+std::string build_id_among(const dl_phdr_info& image) {
+  for (const ElfW(Phdr) & segment : std::span(image.dlpi_phdr, image.dlpi_phnum)) {
+    const auto aligned = [&](size_t size) {
+      return size + -size % std::max<size_t>(segment.p_align, 4);
+    };
+    for (size_t at = 0; segment.p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      const auto* note =
+          reinterpret_cast<const ElfW(Nhdr)*>(image.dlpi_addr + segment.p_vaddr + at);
+      const size_t text = aligned(sizeof(*note) + note->n_namesz);
+      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4)
+        return {reinterpret_cast<const char*>(note) + text, note->n_descsz};
+      at += text + aligned(note->n_descsz);
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -116,6 +143,28 @@ int64_t allowed_cores() {
   return sched_getaffinity(0, sizeof(allowed), &allowed) == 0
              ? CPU_COUNT(&allowed)
              : std::max(1U, std::thread::hardware_concurrency());
+}
+
+std::vector<int64_t> read_cores(const std::string& root, int64_t cpus) {
+  std::vector<int64_t> cores;
+  for (int64_t cpu = 0; cpu < cpus; ++cpu) {
+    std::ifstream siblings(root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu) +
+                           "/topology/thread_siblings_list");
+    int64_t first = 0;
+    cores.push_back(siblings >> first ? first : cpu);
+  }
+  return cores;
+}
+
+int64_t allowed_physical_cores() {
+  static const auto& core_of = *new std::vector(read_cores("", sysconf(_SC_NPROCESSORS_CONF)));
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return allowed_cores();
+  std::set<int64_t> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cores.insert(cpu < std::ssize(core_of) ? core_of[cpu] : cpu);
+  }
+  return std::ssize(cores);
 }
 
 std::optional<int64_t> cache_bytes(int level) {
@@ -131,13 +180,15 @@ ContainerLimits read_container_limits(const std::string& root) {
   std::string group;
   while (std::getline(memberships, number, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, group)) {
-    if (!may_hold_limits(controllers) || !group.starts_with('/')) continue;
-    std::string mount = root + "/sys/fs/cgroup/";
-    mount += controllers;
-    // Inside a container, the group's own folder is often mounted as the topmost one.
-    if (group == "/") group.clear();
-    for (; !group.empty(); group.erase(group.rfind('/'))) read_group(mount + group, limits);
-    read_group(mount, limits);
+    if (!group.starts_with('/')) continue;
+    for (const std::string& folder : folders_for(controllers)) {
+      std::string mount = root + "/sys/fs/cgroup/";
+      mount += folder;
+      // Inside a container, the group's own folder is often mounted as the topmost one.
+      for (std::string part = group == "/" ? "" : group; !part.empty(); part.erase(part.rfind('/')))
+        read_group(mount + part, limits);
+      read_group(mount, limits);
+    }
   }
   return limits;
 }
@@ -176,6 +227,24 @@ std::filesystem::path own_folder() noexcept {
   return std::filesystem::canonical(library.dli_fname, ignored).parent_path();
 }
 
+std::string build_id() {
+  std::string id;
+  dl_iterate_phdr(
+      [](dl_phdr_info* image, size_t, void* found) {
+        const auto holds_this = [&](const ElfW(Phdr) & segment) {
+          return segment.p_type == PT_LOAD &&
+                 reinterpret_cast<uintptr_t>(&build_id_among) - image->dlpi_addr - segment.p_vaddr <
+                     segment.p_memsz;
+        };
+        if (std::ranges::none_of(std::span(image->dlpi_phdr, image->dlpi_phnum), holds_this))
+          return 0;
+        *static_cast<std::string*>(found) = build_id_among(*image);
+        return 1;
+      },
+      &id);
+  return id;
+}
+
 int64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 void* map_pages(int64_t bytes) {
@@ -197,10 +266,20 @@ void avoid_huge_pages(void* start, int64_t bytes) {
   advise(start, bytes, kHugePageBytes, MADV_NOHUGEPAGE);
 }
 
+void expect_sparse_reads(const void* start, int64_t bytes) {
+  for (const int advice : {MADV_RANDOM, MADV_NOHUGEPAGE})
+    advise(const_cast<void*>(start), bytes, page_bytes(), advice);
+}
+
 std::optional<FileStatus> file_status(const std::filesystem::path& path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
   return status_from(status);
+}
+
+void create_private_folder(const std::filesystem::path& path) {
+  std::filesystem::path made;
+  for (const std::filesystem::path& part : path) mkdir((made /= part).c_str(), S_IRWXU);
 }
 
 void wait_for_later_file_time(int64_t changed) {
@@ -278,6 +357,17 @@ int64_t File::read_at(int64_t offset, int64_t count, void* to) const {
     return pread(static_cast<int>(handle_), static_cast<char*>(to) + done, count - done,
                  offset + done);
   });
+}
+
+std::shared_ptr<const std::byte> File::map(int64_t count) const {
+  void* start = mmap(nullptr, count, PROT_READ, MAP_SHARED, static_cast<int>(handle_), 0);
+  if (start == MAP_FAILED) throw_errno();
+  prefer_huge_pages(start, count);
+  return {static_cast<std::byte*>(start), [count](std::byte* pages) { munmap(pages, count); }};
+}
+
+void File::sync() {
+  if (fdatasync(static_cast<int>(handle_)) != 0) throw_errno();
 }
 
 void File::write(std::string_view bytes) {

@@ -44,6 +44,30 @@ TEST(Container, Version1WithItsOwnGroupAsTheMount) {
   EXPECT_EQ(limits.cores, 1);
 }
 
+TEST(Container, Version1WhicheverWayItsControllersAreSpelled) {
+  for (const std::string listed : {"cpu,cpuacct", "cpuacct,cpu"}) {
+    for (const std::string folder : {"cpu,cpuacct", "cpuacct,cpu", "cpu"}) {
+      const ContainerLimits limits =
+          limits_given("4:" + listed + ":/app", {{folder + "/app/cpu.cfs_quota_us", "300000"},
+                                                 {folder + "/app/cpu.cfs_period_us", "100000"}});
+      EXPECT_EQ(limits.cores, 3) << listed << " in " << folder;
+    }
+  }
+}
+
+TEST(Cores, HardwareThreadsShareOne) {
+  const std::filesystem::path root = testing::TempDir() + "cores" + std::to_string(getpid());
+  int cpu = 0;
+  for (const char* siblings : {"0,2", "1", "0,2", "3-4", "3-4"}) {
+    const auto folder =
+        root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu++)) / "topology";
+    std::filesystem::create_directories(folder);
+    std::ofstream(folder / "thread_siblings_list") << siblings << '\n';
+  }
+  EXPECT_EQ(read_cores(root, 6), (std::vector<int64_t>{0, 1, 0, 3, 3, 5}));
+  std::filesystem::remove_all(root);
+}
+
 TEST(Container, NoLimits) {
   const ContainerLimits limits = limits_given(
       "1:cpu:/\n0::/",

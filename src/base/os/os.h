@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace sard::os {
@@ -14,6 +15,8 @@ namespace sard::os {
 int64_t physical_memory();  // bytes
 // Those on which this thread may run.
 int64_t allowed_cores();
+// The same, where the hardware threads of one core count as one.
+int64_t allowed_physical_cores();
 // Of a core's data cache of level 1 or 2. Nothing if the system does not say.
 std::optional<int64_t> cache_bytes(int level);
 
@@ -45,6 +48,8 @@ std::shared_ptr<void> load_library(const std::filesystem::path& path);
 void* find_symbol(void* library, const char* name);
 // The real folder of the library or program that holds this code. Empty if it cannot be found.
 std::filesystem::path own_folder() noexcept;
+// Bytes that tell that library or program from any other build. Empty if the linker gave it none.
+std::string build_id();
 
 // Memory ------------------------------------------------------------------------------------------
 
@@ -61,6 +66,8 @@ inline constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 // misses.
 void prefer_huge_pages(void* start, int64_t bytes);
 void avoid_huge_pages(void* start, int64_t bytes);
+// For a part of a mapped file: no more of it is to become resident than is read.
+void expect_sparse_reads(const void* start, int64_t bytes);
 
 // Files -------------------------------------------------------------------------------------------
 
@@ -73,12 +80,16 @@ struct FileStatus {
   int64_t changed = 0;  // of the content or of anything else; no program can set it
   int64_t links = 0;
   std::filesystem::file_type type = std::filesystem::file_type::unknown;
+  bool others_may_write = true;  // users besides this one and the administrator
 
   bool operator==(const FileStatus&) const = default;
 };
 
 // Follows links. Nothing if there is no such file.
 std::optional<FileStatus> file_status(const std::filesystem::path& path);
+
+// Makes the folder, for this user alone, and any that lead to it. It does nothing where it cannot.
+void create_private_folder(const std::filesystem::path& path);
 
 // File times advance in ticks. This waits until a write would give the file a later time than
 // `changed`, which takes a few milliseconds if it has only just been written.
@@ -108,7 +119,11 @@ class File {
   // These return fewer bytes than `count` only at the end of the file.
   int64_t read(int64_t count, void* to);
   int64_t read_at(int64_t offset, int64_t count, void* to) const;
+  // Its first bytes, to be read, in pages that all processes share. The file must never change.
+  std::shared_ptr<const std::byte> map(int64_t count) const;
   void write(std::string_view bytes);
+  // Waits until what was written would survive a loss of power.
+  void sync();
   // Unlike the destructor, it reports what could not be written.
   void close();
 

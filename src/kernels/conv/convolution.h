@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/archive.h"
 #include "kernels/conv/regions.h"
 #include "kernels/gemm/gemm.h"
 
@@ -45,10 +46,8 @@ struct ConvolutionCall {
 };
 
 // A filter, rearranged for one method.
-class Convolution {
+class Convolution : public Archivable {
  public:
-  virtual ~Convolution() = default;
-
   virtual int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const = 0;
   // The output must not be empty. Its bits do not depend on the thread count.
   virtual void run(const ConvolutionCall& call) const = 0;

@@ -89,6 +89,12 @@ struct Variant {
   int64_t stride;
   void (*of_seven)(const Strip&);
   void (*of_eight)(const Strip&);
+
+  void transfer(Archive& archive) {
+    archive(taps, stride);
+    archive.address(of_seven);
+    archive.address(of_eight);
+  }
 };
 
 template <int kTaps, int kStride, bool kNarrow = false>
@@ -107,6 +113,8 @@ Variant variant_for(const WindowAxis& axis, int64_t channels) {
 
 class DepthwiseConvolution final : public LineConvolution {
  public:
+  SARD_ARCHIVABLE(DepthwiseConvolution, channels_, taps_, variant_, weights_, zeros_)
+
   explicit DepthwiseConvolution(const Filter& filter)
       : channels_(filter.groups),
         taps_(tap_count(filter.window)),

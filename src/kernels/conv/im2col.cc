@@ -18,6 +18,8 @@ std::vector<PackedMatrix> pack_for_im2col(const Filter& filter) {
 
 class Im2colConvolution final : public Convolution {
  public:
+  SARD_ARCHIVABLE(Im2colConvolution, inputs_, outputs_, groups_, weights_, depth_)
+
   explicit Im2colConvolution(const Filter& filter)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),

@@ -58,6 +58,8 @@ void list_offsets(int rank, const Extent& extent, const Step& step, int64_t* off
 
 class ImplicitGemm final : public Convolution {
  public:
+  SARD_ARCHIVABLE(ImplicitGemm, weights_, format_)
+
   explicit ImplicitGemm(PackedMatrix weights)
       : weights_(std::move(weights)), format_(row_format(weights_)) {}
 

@@ -49,6 +49,9 @@ Lanes lanes_for(const Filter& filter) {
 
 class Indirect final : public PixelConvolution {
  public:
+  SARD_ARCHIVABLE(Indirect, inputs_, outputs_, lanes_, joins_taps_, step_floats_, tap_steps_,
+                  passes_, panels_, weights_)
+
   explicit Indirect(const Filter& filter)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),

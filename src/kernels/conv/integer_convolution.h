@@ -9,6 +9,7 @@ namespace sard::kernels {
 
 class IntegerConvolution {
  public:
+  IntegerConvolution() = default;
   explicit IntegerConvolution(const ByteFilter& filter);
 
   // In bytes. The memory is aligned like a Buffer.
@@ -17,6 +18,10 @@ class IntegerConvolution {
   // Each pixel gives one row of the output. That is dense, not empty, and has no `row_scales`.
   void run(const Window& window, const ByteImages& images, const IntegerOutput& output,
            uint8_t* scratch, Threads threads) const;
+
+  void transfer(auto& archive) {
+    archive(method_, inputs_, joined_pixels_, zero_points_, filters_, sliding_weights_, winograd_);
+  }
 
  private:
   enum class Method : uint8_t { kPatches, kColumns, kDepthwise, kNarrowGroups, kWinograd };

@@ -76,6 +76,7 @@ struct IntegerWinograd {
   int64_t scratch_size(const Window& window, int64_t batch, Threads threads) const;
   void run(const Window& window, const ByteImages& images, const IntegerOutput& output,
            uint8_t* scratch, Threads threads) const;
+  void transfer(auto& archive) { archive(inputs, outputs, weights); }
 
   int64_t inputs;
   int64_t outputs;

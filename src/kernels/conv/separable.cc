@@ -9,12 +9,14 @@ namespace {
 // A Finish with a bias of its own.
 class Stage {
  public:
+  Stage() = default;
   Stage(const Finish& finish, int64_t channels)
       : bias_(channels, 0.0F), activation_(finish.activation) {
     if (finish.bias != nullptr) std::copy_n(finish.bias, channels, bias_.data());
   }
 
   Epilogue epilogue() const { return {.bias = bias_.data(), .activation = activation_}; }
+  void transfer(Archive& archive) { archive(bias_, activation_); }
 
  private:
   Array<float> bias_;
@@ -27,6 +29,9 @@ PackedMatrix arrange_pointwise(const MatrixView& weights, const Filter& filter) 
 
 class SeparableConvolution final : public Convolution {
  public:
+  SARD_ARCHIVABLE(SeparableConvolution, channels_, expansion_, projection_, after_expansion_,
+                  before_projection_, depthwise_)
+
   explicit SeparableConvolution(const Separable& parts)
       : channels_(parts.filter.groups),
         expansion_(arrange_pointwise(parts.expansion, parts.filter)),

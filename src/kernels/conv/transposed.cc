@@ -58,6 +58,8 @@ struct Bands {
 
 class TransposedConvolution final : public Convolution {
  public:
+  SARD_ARCHIVABLE(TransposedConvolution, outputs_, weights_)
+
   explicit TransposedConvolution(const Filter& filter)
       : outputs_(filter.outputs), weights_(arrange(filter)) {}
 

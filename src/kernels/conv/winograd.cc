@@ -110,6 +110,9 @@ Array<float> transform_weights(const FlatFilter& filter) {
 
 class WinogradConvolution final : public Convolution {
  public:
+  SARD_ARCHIVABLE(WinogradConvolution, inputs_, depth_, outputs_, weights_, plain_, guard_.credit,
+                  guard_.hazard, zeros_, origins_, targets_)
+
   WinogradConvolution(const Filter& filter, const FlatFilter& flat, WinogradGuard guard)
       : inputs_(filter.inputs),
         depth_(flat.inputs),

@@ -32,6 +32,8 @@ PackedMatrix transform_weights(const FlatFilter& filter) {
 
 class RoundedWinograd final : public Convolution {
  public:
+  SARD_ARCHIVABLE(RoundedWinograd, inputs_, outputs_, weights_, format_, zeros_)
+
   RoundedWinograd(const Filter& filter, PackedMatrix weights)
       : inputs_(filter.inputs),
         outputs_(filter.outputs),

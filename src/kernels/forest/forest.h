@@ -18,6 +18,7 @@ class Forest {
   // Gives `count` rows, at most kKeyGroup, from `first` on: floats or doubles, as the source said.
   using RowReader = FunctionRef<const void*(int64_t first, int64_t count)>;
 
+  Forest() = default;
   // Throws if the splits form a loop.
   explicit Forest(ForestSource source);
 
@@ -33,6 +34,10 @@ class Forest {
   // that gets no vote totals zero.
   double* score(RowReader read, int64_t row_stride, int64_t rows, std::byte* scratch) const;
 
+  void transfer(auto& archive) {
+    archive(keys_, ranked_, walked_, tree_count_, target_count_, aggregate_);
+  }
+
  private:
   int64_t totals_bytes(int64_t rows) const;
   int64_t keys_bytes(int64_t rows) const;
@@ -40,9 +45,9 @@ class Forest {
   ForestKeys keys_;
   RankedForest ranked_;  // the first of the trees
   WalkedForest walked_;  // all of them
-  int64_t tree_count_;
-  int64_t target_count_;
-  Aggregate aggregate_;
+  int64_t tree_count_ = 0;
+  int64_t target_count_ = 0;
+  Aggregate aggregate_ = Aggregate::kSum;
 };
 
 }  // namespace sard::kernels

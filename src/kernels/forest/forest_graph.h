@@ -70,6 +70,10 @@ class Ballot {
     }
   }
 
+  void transfer(auto& archive) {
+    archive(votes_.starts, votes_.targets, votes_.weights, aggregate_, dense_width_);
+  }
+
  private:
   LeafVotes votes_;
   Aggregate aggregate_ = Aggregate::kSum;

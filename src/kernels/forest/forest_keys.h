@@ -60,6 +60,8 @@ class SortedKeys {
     return static_cast<int32_t>(result);
   }
 
+  void transfer(auto& archive) { archive(keys_, size_); }
+
  private:
   std::vector<uint32_t> keys_;  // padded to a power of two
   int32_t size_ = 0;
@@ -85,6 +87,10 @@ class ForestKeys {
   // A group's keys. If `count` is less than a group, the last row is repeated.
   void encode_group(const void* rows, int64_t stride, int64_t count, uint32_t* keys) const;
 
+  void transfer(auto& archive) {
+    archive(features_, positions_, column_count_, feature_count_, doubles_);
+  }
+
  private:
   struct Feature {
     int32_t index = 0;
@@ -94,6 +100,10 @@ class ForestKeys {
     SortedKeys categories;
     // A double's key is its place among the values that it is compared with.
     std::vector<double> landmarks;
+
+    void transfer(auto& archive) {
+      archive(index, ascending, descending, first_category_column, categories, landmarks);
+    }
   };
 
   // The key of the greatest feature value that is not above a number, and whether they are equal.

@@ -42,6 +42,12 @@ class RankedForest {
   void score_groups(const uint32_t* keys, int64_t column_count, int64_t groups, double* totals,
                     int64_t target_count, std::byte* scratch) const;
 
+  void transfer(auto& archive) {
+    archive(columns_, byte_column_count_, block_rows_, trees_, steps_, weights_, leaf_numbers_,
+            ballot_);
+    archive.address(sweep_);
+  }
+
  private:
   // A column of keys becomes several of bytes: one per 255 thresholds, or per seven categories.
   struct Column {
@@ -50,6 +56,10 @@ class RankedForest {
     int32_t byte_columns = 0;
     bool categories = false;
     SortedKeys thresholds;
+
+    void transfer(auto& archive) {
+      archive(key_column, first_byte_column, byte_columns, categories, thresholds);
+    }
   };
   struct Tree {
     int64_t first_step;

@@ -36,6 +36,8 @@ class WalkedForest {
   void score_groups(const uint32_t* keys, int64_t column_count, int64_t groups, int64_t first_tree,
                     double* totals, int64_t target_count) const;
 
+  void transfer(auto& archive) { archive(small_nodes_, wide_nodes_, trees_, weights_, ballot_); }
+
  private:
   struct Entrance {
     uint32_t node;

@@ -52,6 +52,12 @@ struct PackedMatrix {
   int64_t scale_block = kScaleBlock;
 
   explicit operator bool() const { return kernel != nullptr; }
+  // Not for a view.
+  void transfer(auto& archive) {
+    archive.address(kernel);
+    archive(depth, columns, panel_bytes, storage, parameters, taps, scale_block);
+    panels = storage.data();
+  }
 };
 
 // For a matrix that is used many times. It chooses the microkernel.

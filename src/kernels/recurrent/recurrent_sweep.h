@@ -36,6 +36,8 @@ class SweptWeights {
   // `scratch` is aligned like a Buffer.
   void run(const Sequence& sequence, float* scratch) const;
 
+  void transfer(auto& archive) { archive(cell_, size_, packed_); }
+
  private:
   Cell cell_ = Cell::kLstm;
   int64_t size_ = 0;

@@ -23,6 +23,8 @@ class PointSet {
   // squared differences, as the shortcut through a matrix product cancels for near points.
   void measure(const float* rows, int64_t count, std::optional<float> gamma, float* results) const;
 
+  void transfer(auto& archive) { archive(panels_, padded_count_, depth_); }
+
  private:
   Array<float> panels_;  // [panel][depth][point]
   int64_t padded_count_ = 0;

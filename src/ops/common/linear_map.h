@@ -35,6 +35,8 @@ class LinearMap {
   void apply_backwards(const T* x, int64_t x_stride, int64_t rows, OutputRows<T> y,
                        const T* bias = nullptr, Threads threads = {}) const;
 
+  void transfer(auto& archive) { archive(depth_, columns_, elements_, quantized_); }
+
  private:
   int64_t depth_ = 0;
   int64_t columns_ = 0;

@@ -10,6 +10,15 @@ constexpr size_t kIterationInput = 0;
 constexpr size_t kConditionInput = 1;
 constexpr size_t kFirstStateInput = 2;
 
+// By the shape rule, which runs only at load.
+struct Learnt {
+  Shape iteration_shape;
+  std::vector<Type> state_types;
+  std::vector<SliceShape> slice_shapes;
+
+  void transfer(Archive& archive) { archive(iteration_shape, state_types, slice_shapes); }
+};
+
 // A scan output, whose length is not known until the loop ends.
 class SliceStack {
  public:
@@ -55,7 +64,10 @@ class Loop final : public Operator {
  public:
   explicit Loop(const NodeInfo& node)
       : body_(node.subgraph("body")),
-        state_count_(std::max(node.input_types.size(), kFirstStateInput) - kFirstStateInput) {}
+        state_count_(std::max(node.input_types.size(), kFirstStateInput) - kFirstStateInput),
+        learnt_(node.attributes.parameters<Learnt>()) {}
+
+  void remember(Attributes& attributes) const override { attributes.set_parameters(learnt_); }
 
   void infer(ShapeContext& context) const override {
     // Some exporters declare the iteration number as a list of one, and use it so.
@@ -63,9 +75,9 @@ class Loop final : public Operator {
     if (!body.inputs().empty()) {
       const std::optional<Dims>& declared =
           body.value(body.inputs()[kIterationInput]).declared.shape;
-      iteration_shape_ = declared && declared->rank() == 1 ? Shape{1} : Shape();
+      learnt_.iteration_shape = declared && declared->rank() == 1 ? Shape{1} : Shape();
     }
-    std::vector<ValueInfo> inputs = {{{DType::kInt64}, to_dims(iteration_shape_)},
+    std::vector<ValueInfo> inputs = {{{DType::kInt64}, to_dims(learnt_.iteration_shape)},
                                      {{DType::kBool}, Dims()}};
     if (context.has_input(kConditionInput)) inputs.back() = context.info(kConditionInput);
     for (size_t index = 0; index < state_count_; ++index) {
@@ -76,16 +88,18 @@ class Loop final : public Operator {
                  "it has {} outputs, but its body gives only {} besides the condition",
                  context.output_count(), results.size() - 1);
 
-    state_types_.resize(state_count_);
+    learnt_.state_types.resize(state_count_);
     for (size_t index = 0; index < state_count_; ++index) {
-      state_types_[index] = results[1 + index].type;
-      set_info(context, index, {state_types_[index], inputs[kFirstStateInput + index].shape});
+      learnt_.state_types[index] = results[1 + index].type;
+      set_info(context, index,
+               {learnt_.state_types[index], inputs[kFirstStateInput + index].shape});
     }
-    slice_shapes_.resize(std::max(context.output_count(), state_count_) - state_count_);
-    for (size_t index = 0; index < slice_shapes_.size(); ++index) {
+    learnt_.slice_shapes.resize(std::max(context.output_count(), state_count_) - state_count_);
+    for (size_t index = 0; index < learnt_.slice_shapes.size(); ++index) {
       const size_t output = state_count_ + index;
       const ValueInfo& slice = results[1 + output];
-      std::optional<Dims> shape = slice_shapes_[index].learn(context, body_, 1 + output, slice);
+      std::optional<Dims> shape =
+          learnt_.slice_shapes[index].learn(context, body_, 1 + output, slice);
       if (shape) shape->insert(0, Dim());
       set_info(context, output, {slice.type, shape});
     }
@@ -97,8 +111,8 @@ class Loop final : public Operator {
                                        : std::numeric_limits<int64_t>::max();
     const size_t first_slice = 1 + state_count_;
     Iterations iterations(context.subgraph(body_), kFirstStateInput + state_count_,
-                          first_slice + slice_shapes_.size(), carried());
-    Value number = Tensor(DType::kInt64, iteration_shape_);
+                          first_slice + learnt_.slice_shapes.size(), carried());
+    Value number = Tensor(DType::kInt64, learnt_.iteration_shape);
     // Owned, so that a body that hands it on shares it instead of copying it.
     const Value first_condition = context.has_input(kConditionInput)
                                       ? context.input(kConditionInput).retained()
@@ -111,7 +125,7 @@ class Loop final : public Operator {
 
     // The body's condition counts even if the node has none. The standard ignores it then, but
     // onnxscript writes `break` in a `for` loop this way, and other engines stop too.
-    std::vector<SliceStack> stacks(slice_shapes_.size());
+    std::vector<SliceStack> stacks(learnt_.slice_shapes.size());
     int64_t iteration = 0;
     for (; iteration < max_iterations && holds(iterations.input(kConditionInput).tensor());
          ++iteration) {
@@ -125,15 +139,16 @@ class Loop final : public Operator {
 
     for (size_t index = 0; index < state_count_; ++index) {
       const Value& state = iterations.input(kFirstStateInput + index);
-      SARD_REQUIRE(!state.is_none() || state_types_[index].optional || !context.has_output(index),
-                   "it made no iteration, so output {} would be an empty optional instead of {}",
-                   index, state_types_[index]);
+      SARD_REQUIRE(
+          !state.is_none() || learnt_.state_types[index].optional || !context.has_output(index),
+          "it made no iteration, so output {} would be an empty optional instead of {}", index,
+          learnt_.state_types[index]);
       context.set_output(index, state);
     }
     for (size_t index = 0; index < stacks.size(); ++index) {
-      context.set_output(state_count_ + index, iteration > 0
-                                                   ? stacks[index].finish()
-                                                   : no_slices(context, slice_shapes_[index]));
+      context.set_output(
+          state_count_ + index,
+          iteration > 0 ? stacks[index].finish() : no_slices(context, learnt_.slice_shapes[index]));
     }
   }
 
@@ -154,10 +169,7 @@ class Loop final : public Operator {
 
   size_t body_;
   size_t state_count_;
-  // Learnt by the shape rule, which runs only at load.
-  mutable Shape iteration_shape_;
-  mutable std::vector<Type> state_types_;
-  mutable std::vector<SliceShape> slice_shapes_;
+  mutable Learnt learnt_;
 };
 
 SARD_OPERATORS(

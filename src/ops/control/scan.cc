@@ -5,10 +5,23 @@
 namespace sard::ops::scan_op {
 
 // The body takes (states..., slices...) and gives (states..., slices...).
+struct Learnt {
+  std::vector<SliceShape> slice_shapes;
+
+  void transfer(Archive& archive) { archive(slice_shapes); }
+};
+
 class ScanBase : public Operator {
+ public:
+  void remember(Attributes& attributes) const override {
+    attributes.set_parameters(Learnt{slice_shapes_});
+  }
+
  protected:
   ScanBase(const NodeInfo& node, size_t first_input, std::string_view directions)
-      : body_(node.subgraph("body")), first_state_(first_input) {
+      : body_(node.subgraph("body")),
+        first_state_(first_input),
+        slice_shapes_(node.attributes.parameters<Learnt>().slice_shapes) {
     const int64_t available = std::ssize(node.input_types) - static_cast<int64_t>(first_input);
     const int64_t scanned = node.attributes.get_int("num_scan_inputs");
     SARD_REQUIRE(scanned >= 1 && scanned <= available,

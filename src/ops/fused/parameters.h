@@ -75,6 +75,10 @@ struct AttentionParameters {
   bool zeroes_nan_rows = false;
   int64_t group = 1;  // times that each head of the keys and values is repeated
 
+  void transfer(auto& archive) {
+    for (Shape& perm : input_perms) archive(perm);
+    archive(output_perm, scale, zeroes_nan_rows, group);
+  }
   // Whether each key's and each value's elements are neighbours.
   bool has_whole_rows() const {
     const int last = output_perm.rank() - 1;

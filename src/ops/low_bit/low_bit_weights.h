@@ -24,6 +24,7 @@ void require_weight_shapes(const kernels::LowBitShape& shape,
 
 class LowBitWeights {
  public:
+  LowBitWeights() = default;
   // The parts' shapes must have been accepted, and there must be levels.
   LowBitWeights(const kernels::LowBitShape& shape, const WeightParts<const Tensor*>& parts,
                 Precision precision);
@@ -34,10 +35,12 @@ class LowBitWeights {
   void multiply(const float* a, int64_t rows, float* c, const kernels::Epilogue& epilogue,
                 Threads threads, std::byte* scratch) const;
 
+  void transfer(auto& archive) { archive(depth_, matrix_, places_); }
+
  private:
   void regroup(const kernels::LowBitSource& source, const int32_t* groups, Precision precision);
 
-  int64_t depth_;
+  int64_t depth_ = 0;
   kernels::PackedMatrix matrix_;
   // With groups, the rows are sorted into whole blocks: where each one went.
   Array<int64_t> places_;

@@ -17,6 +17,8 @@ class Predictor final : public Operator {
         read_width_(element_size(row_type(node))),
         scores_output_(form_.labels ? 1 : 0) {}
 
+  void remember(Attributes& attributes) const override { scorer_->remember(form_, attributes); }
+
   void infer(ShapeContext& context) const override {
     if (form_.labels) context.set_type(0, {form_.labels->type()});
     Dims shape = sparse_ ? Dims{context.shape(1, 1, "ends")[0], *context.value(2).data<int64_t>()}

@@ -10,6 +10,8 @@
 
 namespace sard::ops {
 
+struct ScoreForm;
+
 // The part that differs between kinds of model.
 class Scorer {
  public:
@@ -29,6 +31,8 @@ class Scorer {
   // itself writes `classes`; otherwise the highest score wins.
   virtual double* score(FeatureRows& rows, std::byte* scratch, int32_t* classes) const = 0;
   virtual bool elects() const { return false; }
+  // As Operator's.
+  virtual void remember(const ScoreForm& /*form*/, Attributes& /*attributes*/) const {}
 };
 
 // What a two-class model with one raw score s gives for the first class.

@@ -11,9 +11,24 @@ namespace sard::ops::tree_ensemble_op {
 using kernels::Aggregate;
 using kernels::ForestSource;
 
+struct PreparedTrees {
+  kernels::Forest forest;
+  ScoreForm form;
+
+  void transfer(Archive& archive) {
+    archive(forest, form.labels, form.offsets, form.first_class, form.transform);
+  }
+};
+
 class TreeScorer final : public Scorer {
  public:
   explicit TreeScorer(ForestSource source) : forest_(std::move(source)) {}
+  explicit TreeScorer(kernels::Forest forest) : forest_(std::move(forest)) {}
+
+  void remember(const ScoreForm& form, Attributes& attributes) const override {
+    attributes = {};
+    attributes.set_parameters(PreparedTrees{forest_, form});
+  }
 
   void require_width(int64_t width) const override {
     SARD_REQUIRE(width >= forest_.feature_count(), "X has {} features, but the trees read {}",
@@ -121,6 +136,13 @@ std::unique_ptr<Operator> make_ensemble(const NodeInfo& node) {
                                     PostTransform::kProbit)});
 }
 
+template <Factory* kFromAttributes>
+std::unique_ptr<Operator> make_trees(const NodeInfo& node) {
+  auto [forest, form] = node.attributes.parameters<PreparedTrees>();
+  if (forest.target_count() == 0) return kFromAttributes(node);
+  return make_predictor(node, std::make_unique<TreeScorer>(std::move(forest)), std::move(form));
+}
+
 #define SARD_NUMBERED_TREE_ATTRIBUTES                                               \
   "base_values:floats, base_values_as_tensor:tensor, nodes_falsenodeids:ints, "     \
   "nodes_featureids:ints, nodes_hitrates:floats, nodes_hitrates_as_tensor:tensor, " \
@@ -134,14 +156,14 @@ constexpr OperatorDef kClassifier = classifier_definition(
     "class_ids:ints, class_nodeids:ints, class_treeids:ints, class_weights:floats, "
     "class_weights_as_tensor:tensor, classlabels_int64s:ints, "
     "classlabels_strings:strings",
-    make_classifier);
+    make_trees<make_classifier>);
 
 constexpr OperatorDef kRegressor = regressor_definition(
     "TreeEnsembleRegressor",
     SARD_NUMBERED_TREE_ATTRIBUTES
     "aggregate_function:string, n_targets:int, target_ids:ints, target_nodeids:ints, "
     "target_treeids:ints, target_weights:floats, target_weights_as_tensor:tensor",
-    make_regressor);
+    make_trees<make_regressor>);
 
 constexpr OperatorDef kEnsemble = {
     .name = "TreeEnsemble",
@@ -157,7 +179,7 @@ constexpr OperatorDef kEnsemble = {
         "nodes_trueleafs:ints, nodes_truenodeids:ints, post_transform:int, "
         "tree_roots:ints",
     .traits = kWidensHalves,
-    .create = make_ensemble};
+    .create = make_trees<make_ensemble>};
 
 SARD_OPERATORS(kClassifier, kRegressor, kEnsemble)
 

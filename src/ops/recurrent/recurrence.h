@@ -24,6 +24,8 @@ struct CellWeights {
   LinearMap<T> recurrence;
   LinearMap<T> last_recurrence;  // if the last gate is split off
   kernels::SweptWeights swept;   // R again, for a batch of one; may be empty
+
+  void transfer(Archive& archive) { archive(input, recurrence, last_recurrence, swept); }
 };
 
 // One time step of neighbouring batch entries in one direction.

@@ -212,6 +212,16 @@ void require_supported(const Graph& graph, const Registry& registry) {
        list);
 }
 
+void create_operators(Graph& graph, const Registry& registry) {
+  for (const NodeId id : graph.sorted_nodes()) {
+    Node& node = graph.node(id);
+    node.signature = registry.find(node.domain, node.op_type, node.opset);
+    SARD_REQUIRE(node.signature, "there is no operator for {}", describe(node));
+    create_operator(node, input_types_of(graph, node));
+    for (const Subgraph& subgraph : node.subgraphs) create_operators(*subgraph.graph, registry);
+  }
+}
+
 void name_unknown_dims(ValueInfo& info, PassContext& context) {
   if (!info.shape) return;
   for (Dim& dim : *info.shape) {

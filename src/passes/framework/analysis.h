@@ -15,6 +15,9 @@ void analyze(Graph& graph, PassContext& context);
 // analyses. A shape rule's refusal is left for the run to report if `may_not_run`.
 void analyze_node(Graph& graph, NodeId id, PassContext& context, bool may_not_run);
 
+// For a graph whose values have their `info` already. Subgraphs are included.
+void create_operators(Graph& graph, const Registry& registry);
+
 // Gives each unknown dimension a symbol of its own.
 void name_unknown_dims(ValueInfo& info, PassContext& context);
 
