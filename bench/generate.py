@@ -6,7 +6,6 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import onnx
 import onnxruntime_genai as genai
 from llama_peer import load_llama
 from models import genai_path
+from peak import bandwidth
 from timing import SETTLE_SECONDS, cpu_name
 
 import sard
@@ -71,14 +71,6 @@ def rates(engine: Engine, random: np.random.Generator) -> list[float]:
             1 / np.median(seconds_between(engine(fresh_prompt(length, random), STEPS))[1:])
         )
     return found
-
-
-def bandwidth(threads: int) -> float:
-    """The bytes a second that so many threads read from memory."""
-    parts = np.ones((threads, 2**30 // threads), np.uint8)
-    with ThreadPoolExecutor(threads) as pool:
-        passes = (list(pool.map(np.max, parts)) for _ in range(7))
-        return float(parts.size / np.median(seconds_between(passes)))
 
 
 def bytes_for_a_token(folder: Path, weights: str, length: int) -> float:

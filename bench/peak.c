@@ -37,3 +37,18 @@ int64_t multiply_add(int64_t steps) {
   for (int lane = 0; lane < VECTOR_BYTES / 4; ++lane) opaque = sum[lane] > 0 ? 0.5F : 0.25F;
   return steps * CHAINS * (VECTOR_BYTES / 4) * 2;
 }
+
+// Reads from four places at once, as a product of one row does.
+float read_memory(const void* start, int64_t bytes) {
+  const Vector* vectors = start;
+  const int64_t count = bytes / VECTOR_BYTES / 4;
+  Vector sums[4] = {{0}};
+  for (int64_t at = 0; at < count; ++at) {
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) {
+      __builtin_prefetch((const char*)(vectors + part * count + at) + 2048);
+      sums[part] += vectors[part * count + at];
+    }
+  }
+  return (sums[0] + sums[1] + sums[2] + sums[3])[0];
+}

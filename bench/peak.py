@@ -4,11 +4,15 @@ import ctypes
 import functools
 import json
 import math
+import statistics
 import subprocess
 import tempfile
+import timeit
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 from models import Feeds
 
@@ -36,15 +40,32 @@ MULTIPLY_ADDS: dict[str, Callable[[list[Shape], Shape], int]] = {
 
 
 @functools.cache
-def peak_loop() -> tuple[Callable[[], int], int]:
-    """A call that keeps one core's arithmetic units full, and the operations that it does."""
+def compiled_loops() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "peak.so"
         flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
         subprocess.run(
             ["cc", *flags, Path(__file__).with_name("peak.c"), "-o", library], check=True
         )
-        function = ctypes.CDLL(str(library)).multiply_add
+        return ctypes.CDLL(str(library))
+
+
+def bandwidth(threads: int) -> float:
+    """The bytes a second that so many threads read from memory."""
+    read = compiled_loops().read_memory
+    read.argtypes = [ctypes.c_void_p, ctypes.c_int64]
+    memory, share = np.ones(2**30 + 64, np.uint8), 2**30 // threads
+    first = memory.ctypes.data + -memory.ctypes.data % 64
+    starts = [first + share * thread for thread in range(threads)]
+    with ThreadPoolExecutor(threads) as pool:
+        times = timeit.repeat(lambda: list(pool.map(read, starts, [share] * threads)), number=1)
+    return 2**30 / statistics.median(times)
+
+
+@functools.cache
+def peak_loop() -> tuple[Callable[[], int], int]:
+    """A call that keeps one core's arithmetic units full, and the operations that it does."""
+    function = compiled_loops().multiply_add
     function.argtypes = [ctypes.c_int64]
     function.restype = ctypes.c_int64
     return functools.partial(function, STEPS), function(STEPS)

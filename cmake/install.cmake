@@ -10,6 +10,7 @@ install(TARGETS sard EXPORT SardTargets
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS sard_cli RUNTIME COMPONENT runtime)
+install(TARGETS sard_ort LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/sard-onnxruntime COMPONENT runtime)
 if(TARGET sard_codecs)
   install(TARGETS sard_codecs LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()

@@ -19,14 +19,25 @@ set_target_properties(sard_python PROPERTIES
 target_link_options(sard_python PRIVATE LINKER:--disable-new-dtags)
 
 # Links, so that an edit to a Python file needs no build.
-file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sard
-  sard/*.py sard/*.pyi sard/py.typed sard/compat)
-file(MAKE_DIRECTORY ${package})
+file(REMOVE_RECURSE ${package}/compat)
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sard
+  sard/*.py sard/*.pyi sard/py.typed sard/compat/site/PKG-INFO sard/compat/site/*.txt)
 foreach(name IN LISTS python_files)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sard/${name} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/src ${package}/lib SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/cli ${package}/bin SYMBOLIC)
 
+# onnxruntime-genai looks for the library in the package that stands for ONNX Runtime's.
+set(for_genai compat/site/onnxruntime/capi)
+add_dependencies(sard_python sard_ort)
+file(CREATE_LINK ${package}/lib/sard-onnxruntime/libonnxruntime.so.1
+  ${package}/${for_genai}/libonnxruntime.so.1 SYMBOLIC)
+
 # scikit-build-core adds the Python files.
 install(TARGETS sard_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS sard_ort LIBRARY DESTINATION ${for_genai} COMPONENT python EXCLUDE_FROM_ALL
+  NAMELINK_SKIP)

@@ -10,7 +10,7 @@ file(GLOB os_sources CONFIGURE_DEPENDS base/os/${system}.cc base/os/${system}_te
 if(NOT os_sources)
   message(FATAL_ERROR "Sard has no src/base/os/${system}.cc, so it does not run on this system")
 endif()
-list(FILTER sources EXCLUDE REGEX "/src/(base/os|tables)/[^/]+$")
+list(FILTER sources EXCLUDE REGEX "/src/(base/os|ort|tables)/[^/]+$")
 list(APPEND sources ${os_sources})
 set(test_sources ${sources})
 list(FILTER test_sources INCLUDE REGEX "_test\\.cc$")
@@ -81,6 +81,7 @@ target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
 
 add_subdirectory(tables)
+add_subdirectory(ort)
 
 if(SARD_IMAGE_MODULE)
   add_subdirectory(codecs)

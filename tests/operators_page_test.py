@@ -1,7 +1,10 @@
 import runpy
 from pathlib import Path
 
+import pytest
 
-def test_page_is_current():
-    tool = runpy.run_path(str(Path(__file__).parent.parent / "tools" / "operators_page.py"))
+
+@pytest.mark.parametrize("name", ["operators_page.py", "ort_functions_page.py"])
+def test_page_is_current(name):
+    tool = runpy.run_path(str(Path(__file__).parent.parent / "tools" / name))
     assert tool["PAGE"].read_text() == tool["page"](), "run ./dev docs"

@@ -12,7 +12,7 @@ LAYERS = (
 ).split()
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone. They link a copy of what is shared with them.
-INTERFACES = ("include", "src/tables", "python", "cli", "examples")
+INTERFACES = ("include", "src/tables", "src/ort", "python", "cli", "examples")
 SHARED_WITH_INTERFACES = ("base/os/os.h", "base/output_file.h")
 
 # Only src/base/os/ includes the operating system's headers. Tests and examples may too.
@@ -52,7 +52,7 @@ def violations(root: Path) -> Iterator[str]:
             yield f"src/{layer} is not in the list of layers"
             continue
         for path, first, header in includes(folder):
-            if first in (*LAYERS[LAYERS.index(layer) + 1 :], "tables"):
+            if first in (*LAYERS[LAYERS.index(layer) + 1 :], "tables", "ort"):
                 yield f"{path.relative_to(root)} includes {header}, which is above {layer}"
             elif (owner := LAYER_OF_LIBRARY.get(first, layer)) != layer:
                 yield f"{path.relative_to(root)} includes {header}, which only {owner} may"

@@ -245,6 +245,13 @@ SARD_API SardStatus sard_options_fix_dim(SardOptions* options, const char* name,
 // The same by ONNX's denotation, such as "DATA_BATCH", for dimensions whose name is not fixed.
 SARD_API SardStatus sard_options_fix_denoted_dim(SardOptions* options, const char* denotation,
                                                  int64_t size);
+// Takes the tensor in the place of the main graph's initializer of this name, type and shape, whose
+// external data is then not needed. The tensor's elements must last until sessions have loaded.
+SARD_API SardStatus sard_options_replace_initializer(SardOptions* options, const char* name,
+                                                     const SardValue* tensor, int must_exist);
+// One of ONNX Runtime's. It fails for those that Sard cannot honour: see docs/migrating.md.
+SARD_API SardStatus sard_options_set_config_entry(SardOptions* options, const char* key,
+                                                  const char* value);
 // Runs then time each node of the main graph, for sard_session_take_profile.
 SARD_API SardStatus sard_options_enable_profiling(SardOptions* options);
 
@@ -253,6 +260,9 @@ SARD_API SardStatus sard_options_enable_profiling(SardOptions* options);
 typedef struct SardOpTable SardOpTable;
 SARD_API SardStatus sard_options_register_ops(SardOptions* options, const SardOpTable* table);
 SARD_API SardStatus sard_options_load_plugin(SardOptions* options, const char* path);
+
+// From now on, the random nodes that are loaded without a seed get theirs from this one.
+SARD_API void sard_set_seed(int64_t seed);
 
 // `options` may be NULL. Neither they nor the file or bytes are needed afterwards.
 SARD_API SardStatus sard_session_load(const char* path, const SardOptions* options,

@@ -331,6 +331,12 @@ class Options {
   Options& fix_denoted_dim(const std::string& denotation, int64_t size) {
     return set(sard_options_fix_denoted_dim, denotation.c_str(), size);
   }
+  Options& replace_initializer(const std::string& name, ValueRef tensor, bool must_exist = true) {
+    return set(sard_options_replace_initializer, name.c_str(), tensor.handle(), must_exist ? 1 : 0);
+  }
+  Options& set_config_entry(const std::string& key, const std::string& value) {
+    return set(sard_options_set_config_entry, key.c_str(), value.c_str());
+  }
   Options& enable_profiling() { return set(sard_options_enable_profiling); }
   Options& load_plugin(const std::filesystem::path& path) {
     return set(sard_options_load_plugin, path.c_str());

@@ -63,7 +63,6 @@ void bind_options(nb::module_& module) {
       .def("set_threads", [](Options& options, int threads) { options.set_threads(threads); })
       .def("set_memory_limit",
            [](Options& options, int64_t bytes) { options.set_memory_limit(bytes); })
-      .def("set_spinning", [](Options& options, bool spin) { options.set_spinning(spin); })
       .def("set_cache_folder", set_text<&Options::set_cache_folder>)
       .def("set_cache_limit",
            [](Options& options, int64_t bytes) { options.set_cache_limit(bytes); })
@@ -78,6 +77,16 @@ void bind_options(nb::module_& module) {
       .def("add_output", set_text<&Options::add_output>)
       .def("fix_dim", set_size<&Options::fix_dim>)
       .def("fix_denoted_dim", set_size<&Options::fix_denoted_dim>)
+      .def("set_config_entry",
+           [](Options& options, nb::handle key, nb::handle value) {
+             options.set_config_entry(text_from_python(key), text_from_python(value));
+           })
+      .def(
+          "replace_initializer",
+          [](Options& options, nb::handle name, const HeldValue& tensor, bool must_exist) {
+            options.replace_initializer(text_from_python(name), tensor.value, must_exist);
+          },
+          nb::keep_alive<1, 3>())
       .def("load_plugin", set_text<&Options::load_plugin>)
       .def("register_op", register_python_op);
   nb::class_<RunOptions>(module, "RunOptions")
@@ -99,6 +108,8 @@ NB_MODULE(_native, module) {
   nb::object error_classes = nb::module_::import_("sard.errors").attr("ERROR_OF_STATUS");
   nb::register_exception_translator(translate_error, error_classes.release().ptr());
   module.def("version", sard_version);
+  module.def("set_seed", sard_set_seed,
+             "Seeds the random nodes that are loaded from now on without a seed.");
   module.def("operators", operator_list);
   module.def("devices", device_list);
   bind_options(module);

@@ -2,6 +2,7 @@
 
 from sard import _native
 from sard import compat as compat
+from sard._native import set_seed
 from sard.custom_ops import get_include
 from sard.errors import (
     FileError,
@@ -80,4 +81,5 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",
+    "set_seed",
 ]

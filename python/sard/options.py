@@ -2,23 +2,21 @@
 
 import enum
 import os
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from sard import _native, config_entries
 from sard.custom_ops import PythonOp
 from sard.errors import InvalidArgument, Unsupported
 from sard.ort_tuning import ExecutionMode, ExecutionOrder
+from sard.ort_value import OrtValue
 
 Path = str | os.PathLike[str]
 PRECISIONS = ("fp32", "bf16", "fp16", "fast")  # in the order of SardPrecision
-_WEIGHTS_FROM_OUTSIDE = (
-    "Sard takes weights only from the model and its external data; save them there, or list them "
-    "among the graph's inputs and feed them"
-)
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -75,6 +73,7 @@ class SessionOptions:
     _custom_ops: tuple[bytes | PythonOp, ...] = field(default=(), repr=False)
     _fixed_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
     _denoted_dims: Mapping[str, int] = field(default_factory=dict, repr=False)
+    _initializers: Mapping[str, tuple[NDArray[Any], bool]] = field(default_factory=dict, repr=False)
     _config_entries: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
@@ -99,19 +98,28 @@ class SessionOptions:
 
     def add_session_config_entry(self, key: str, value: str, /) -> None:
         """Raises `Unsupported` for an entry that would change results and cannot be honoured."""
-        config_entries.require_supported(key, value)
+        config_entries.require_text(key, value)
+        _native.Options().set_config_entry(key, value)
         self._config_entries = {**self._config_entries, key: value}
 
     def get_session_config_entry(self, key: str, /) -> str:
         return config_entries.look_up(self._config_entries, key)
 
-    def add_initializer(self, name: str, value: object, /) -> None:
-        """Raises `Unsupported`."""
-        raise Unsupported(_WEIGHTS_FROM_OUTSIDE)
+    def add_initializer(self, name: str, value: OrtValue, /) -> None:
+        """Takes the place of a model's initializer of this name, if it has one."""
+        self._replace_initializer(name, value, False)
 
-    def add_external_initializers(self, names: Sequence[str], values: object, /) -> None:
-        """Raises `Unsupported`."""
-        raise Unsupported(_WEIGHTS_FROM_OUTSIDE)
+    def add_external_initializers(
+        self, names: Sequence[str], values: Sequence[OrtValue], /
+    ) -> None:
+        """The same for initializers that the model must have. Their external data is not read."""
+        for name, value in zip(names, values, strict=True):
+            self._replace_initializer(name, value, True)
+
+    def _replace_initializer(self, name: str, value: OrtValue, must_exist: bool) -> None:
+        if not isinstance(value, OrtValue) or name in self._initializers:
+            raise InvalidArgument(f"the initializer '{name}' must be given once, as an OrtValue")
+        self._initializers = {**self._initializers, name: (value.numpy(), must_exist)}
 
     def register_custom_ops_library(self, path: Path) -> None:
         """Adds the operators of a plug-in, which is trusted code."""
@@ -169,7 +177,6 @@ def _add_custom_ops(native: _native.Options, entries: Sequence[bytes | PythonOp]
 def native_options(options: SessionOptions) -> _native.Options:
     native = _native.Options()
     native.set_threads(options.intra_op_num_threads)
-    native.set_spinning(options._config_entries.get(config_entries.SPINNING) != "0")
     if options.cache_folder is not None:
         native.set_cache_folder(encode_path(options.cache_folder))
     native.set_cache_limit(options.cache_limit)
@@ -190,16 +197,35 @@ def native_options(options: SessionOptions) -> _native.Options:
         native.fix_dim(name, size)
     for denotation, size in options._denoted_dims.items():
         native.fix_denoted_dim(denotation, size)
-    configured_folder = options._config_entries.get(config_entries.DATA_FOLDER, "")
-    native.set_data_folder(encode_path(options.external_data_folder or configured_folder))
+    for name, (array, must_exist) in options._initializers.items():
+        native.replace_initializer(name, OrtValue.ortvalue_from_numpy(array), must_exist)
+    for key, value in options._config_entries.items():
+        native.set_config_entry(key, value)
+    if options.external_data_folder:
+        native.set_data_folder(encode_path(options.external_data_folder))
     optimized_path = encode_path(options.optimized_model_filepath)
     if optimized_path.lower().endswith(b".ort"):
         raise Unsupported("Sard cannot write the .ort format; end the file's name in .onnx")
+    if optimized_path and level > GraphOptimizationLevel.ORT_ENABLE_BASIC:
+        _refuse_optimizer_tools()
     native.set_optimized_model_path(optimized_path)
     if options.enable_profiling:
         native.enable_profiling()
     _add_custom_ops(native, options._custom_ops)
     return native
+
+
+def _refuse_optimizer_tools() -> None:
+    """Under sard.compat, they would pass a file of standard operators off as a fused one."""
+    for frame, _ in traceback.walk_stack(None):
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith(
+            ("onnxruntime.tools", "onnxruntime.transformers", "onnxruntime.quant")
+        ):
+            raise Unsupported(
+                f"{module} needs the fused operators that ONNX Runtime writes above "
+                "ORT_ENABLE_BASIC, which Sard does not; run it without sard.compat"
+            )
 
 
 def encode_path(path: Path) -> bytes:

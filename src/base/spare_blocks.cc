@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
@@ -15,7 +16,7 @@ namespace {
 
 // The C library keeps a block of this size, but not the dozens of which a KV cache is made.
 constexpr int64_t kSmallestBytes = int64_t{16} << 10;
-constexpr int64_t kLargestBytes = kMostSpareBytes / 2;
+constexpr int64_t kLargestBytes = 4 * kMostSpareBytes;
 
 // Coarse sizes let a tensor that grows token by token find a block.
 int64_t size_class(int64_t bytes) {
@@ -47,6 +48,7 @@ struct Stock {
 };
 
 constinit Stock stock;
+constinit std::atomic<int64_t> bytes_in_use = 0;
 
 }  // namespace
 
@@ -54,20 +56,24 @@ void* take(int64_t bytes) {
   // AddressSanitizer would miss the use of a released block.
   if (kPoisonsMemory || bytes < kSmallestBytes || bytes > kLargestBytes) return nullptr;
   bytes = size_class(bytes);
+  void* data = nullptr;
   if (const std::unique_lock lock(stock.mutex, std::try_to_lock); lock) {
-    for (int64_t index = stock.count - 1; index >= 0; --index) {
-      if (stock.blocks[index].bytes == bytes) return stock.remove(index);
+    for (int64_t index = stock.count - 1; index >= 0 && data == nullptr; --index) {
+      if (stock.blocks[index].bytes == bytes) data = stock.remove(index);
     }
-    stock.shrink_to(stock.bytes - bytes);
+    if (data == nullptr) stock.shrink_to(stock.bytes - bytes);
   }
-  return std::aligned_alloc(kBufferAlignment, bytes);
+  if (data == nullptr) data = std::aligned_alloc(kBufferAlignment, bytes);
+  if (data != nullptr) bytes_in_use += bytes;
+  return data;
 }
 
 void give_back(void* data, int64_t bytes) {
   bytes = size_class(bytes);
+  const int64_t room = std::max(kMostSpareBytes, bytes_in_use -= bytes) - bytes;
   const std::unique_lock lock(stock.mutex, std::try_to_lock);
-  if (!lock) return std::free(data);
-  stock.shrink_to(kMostSpareBytes - bytes);
+  if (lock) stock.shrink_to(room >= 0 ? room : room + bytes);
+  if (!lock || room < 0 || stock.count == std::ssize(stock.blocks)) return std::free(data);
   stock.blocks[stock.count++] = {data, bytes};
   stock.bytes += bytes;
 }

@@ -6,8 +6,8 @@
 
 namespace sard::spare_blocks {
 
-// In the whole process. Nor do the spare blocks and those in use ever add up to more than were once
-// in use together.
+// In the whole process, unless more than this is in use: a decoder's cache is released while the
+// next one is held. The spare blocks and those in use never add up to more than were once in use.
 inline constexpr int64_t kMostSpareBytes = int64_t{64} << 20;
 
 // Aligned like a Buffer. Null for a small or a huge size, and if the system refuses.

@@ -34,6 +34,19 @@ TEST(SpareBlocks, AreBounded) {
   }
 }
 
+TEST(SpareBlocks, MayBeAsManyAsAreInUse) {
+  const auto cache = [] {
+    std::vector<Buffer> parts(20);
+    for (Buffer& part : parts) part = Buffer(16 * kMebibyte);
+    return parts;
+  };
+  std::vector<Buffer> held = cache();
+  held = cache();
+  EXPECT_EQ(spare_blocks::spare_bytes(), kPoisonsMemory ? 0 : 320 * kMebibyte);
+  held.clear();
+  EXPECT_LE(spare_blocks::spare_bytes(), spare_blocks::kMostSpareBytes);
+}
+
 TEST(SpareBlocks, DoNotPileUpWhileSizesVary) {
   const int64_t largest = 8 * kMebibyte;
   const int64_t most = std::max(spare_blocks::spare_bytes(), largest);

@@ -16,6 +16,9 @@ struct Trailer {
   std::array<char, kDigestLength> data_digest;
 };
 
+// The system caches a file in pieces as large as were written, and a read maps a whole one.
+constexpr int64_t kTablePieceBytes = 64 << 10;
+
 constexpr int64_t kEndBytes = sizeof(Trailer) + kDigestLength;
 
 std::string seal_of(std::string_view key, std::string_view sealed) {
@@ -24,25 +27,28 @@ std::string seal_of(std::string_view key, std::string_view sealed) {
 
 }  // namespace
 
-void write_entry(OutputFile& file, std::string_view key, const Archive& archive,
-                 std::string_view label) {
+void write_entry(OutputFile& file, std::string_view key, const Contents& contents) {
+  const Archive& archive = contents.archive;
   auto block = archive.blocks().begin();
   const auto write_chunk = [&](int64_t offset, int64_t count, char* chunk) {
     std::fill_n(chunk, count, 0);
+    int64_t piece = count;
     for (; block != archive.blocks().end() && block->offset < offset + count; ++block) {
       const int64_t first = std::max(offset, block->offset);
       const int64_t end = block->offset + std::ssize(block->bytes);
       std::memcpy(chunk + first - offset, &block->bytes[first - block->offset],
                   std::min(end, offset + count) - first);
+      if (contents.tables.contains(block->bytes.data())) piece = kTablePieceBytes;
       if (end > offset + count) break;
     }
-    file.append({chunk, static_cast<size_t>(count)});
+    for (int64_t at = 0; at < count; at += piece)
+      file.append({chunk + at, static_cast<size_t>(std::min(piece, count - at))});
   };
   Trailer trailer = {archive.data_size(), std::ssize(archive.index())};
   std::ranges::copy(digest_in_chunks(archive.data_size(), write_chunk, Threads()),
                     trailer.data_digest.begin());
   std::string sealed = archive.index();
-  sealed.append(label).append(reinterpret_cast<const char*>(&trailer), sizeof(trailer));
+  sealed.append(contents.label).append(reinterpret_cast<const char*>(&trailer), sizeof(trailer));
   file.append(sealed + seal_of(key, sealed));
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "base/archive.h"
 #include "base/output_file.h"
@@ -10,8 +11,13 @@
 
 namespace sard::cache {
 
-void write_entry(OutputFile& file, std::string_view key, const Archive& archive,
-                 std::string_view label);
+struct Contents {
+  Archive archive;
+  std::set<const std::byte*> tables;  // those of its blocks of which a run reads little
+  std::string label;
+};
+
+void write_entry(OutputFile& file, std::string_view key, const Contents& contents);
 
 class Entry {
  public:

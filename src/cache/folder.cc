@@ -76,15 +76,14 @@ std::optional<std::vector<std::string>> Folder::find_note(const std::string& key
   return note;
 }
 
-void Folder::store_model(const std::string& key, const Archive& archive,
-                         std::string_view label) const try {
-  const int64_t size =
-      archive.data_size() + std::ssize(archive.index()) + std::ssize(label) + 2 * kBlockBytes;
+void Folder::store_model(const std::string& key, const Contents& contents) const try {
+  const int64_t size = contents.archive.data_size() + std::ssize(contents.archive.index()) +
+                       std::ssize(contents.label) + 2 * kBlockBytes;
   const fs::path path = path_ / (key + kModel);
   if (size > limit_ || Entry::open(path)) return;
   OutputFile file(path, OutputFile::Target::kGuardedName);
   make_room(size);
-  write_entry(file, key, archive, label);
+  write_entry(file, key, contents);
   file.sync();  // A load does not check the data.
   // Another process may have been quicker, and its pages are the ones to share.
   if (!Entry::open(path)) file.commit();
@@ -93,11 +92,11 @@ void Folder::store_model(const std::string& key, const Archive& archive,
 }
 
 void Folder::store_note(const std::string& key, std::vector<std::string> note) const try {
-  Archive archive;
-  archive(note);
+  Contents contents;
+  contents.archive(note);
   OutputFile file(path_ / (key + kNote), OutputFile::Target::kGuardedName);
   make_room(kBlockBytes);
-  write_entry(file, key, archive, "");
+  write_entry(file, key, contents);
   file.commit();
 } catch (const CannotWrite&) {
   return;

@@ -34,7 +34,7 @@ class Folder {
   std::optional<Archive> find_model(const std::string& key) const;
   std::optional<std::vector<std::string>> find_note(const std::string& key) const;
   // These do nothing where the folder cannot be written, or has no room.
-  void store_model(const std::string& key, const Archive& archive, std::string_view label) const;
+  void store_model(const std::string& key, const Contents& contents) const;
   void store_note(const std::string& key, std::vector<std::string> note) const;
 
   // The cache's own files, unfinished ones too, from the most recently used.

@@ -128,9 +128,10 @@ Model ModelCache::read() {
 void ModelCache::store(Model& model, WeightStore& weights) const {
   if (!data_ || data_contents() != data_) return;
   if (source_.path && if_readable([&] { return model_content(); }) != model_) return;
-  const std::string name =
-      source_.path ? std::filesystem::absolute(*source_.path).string() : "(bytes)";
-  folder_.store_model(key(), archive_prepared(model, weights), name + "\n" + options_);
+  Contents contents = archive_prepared(model, weights);
+  contents.label = (source_.path ? std::filesystem::absolute(*source_.path).string() : "(bytes)") +
+                   "\n" + options_;
+  folder_.store_model(key(), contents);
   folder_.store_note(locations_key(), locations_.value());
 }
 

@@ -69,7 +69,9 @@ void read_graph(Archive& archive, Graph& graph) {
   graph.set_outputs(read_values());
 }
 
-void keep_tables_on_disk(const Graph& graph) {
+// The large constants that are only gathered from.
+std::vector<const Tensor*> tables_of(const Graph& graph) {
+  std::vector<const Tensor*> tables;
   const auto gathers = [&](Use use) {
     return use.input == 0 && graph.node(use.node).op_type.find("Gather") != std::string::npos;
   };
@@ -78,18 +80,20 @@ void keep_tables_on_disk(const Graph& graph) {
     if (table != nullptr && table->bytes() != nullptr && table->type() != DType::kString &&
         table->byte_size() >= os::kHugePageBytes &&
         std::ranges::all_of(graph.value(id).uses, gathers)) {
-      os::expect_sparse_reads(table->bytes(), table->byte_size());
+      tables.push_back(table);
     }
   }
+  return tables;
 }
 
 }  // namespace
 
-Archive archive_prepared(Model& model, WeightStore& weights) {
-  Archive archive;
-  archive(model.inputs, model.outputs, model.metadata, weights);
-  write_graph(archive, model.graph);
-  return archive;
+Contents archive_prepared(Model& model, WeightStore& weights) {
+  Contents contents;
+  contents.archive(model.inputs, model.outputs, model.metadata, weights);
+  write_graph(contents.archive, model.graph);
+  for (const Tensor* table : tables_of(model.graph)) contents.tables.insert(table->bytes());
+  return contents;
 }
 
 Model restore_prepared(Archive archive) {
@@ -97,7 +101,8 @@ Model restore_prepared(Archive archive) {
   WeightStore weights;
   archive(model.inputs, model.outputs, model.metadata, weights);
   read_graph(archive, model.graph);
-  keep_tables_on_disk(model.graph);
+  for (const Tensor* table : tables_of(model.graph))
+    os::expect_sparse_reads(table->bytes(), table->byte_size());
   create_operators(model.graph, builtin_registry());
   weights.prepack(model.graph, Threads());
   return model;

@@ -1,6 +1,8 @@
 #include "capi/options.h"
 
 #include "capi/status.h"
+#include "capi/values.h"
+#include "ops/random/random_source.h"
 
 using namespace sard;
 using namespace sard::capi;
@@ -110,3 +112,15 @@ SardStatus sard_options_set_cache_limit(SardOptions* options, int64_t bytes) {
     settings(options).cache.limit = bytes;
   });
 }
+
+SardStatus sard_options_replace_initializer(SardOptions* options, const char* name,
+                                            const SardValue* tensor, int must_exist) {
+  return guarded([&] {
+    const Value& value = *unwrap(required(tensor, "tensor"));
+    SARD_REQUIRE(value.is_tensor(), ErrorCode::kInvalidArgument,
+                 "an initializer must be a tensor, but is {}", to_string(value));
+    settings(options).initializers[required(name, "name")] = {value.tensor(), must_exist != 0};
+  });
+}
+
+void sard_set_seed(int64_t seed) { ops::set_default_seed(seed); }

@@ -59,6 +59,27 @@ void register_table(SardOptions& options, const SardOpTable& table,
   options.session.custom_operators = std::move(all);
 }
 
+// Sard's libonnxruntime makes tables of such a library's operators.
+void load_for_ort(SardOptions& options, const std::filesystem::path& path) try {
+  using Add = void (*)(void*, const SardOpTable&, const std::shared_ptr<void>&);
+  static void* const layer =
+      os::open_library(os::own_folder() / "sard-onnxruntime/libonnxruntime.so.1");
+  auto* load = reinterpret_cast<void (*)(const char*, Add, void*)>(
+      os::find_symbol(layer, "sard_ort_load_operators"));
+  SardOptions extended = options;
+  load(
+      path.c_str(),
+      [](void* to, const SardOpTable& table, const std::shared_ptr<void>& owner) {
+        register_table(*static_cast<SardOptions*>(to), table, owner);
+      },
+      &extended);
+  options = std::move(extended);
+} catch (const Error&) {
+  throw;
+} catch (const std::runtime_error& error) {
+  fail(ErrorCode::kInvalidArgument, "{}", error.what());
+}
+
 void load_plugin(SardOptions& options, const std::filesystem::path& path) {
   std::shared_ptr<void> library;
   try {
@@ -69,12 +90,10 @@ void load_plugin(SardOptions& options, const std::filesystem::path& path) {
   }
   auto* entry =
       reinterpret_cast<decltype(&sard_plugin)>(os::find_symbol(library.get(), "sard_plugin"));
-  SARD_REQUIRE(
-      entry != nullptr, ErrorCode::kInvalidArgument, "{}",
-      os::find_symbol(library.get(), "RegisterCustomOps") != nullptr
-          ? "it is written against ONNX Runtime's own interface; port it to <sard/plugin.h>, which "
-            "serves both"
-          : "it has no entry point 'sard_plugin'; end its source with SARD_PLUGIN(domain, ops)");
+  if (entry == nullptr && os::find_symbol(library.get(), "RegisterCustomOps") != nullptr)
+    return load_for_ort(options, std::filesystem::absolute(path));
+  SARD_REQUIRE(entry != nullptr, ErrorCode::kInvalidArgument,
+               "it has no entry point 'sard_plugin'; end its source with SARD_PLUGIN(domain, ops)");
   register_table(options, *required(entry(), "table"), library);
 }
 

@@ -49,7 +49,7 @@ class GraphReader {
     graph_.name = parts.name;
     names_.reserve(parts.nodes.size() + parts.initializers.size() + parts.inputs.size());
     for (const std::string_view bytes : parts.initializers) {
-      define_constant(read_tensor(bytes, context.source));
+      define_constant((outer == nullptr ? read_initializer : read_tensor)(bytes, context.source));
     }
     for (const std::string_view bytes : parts.sparse_initializers) {
       define_constant(read_sparse_tensor(bytes, context.source));

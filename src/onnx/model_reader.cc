@@ -134,6 +134,9 @@ Model parse_model(std::string_view bytes, Source& source, std::string_view subje
   const ParseResult inner = parse_protobuf([&] {
     try {
       read_main_graph(*parts.graph, source, model);
+      for (const auto& [name, unused] : source.replacements)
+        SARD_REQUIRE(!unused.must_exist, ErrorCode::kInvalidArgument,
+                     "the model has no initializer named '{}' to replace", name);
       read_functions(parts.functions, source, model);
     } catch (Error& error) {
       if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidModel);
@@ -154,19 +157,19 @@ Model read_unchanged_model(std::string_view bytes, Source& source, std::string_v
 
 }  // namespace
 
-Model read_model(const std::filesystem::path& path) {
+Model read_model(const std::filesystem::path& path, const Replacements& replacements) {
   std::error_code ignored;
   SARD_REQUIRE(!std::filesystem::is_directory(path, ignored), ErrorCode::kFile,
                "'{}' is a folder; give the path of the .onnx file inside it", path.string());
-  Source source = {nullptr, {folder_of(path), path}};
+  Source source = {nullptr, {folder_of(path), path}, replacements};
   const MessageFile file(path, MessageKind::kModel);
   source.file = &file;
   return read_unchanged_model(file.bytes(), source, fmt::format("the file '{}'", path.string()));
 }
 
 Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,
-                 const std::filesystem::path& origin) {
-  Source source = {nullptr, {data_folder, origin}};
+                 const std::filesystem::path& origin, const Replacements& replacements) {
+  Source source = {nullptr, {data_folder, origin}, replacements};
   return read_unchanged_model(as_text(bytes), source, "the model's data");
 }
 

@@ -220,6 +220,20 @@ void Source::read_unchanged(FunctionRef<void()> parse) const {
   require_unchanged();
 }
 
+NamedTensor read_initializer(std::string_view bytes, Source& source) {
+  if (source.replacements.empty()) return read_tensor(bytes, source);
+  const TensorHeader header = read_tensor_header(bytes);
+  const auto found = source.replacements.find(header.name);
+  if (found == source.replacements.end()) return read_tensor(bytes, source);
+  const Tensor given = source.replacements.extract(found).mapped().tensor;
+  SARD_REQUIRE(header.type == static_cast<int64_t>(given.type()) &&
+                   std::ranges::equal(header.dims, given.shape()),
+               ErrorCode::kInvalidArgument,
+               "the initializer '{}' has shape [{}] and element type {}, so {} cannot replace it",
+               header.name, fmt::join(header.dims, ", "), header.type, to_string(given));
+  return {header.name, given.clone()};
+}
+
 NamedTensor read_tensor(std::string_view bytes, Source& source) {
   const TensorHeader header = read_tensor_header(bytes);
   try {

@@ -7,6 +7,7 @@
 #include "base/function_ref.h"
 #include "onnx/external_data.h"
 #include "onnx/message_file.h"
+#include "onnx/model_reader.h"
 #include "tensor/tensor.h"
 
 namespace sard::onnx {
@@ -15,7 +16,8 @@ namespace sard::onnx {
 struct Source {
   const MessageFile* file = nullptr;  // in whose bytes they lie; null for the caller's bytes
   ExternalData external;
-  MemoryCharge charge;  // for what takes far more room in memory than in a file
+  Replacements replacements;  // Each is taken out as it is used.
+  MemoryCharge charge;        // for what takes far more room in memory than in a file
 
   // The only way to a tensor's raw or float elements, which may still be on disk.
   void copy(std::string_view part, void* to) const;
@@ -31,6 +33,9 @@ struct NamedTensor {
 };
 
 NamedTensor read_tensor(std::string_view bytes, Source& source);
+
+// The same, unless the source has a replacement of its name.
+NamedTensor read_initializer(std::string_view bytes, Source& source);
 
 // The result is dense.
 NamedTensor read_sparse_tensor(std::string_view bytes, Source& source);

@@ -56,6 +56,8 @@ void check_input(const Port& port, const Value& value) {
                expectation(port), describe_given(value, info.type));
   if (!info.type.is_tensor() || !info.shape) return;
   const Shape& shape = value.tensor().shape();
+  if (info.shape->empty() && value.is_tensor() && value.tensor().size() == 1)
+    return;  // as in ONNX Runtime
   const bool fits = std::equal(shape.begin(), shape.end(), info.shape->begin(), info.shape->end(),
                                [](int64_t given, Dim declared) { return declared.may_be(given); });
   SARD_REQUIRE(fits, ErrorCode::kInvalidArgument,

@@ -20,11 +20,11 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kPrecisionNames = {"fp32", "bf16", "fp16", "fast"};
 
-// Code from outside may change, a GPU's state cannot be stored, and the rest must see the passes
-// run.
+// Code and weights from outside may change, a GPU's state cannot be stored, and the rest must see
+// the passes run.
 bool can_be_cached(const SessionOptions& options) {
-  return options.custom_operators.empty() && !options.device && !options.may_round &&
-         options.optimized_model_path.empty();
+  return options.custom_operators.empty() && options.initializers.empty() && !options.device &&
+         !options.may_round && options.optimized_model_path.empty();
 }
 
 // All that `prepare` reads of the options that can be cached.
@@ -72,10 +72,11 @@ struct Session::State {
 };
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options)
-    : Session(onnx::ModelSource{path}, options) {}
+    : Session(onnx::ModelSource{path, {}, {}, options.initializers}, options) {}
 
 Session::Session(std::span<const std::byte> bytes, const SessionOptions& options)
-    : Session(onnx::ModelSource{{}, bytes, options.external_data_folder}, options) {}
+    : Session(onnx::ModelSource{{}, bytes, options.external_data_folder, options.initializers},
+              options) {}
 
 Session::Session(const onnx::ModelSource& source, const SessionOptions& options)
     : state_(std::make_unique<State>(options.device)) {
@@ -209,6 +210,9 @@ std::string Session::take_profile() const {
     const Value& input = given != nullptr ? *given : state_->defaults[index];
     if (input.kind() == Value::Kind::kDeviceTensor) [[unlikely]] {
       frame.set_input(index, device.admit(index, input));
+    } else if (ports[index].info.shape && ports[index].info.shape->empty() && input.is_tensor() &&
+               input.tensor().rank() > 0) [[unlikely]] {
+      frame.set_input(index, input.tensor().reshaped({}));
     } else {
       frame.set_input(index, input);
     }

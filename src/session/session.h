@@ -46,6 +46,7 @@ struct SessionOptions {
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered
   std::vector<std::string> extra_outputs;      // values of the main graph, after its own outputs
   FixedDims fixed_dims;
+  onnx::Replacements initializers;
   bool profiles = false;
   bool keeps_memory = true;  // of large runs, for later ones
   bool spins = true;         // whether idle workers wait awake for a moment

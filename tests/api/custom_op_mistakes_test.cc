@@ -10,8 +10,6 @@ TEST(Mistakes, InLibraries) {
   EXPECT_FAILS(load_plugin("absent.so"), SARD_FILE_ERROR, "No such file");
   EXPECT_FAILS(load_plugin("cmake_install.cmake"), SARD_FILE_ERROR, "cannot load the plug-in");
   EXPECT_FAILS(load_plugin("no_entry_point.so"), SARD_INVALID_ARGUMENT, "SARD_PLUGIN(domain, ops)");
-  EXPECT_FAILS(load_plugin("only_for_ort.so"), SARD_INVALID_ARGUMENT,
-               "ONNX Runtime's own interface");
   EXPECT_FAILS(load_plugin("newer_abi.so"), SARD_UNSUPPORTED, "plug-in ABI 2");
 }
 

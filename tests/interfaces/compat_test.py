@@ -103,11 +103,12 @@ def test_onnx_runtimes_exceptions_catch_sards_and_its_tools_remain():
         rows = lambda count: {"x": [[0, 0, 0]] * count, "y": [[0, 0, 0]] * 2}
         header = '<ir_version: 10, opset_import: ["": 21]> g (float x) => (float y)'
         unknown = onnx.parser.parse_model(header + "{ y = Unheard(x) }")
+        add_entry = ort.SessionOptions().add_session_config_entry
         for error, call in [
             (NoSuchFile, lambda: ort.InferenceSession("absent.onnx")),
             (InvalidProtobuf, lambda: ort.InferenceSession(b"nonsense")),
             (InvalidGraph, lambda: onnxruntime.backend.prepare(unknown)),
-            (NotImplemented, lambda: ort.set_seed(1)),
+            (NotImplemented, lambda: add_entry("ep.context_enable", "1")),
             (InvalidArgument, lambda: session.run(["absent"], rows(2))),
             (RuntimeException, lambda: session.run(None, rows(3))),
             (Fail, lambda: session.run(None, rows(3))),
@@ -122,3 +123,45 @@ def test_onnx_runtimes_exceptions_catch_sards_and_its_tools_remain():
 def test_the_launchers_mistakes():
     assert "usage" in python("-m", "sard.compat", status=2).stderr
     assert "no file 'absent.py'" in python("-m", "sard.compat", "absent.py", status=1).stderr
+
+
+def test_a_seed_repeats_the_random_nodes():
+    script = """
+        import onnx.parser, onnxruntime as ort, sys
+        model = onnx.parser.parse_model(
+            '<ir_version: 10, opset_import: ["": 21]> g () => (float[3] a, float[3] b)'
+            "{ a = RandomNormal <shape = [3]> ()  b = RandomNormal <shape = [3]> () }"
+        ).SerializeToString()
+        def draw(seed):
+            ort.set_seed(seed)
+            return [array.tolist() for array in ort.InferenceSession(model).run(None, {})]
+        first = draw(1)
+        print(first == draw(1) != draw(2), first[0] != first[1])
+    """
+    assert run_script(script) == "True True\n"
+
+
+def test_the_optimizer_refuses_to_write_an_unfused_file():
+    script = """
+        import pathlib, pytest, sard
+        from onnxruntime import GraphOptimizationLevel as Level
+        from onnxruntime.tools.onnx_model_utils import optimize_model
+        paths = pathlib.Path("model.onnx"), pathlib.Path("out.onnx")
+        with pytest.raises(sard.Unsupported, match="without sard.compat"):
+            optimize_model(*paths, Level.ORT_ENABLE_EXTENDED)
+        assert not paths[1].exists()
+        optimize_model(*paths, Level.ORT_ENABLE_BASIC)
+        print(paths[1].exists())
+    """
+    assert run_script(script) == "True\n"
+
+
+def test_a_real_library_that_is_loaded_all_the_same_is_named():
+    import onnxruntime
+
+    [real] = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
+    code = (
+        "import ctypes, sard; sard.compat.install(); ctypes.CDLL('libonnxruntime.so').sard_ort_slot"
+    )
+    assert python("-c", code).stderr == ""
+    assert str(real.resolve()) in python("-c", f"{code}; ctypes.CDLL({str(real)!r})").stderr

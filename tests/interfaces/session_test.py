@@ -170,3 +170,12 @@ def test_the_stubs_match_the_native_module():
         assert declared - {"__init__"} == {
             name for name in vars(native) if not name.startswith("__")
         }
+
+
+def test_one_element_may_stand_for_a_scalar():
+    """sherpa-onnx gives Silero's detector its sampling rate so."""
+    model = make_model([node("Neg", ["x"], ["y"])], {"x": np.array(1)}, ["y"], static=True)
+    session = sard.InferenceSession(model.SerializeToString())
+    assert session.run(None, {"x": np.array([7])})[0].tolist() == -7
+    with pytest.raises(sard.InvalidArgument, match="wrong shape"):
+        session.run(None, {"x": np.array([7, 8])})

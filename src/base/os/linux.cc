@@ -212,10 +212,14 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);
 }
 
-std::shared_ptr<void> load_library(const std::filesystem::path& path) {
+void* open_library(const std::filesystem::path& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw std::runtime_error(dlerror());
-  return {handle, dlclose};
+  return handle;
+}
+
+std::shared_ptr<void> load_library(const std::filesystem::path& path) {
+  return {open_library(path), dlclose};
 }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }

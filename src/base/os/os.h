@@ -44,7 +44,9 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 // A shared library, which stays loaded for as long as a copy of the pointer lives. Throws
 // std::runtime_error with the loader's words.
 std::shared_ptr<void> load_library(const std::filesystem::path& path);
-// Null if it has none of that name.
+// The same as a bare handle, which the taker closes.
+void* open_library(const std::filesystem::path& path);
+// Null if it has none of that name. Without a library, it searches the whole process.
 void* find_symbol(void* library, const char* name);
 // The real folder of the library or program that holds this code. Empty if it cannot be found.
 std::filesystem::path own_folder() noexcept;

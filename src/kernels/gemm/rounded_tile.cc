@@ -209,7 +209,11 @@ void multiply_block(const RoundedBlock& block) {
   if (block.prefetches) {
     // Here the stride is from one strip's share of a panel to the next one's.
     const int64_t prefetches = block.taps * block.pairs / kPairUnroll * kPrefetches;
-    tiles.prefetch += 4 * ceil_div(block.columns, kPanelWidth) * block.panel_stride;
+    // No other strip will read the next block, which may well be another thread's.
+    constexpr int64_t kNearBytes = 2048;
+    tiles.prefetch += strips.count == 1
+                          ? kNearBytes
+                          : 4 * ceil_div(block.columns, kPanelWidth) * block.panel_stride;
     tiles.prefetch_step = ceil_div(4 * block.panel_stride, strips.count * prefetches);
     tiles.prefetch_stride = prefetches * tiles.prefetch_step;
   }

@@ -7,9 +7,13 @@
 namespace sard::ops {
 namespace {
 
+std::atomic<uint64_t> default_seed = 0;
+std::atomic<int64_t> seeds_taken = -1;  // Negative without a default.
+
 uint64_t seed_of(const Attributes& attributes) {
   const auto entry = attributes.entries().find("seed");
   if (entry == attributes.entries().end()) {
+    if (seeds_taken >= 0) return Draws(default_seed).bits(seeds_taken++);
     std::random_device device;
     return uint64_t{device()} << 32 | device();
   }
@@ -21,8 +25,13 @@ uint64_t seed_of(const Attributes& attributes) {
 
 }  // namespace
 
+void set_default_seed(int64_t seed) {
+  default_seed = seed;
+  seeds_taken = 0;
+}
+
 RandomSource::RandomSource(const Attributes& attributes)
-    : seeded_(attributes.has("seed")), keys_(seed_of(attributes)) {}
+    : seeded_(attributes.has("seed") || seeds_taken >= 0), keys_(seed_of(attributes)) {}
 
 Draws RandomSource::next_run() const {
   const Draws draws(keys_.bits(runs_.fetch_add(1, std::memory_order_relaxed)));

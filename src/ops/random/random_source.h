@@ -31,6 +31,9 @@ class Draws {
   uint64_t key_;
 };
 
+// Sources without a seed that are made from now on take theirs from this one, in turn.
+void set_default_seed(int64_t seed);
+
 class RandomSource {
  public:
   // Reads the attribute `seed`, which is a float or an integer, if there is one.

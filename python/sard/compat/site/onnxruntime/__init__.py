@@ -20,10 +20,6 @@ __path__ = [*pkgutil.extend_path([_folder], __name__), os.path.join(_folder, "wi
 SessionIOBinding = sard.IOBinding
 
 
-def set_seed(seed: int, /) -> None:
-    raise sard.Unsupported("Sard has no global seed; give the random nodes a `seed` attribute")
-
-
 def get_version_string() -> str:
     return __version__
 

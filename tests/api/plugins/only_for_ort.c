@@ -1,1 +1,0 @@
-void* RegisterCustomOps(void) { return 0; }
