@@ -41,6 +41,8 @@ def on(network: Any, *shape: int) -> Export:
         if isinstance(layer, nn.modules.batchnorm._BatchNorm):
             layer.momentum = 1.0
             layer.weight.data.clamp_(min=0.2)  # Some begin at zero, which no trained one is.
+        elif isinstance(layer, nn.Linear) and not layer.weight.any():
+            layer.reset_parameters()
     with torch.no_grad():
         network(torch.randn(2, *shape))
     return network, {"x": torch.randn(1, *shape)}

@@ -43,6 +43,7 @@ class Workload:
     feeds: Callable[[], Feeds | list[Feeds]]  # A list is a series of calls.
     # What is compared after rounding, which reorders tied detections and shifts a sound's phase.
     essence: Callable[[Outputs], Outputs] = list
+    magnifies_rounding: bool = False  # so that ONNX Runtime's optimizations move it past the bound
 
 
 def square(seed: int) -> np.typing.NDArray[np.float32]:
@@ -65,7 +66,7 @@ def network(title: str, name: str, feeds: Callable[[], Feeds | list[Feeds]] = im
         "piper": lambda outputs: [spectrum(outputs[0]).mean(0)],
     }
     essence = essences.get(name.removesuffix("-16"), list)
-    return Workload(title, functools.partial(model_path, name), feeds, essence)
+    return Workload(title, functools.partial(model_path, name), feeds, essence, name == "piper")
 
 
 WORKLOADS = [
@@ -117,6 +118,12 @@ TABLES = {"fp32": ["ORT", "OpenVINO in fp32"], "fast": ["ORT", "OpenVINO"]}
 Engine = Callable[[Feeds], Outputs]
 
 
+def load_plain_ort(model: Path | bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options)
+
+
 def load_openvino(model: Path | bytes, threads: int, calls: list[Feeds], fp32: bool) -> Engine:
     """It is told the shapes where they never change. As it comes, it uses bfloat16 if it can."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It reports usage.
@@ -140,6 +147,7 @@ class Result:
     threads: int
     times: dict[str, list[float]]  # of a call, by engine and round
     errors: dict[str, float]  # from ONNX Runtime's outputs
+    tolerances: dict[str, float]
     peak_seconds: float  # that the arithmetic would take at the float peak
 
     def speed_up(self, precision: str, peer: str) -> float:
@@ -177,13 +185,18 @@ def measure(workload: Workload, threads: int, rounds: int, with_openvino: bool) 
 
     expected = run(engines["ORT"])
     errors = {name: error(name) for name in engines}
+    tolerances = dict(TOLERANCES)
+    if workload.magnifies_rounding:
+        plain = run(functools.partial(load_plain_ort(model).run, None))
+        own = max(map(relative_error, plain, expected))
+        tolerances["fp32"] = max(tolerances["fp32"], 3 * own)
     loop, loop_operations = peak_loop()
     contenders: dict[str, Callable[[], object]] = {"peak": loop}
     contenders |= {name: functools.partial(run, engine) for name, engine in engines.items()}
     times = take_turns(contenders, rounds, ROUND_SECONDS, SETTLE_SECONDS if threads > 1 else 0)
     peak = threads * loop_operations / min(times.pop("peak"))
     per_call = {name: [time / len(calls) for time in found] for name, found in times.items()}
-    return Result(workload, threads, per_call, errors, operations / peak)
+    return Result(workload, threads, per_call, errors, tolerances, operations / peak)
 
 
 def print_table(results: list[Result], precision: str, peers: list[str]) -> None:
@@ -220,10 +233,15 @@ def main() -> int:
     print(f"{cpu_name()}, ONNX Runtime {onnxruntime.__version__}")
     for precision, peers in TABLES.items():
         print_table(results, precision, peers[: 1 + options.openvino])
-    agreed = [r.errors[name] <= most for r in results for name, most in TOLERANCES.items()]
-    if not all(agreed):
-        print(f"Some outputs differ by more than {TOLERANCES} of the largest.", file=sys.stderr)
-    return 0 if agreed and all(agreed) else 1
+    faults = [
+        f"{r.workload.title} in {name} is off by {r.errors[name]:.0e}; the bound is {most:.0e}"
+        for r in results
+        for name, most in r.tolerances.items()
+        if not r.errors[name] <= most
+    ]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 0 if results and not faults else 1
 
 
 if __name__ == "__main__":

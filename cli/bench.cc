@@ -41,16 +41,21 @@ class Bench final : public Command {
     profiles_ |= !trace_path_.empty();
     Options options;
     if (profiles_) options.enable_profiling();
+    progress->begin("loading");
     const Session session = model_.load(std::move(options));
     Json report = {{"load_ms", milliseconds_since(start)}, {"threads", session.threads()}};
-    const std::vector<Value> inputs = inputs_.values(session, true);
+    progress->begin("the first run");
+    const Inputs inputs = inputs_.completed(model_, session, [&](const Inputs& values) {
+      report["first_run_ms"] = timed_run(session, values);
+    });
+    report["invented"] = inputs_.invented();
     Json& described = report["inputs"] = Json::array();
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].handle() == nullptr) continue;
       described.push_back({{"name", session.inputs()[i].name}});
       described.back().update(to_json(inputs[i], 0));
     }
-    report["first_run_ms"] = timed_run(session, inputs);
+    progress->begin("timing");
     if (profiles_) session.take_profile();  // The first run is not typical.
     const std::vector<double> times = sorted_times(session, inputs);
     report["runs"] = times.size();
@@ -63,11 +68,14 @@ class Bench final : public Command {
   }
 
   void print(const Json& report) const override {
+    InputArguments::print_invented(report);
     std::vector<Row> rows;
     for (const Json& input : report["inputs"]) {
-      const std::string shape = input.contains("shape") ? " " + shape_text(input["shape"]) : "";
-      rows.push_back({"input", text_of(input["name"]) + shape});
+      rows.push_back({text_of(input["name"]),
+                      input.contains("shape") ? " " + shape_text(input["shape"]) : ""});
     }
+    rows = folded(rows);
+    for (Row& row : rows) row = {"input", row[0] + row[1]};
     rows.insert(rows.end(), {{"threads", text_of(report["threads"])},
                              {"load", duration_text(report["load_ms"])},
                              {"first run", duration_text(report["first_run_ms"])},

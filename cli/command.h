@@ -11,6 +11,8 @@
 #include <nlohmann/json.hpp>
 #include <sard/sard.hpp>
 
+#include "progress.h"
+
 namespace sard::cli {
 
 using Json = nlohmann::ordered_json;
@@ -39,6 +41,7 @@ class Command {
   virtual void print(const Json& report) const = 0;
 
   bool as_json = false;
+  ProgressLine* progress = nullptr;  // during `execute`
 };
 
 struct RegisteredCommand {

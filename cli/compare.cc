@@ -1,4 +1,7 @@
 // sard compare
+#include <cmath>
+
+#include "base/folded_names.h"
 #include "input_arguments.h"
 #include "text.h"
 #include "tool_calls.h"
@@ -34,6 +37,26 @@ std::string number_at(const Json& object, const char* key) {
   return number.is_number() ? fmt::format("{:.3g}", number.get<double>()) : "";
 }
 
+// Outputs that fold show the figures of the worst.
+std::vector<Row> output_rows(const Json& outputs) {
+  std::vector<std::string> names;
+  std::vector<std::string> verdicts;
+  for (const Json& output : outputs) {
+    names.push_back(text_of(output["name"]));
+    verdicts.push_back(text_of(output["same"]));
+  }
+  std::vector<Row> rows = {{"output", "largest difference", "of the largest value", ""}};
+  for (const FoldedNames& fold : fold_names(names, verdicts)) {
+    const Json& worst = outputs[std::ranges::max(fold.members, {}, [&](size_t index) {
+      const Json error = outputs[index].value("error", Json());
+      return error.is_number() ? error.get<double>() : HUGE_VAL;
+    })];
+    rows.push_back({fold.label, number_at(worst, "largest_difference"), number_at(worst, "error"),
+                    worst["same"] ? "agrees" : text_of(worst["difference"])});
+  }
+  return rows;
+}
+
 class Compare final : public Command {
  public:
   void declare(Arguments& arguments) override {
@@ -56,19 +79,20 @@ class Compare final : public Command {
       const size_t sign = std::min(setting.find('='), setting.size() - 1);
       assign_argument(other, "--" + setting.substr(0, sign), setting.substr(sign + 1));
     }
-    const std::vector<Value> inputs = inputs_.values(model_.load(), true);
-    return call_tool(sard_model_compare, model_.path().c_str(), model_.settings().handle(),
-                     other.path().c_str(), other.settings().handle(), handles_of(inputs).data(),
-                     inputs.size(), rtol_, atol_);
+    const Inputs inputs = [&] {
+      const Session session = model_.load();
+      return inputs_.completed(model_, session, [&](const Inputs& values) { session.run(values); });
+    }();
+    Json report = call_tool(sard_model_compare, model_.path().c_str(), model_.settings().handle(),
+                            other.path().c_str(), other.settings().handle(),
+                            handles_of(inputs).data(), inputs.size(), rtol_, atol_);
+    report["invented"] = inputs_.invented();
+    return report;
   }
 
   void print(const Json& report) const override {
-    std::vector<Row> rows = {{"output", "largest difference", "of the largest value", ""}};
-    for (const Json& output : report["outputs"]) {
-      rows.push_back({text_of(output["name"]), number_at(output, "largest_difference"),
-                      number_at(output, "error"),
-                      output["same"] ? "agrees" : text_of(output["difference"])});
-    }
+    InputArguments::print_invented(report);
+    std::vector<Row> rows = output_rows(report["outputs"]);
     print_columns(rows);
     fmt::print("\nThe first takes {} and the second {}, which is {:.2f} times as fast.\n",
                duration_text(report["first_ms"]), duration_text(report["second_ms"]),
@@ -82,8 +106,11 @@ class Compare final : public Command {
       return print_columns(rows);
     }
     if (first.is_null()) return;
-    fmt::print("\nThe first value that differs is '{}', from {}:\n  {}\n", text_of(first["name"]),
-               text_of(first["node"]), text_of(first["difference"]));
+    fmt::print("\n{} '{}', from {}:\n  {}\n",
+               first.value("is_gradual", false)
+                   ? "The error grows step by step, as rounding does. It rises most at"
+                   : "The first value that differs is",
+               text_of(first["name"]), text_of(first["node"]), text_of(first["difference"]));
   }
 
  private:

@@ -43,7 +43,7 @@ std::vector<Row> port_rows(const Json& ports) {
     rows.push_back({text_of(port["name"]), text_of(port["type"]),
                     port["shape"].is_null() ? "" : shape_text(port["shape"])});
   }
-  return rows;
+  return folded(rows);
 }
 
 // Some models keep whole vocabularies in their metadata.

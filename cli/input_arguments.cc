@@ -1,17 +1,14 @@
 #include "input_arguments.h"
 
-#include <random>
-
-#include "assignments.h"
+#include "base/folded_names.h"
 #include "base/output_file.h"
+#include "invented_values.h"
 #include "npz_file.h"
 #include "text.h"
-#include "value_json.h"
+#include "tool_calls.h"
 
 namespace sard::cli {
 namespace {
-
-using Shape = std::vector<int64_t>;
 
 Shape parse_shape(std::string_view text) {
   Shape shape;
@@ -32,43 +29,36 @@ void learn_dims(const Port& port, std::span<const int64_t> shape, NamedDims& dim
   }
 }
 
-Shape declared_shape(const Port& port, const NamedDims& dims) {
-  if (!port.shape) {
-    if (port.kind != SARD_TENSOR) return {1};
-    refuse("input '{0}' has no declared shape; give one with --shape {0}=1x2x3", port.name);
+// Along the last axis that is free, or else the last of all.
+int64_t sequence_length(const Port& port, std::span<const int64_t> dims) {
+  for (size_t axis = dims.size(); port.shape && port.shape->size() == dims.size() && axis-- > 1;) {
+    if ((*port.shape)[axis].size < 0) return dims[axis];
   }
-  Shape shape;
-  for (const Dimension& dim : *port.shape) {
-    const auto named = dims.find(dim.name);
-    shape.push_back(dim.size >= 0 ? dim.size : named != dims.end() ? named->second : 1);
-  }
-  return shape;
+  return dims.empty() ? 1 : dims.back();
 }
 
-// Whole numbers are 0 or 1, which most models accept as indices and as masks.
-Value random_tensor(SardType type, const Shape& shape, std::mt19937_64& generator) {
-  if (type == SARD_STRING) {
-    Value tensor = Value::zeros(type, shape);
-    for (size_t i = 0; i < tensor.size(); ++i)
-      tensor.set_string(i, std::to_string(generator() % 10));
-    return tensor;
+// Finding them reads the model again.
+Json demands_if_needed(const ModelArguments& model, const std::vector<Port>& ports,
+                       const Inputs& given) {
+  const auto is_free = [](const Dimension& dim) { return dim.size < 0; };
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Port& port = ports[i];
+    if (given[i].handle() != nullptr || port.has_default || !port.shape) continue;
+    if (is_integer(port.element_type) || std::ranges::any_of(*port.shape, is_free))
+      return input_demands(model);
   }
-  if (type == SARD_COMPLEX64 || type == SARD_COMPLEX128) return Value::zeros(type, shape);
-  const Value numbers = Value::zeros(SARD_FLOAT, shape);
-  const bool whole = type == SARD_BOOL || is_integer(type);
-  for (float& number : numbers.elements<float>()) {
-    number = whole ? static_cast<float>(generator() >> 63)
-                   : static_cast<float>(generator() >> 40) * 0x1p-24F;
-  }
-  return Value::converted(numbers, type);
+  return std::vector(ports.size(), Json{{"shape", Json::array()}, {"index_limit", nullptr}});
 }
 
-Value random_value(const Port& port, const Shape& shape, std::mt19937_64& generator) {
-  Value item = port.key_type == SARD_UNDEFINED
-                   ? random_tensor(port.element_type, shape, generator)
-                   : Value::map(random_tensor(port.key_type, {1}, generator),
-                                random_tensor(port.element_type, {1}, generator));
-  return port.kind == SARD_SEQUENCE ? Value::sequence({&item, 1}) : std::move(item);
+std::string invented_text(const Json& invented) {
+  constexpr size_t kMostSizes = 12;
+  std::string text = folded_list(invented["inputs"]);
+  size_t count = 0;
+  for (const auto& dim : invented["dims"].items()) {
+    if (++count > kMostSizes) return text + ", ...";
+    text += fmt::format("{} {}={}", count == 1 ? ", with" : ",", dim.key(), text_of(dim.value()));
+  }
+  return text;
 }
 
 struct InputFile {
@@ -102,13 +92,13 @@ void InputArguments::declare(Arguments& arguments) {
       arguments.end(),
       {{"-i,--input [NAME=]FILE", &files_,
         "A .npy, .npz, .pb or image file; unnamed ones go in the model's order"},
-       {"--dim NAME=SIZE", &dims_, "The size of a named dimension in random inputs (default: 1)"},
-       {"--shape INPUT=2x3", &shapes_, "The shape of a random input"},
+       {"--dim NAME=SIZE", &dims_, "The size of a named dimension in inputs that are made up"},
+       {"--shape INPUT=2x3", &shapes_, "The shape of such an input"},
        {"--seed N", &seed_, "The seed of random inputs (default: 0)"}});
   images_.declare(arguments);
 }
 
-std::vector<Value> InputArguments::read_files(const Session& session) const {
+Inputs InputArguments::read_files(const Session& session) const {
   const std::vector<Port>& ports = session.inputs();
   std::vector<Value> values(ports.size());
   const auto place = [&](const std::string& name) {
@@ -149,12 +139,13 @@ std::vector<Value> InputArguments::read_files(const Session& session) const {
   return values;
 }
 
-std::vector<Value> InputArguments::values(const Session& session, bool random) const {
-  std::vector<Value> values = read_files(session);
-  if (!random) {
-    if (!dims_.empty() || !shapes_.empty()) refuse("--dim and --shape need --random");
-    return values;
-  }
+Inputs InputArguments::from_files(const Session& session) const {
+  if (!dims_.empty() || !shapes_.empty()) refuse("--dim and --shape need --random");
+  return read_files(session);
+}
+
+void InputArguments::invent(const Session& session, const Json& demands, const UsualSizes& usual,
+                            Inputs& values) {
   const std::vector<Port>& ports = session.inputs();
   NamedDims dims = parse_dims(dims_, "--dim NAME=SIZE");
   require_dim_names(dims, session);
@@ -166,14 +157,55 @@ std::vector<Value> InputArguments::values(const Session& session, bool random) c
     learn_dims(ports[index], shapes[index], dims);
   }
   for (size_t i = 0; i < ports.size(); ++i) learn_dims(ports[i], values[i].dims(), dims);
+  InputSizes sizes(ports, demands, std::move(dims), usual);
   std::mt19937_64 generator(seed_);
+  Surroundings surroundings = {.length = 1};
+  std::vector<std::string> names;
   for (size_t i = 0; i < ports.size(); ++i) {
     const bool wanted = shapes.contains(i) || !(ports[i].has_default || ports[i].optional);
-    if (values[i].handle() != nullptr || !wanted) continue;
-    values[i] = random_value(
-        ports[i], shapes.contains(i) ? shapes[i] : declared_shape(ports[i], dims), generator);
+    if (values[i].handle() == nullptr && wanted) {
+      const Json& limit = demands[i]["index_limit"];
+      surroundings.index_limit = limit.is_number() ? limit.get<int64_t>() : 0;
+      surroundings.past_length = sizes.past_length();
+      values[i] = invent_value(ports[i], shapes.contains(i) ? shapes[i] : sizes.shape_of(i),
+                               surroundings, generator);
+      names.push_back(ports[i].name);
+    }
+    if (i == 0) surroundings.length = sequence_length(ports[0], values[0].dims());
   }
-  return values;
+  invented_ = names.empty() ? Json() : Json{{"inputs", names}, {"dims", sizes.chosen()}};
+}
+
+Inputs InputArguments::completed(const ModelArguments& model, const Session& session,
+                                 const std::function<void(const Inputs&)>& run) {
+  const Json demands = demands_if_needed(model, session.inputs(), read_files(session));
+  std::optional<Error> first_error;
+  Json tried;
+  for (const UsualSizes& usual : kUsualSizes) {
+    Inputs values = read_files(session);
+    invent(session, demands, usual, values);
+    if (first_error && invented_ == tried) continue;
+    tried = invented_;
+    try {
+      run(values);
+      return values;
+    } catch (const Error& error) {
+      if (invented_.is_null() ||
+          (error.status() != SARD_FAILED && error.status() != SARD_INVALID_ARGUMENT))
+        throw;
+      if (first_error) continue;
+      first_error.emplace(error.status(),
+                          fmt::format("{}\nThese inputs were invented: {}. Choose sizes with --dim "
+                                      "NAME=SIZE or --shape, or give files with -i.",
+                                      error.what(), invented_text(invented_)));
+    }
+  }
+  throw Error(first_error->status(), first_error->what());
+}
+
+void InputArguments::print_invented(const Json& report) {
+  if (const Json invented = report.value("invented", Json()); !invented.is_null())
+    fmt::print(stderr, "sard: note: invented {}\n", printable(invented_text(invented)));
 }
 
 }  // namespace sard::cli

@@ -35,7 +35,15 @@ void print_json(const Json& document) {
   fmt::print("{}\n", document.dump(-1, ' ', true, Json::error_handler_t::replace));
 }
 
-int execute(Command& command) {
+Json execute_with_progress(const std::string& name, Command& command) {
+  ProgressLine line;
+  line.begin("sard " + name);
+  command.progress = &line;
+  return command.execute();
+}
+
+int execute(const std::string& name) {
+  Command& command = *commands().at(name).command;
   const auto report_failure = [&](SardStatus status, const char* message) {
     if (command.as_json) print_json({{"error", message}, {"status", status}});
     fmt::print(stderr, "sard: {}\n", printable_lines(message));
@@ -43,7 +51,7 @@ int execute(Command& command) {
   };
   bool ok = true;
   try {
-    const Json report = command.execute();
+    const Json report = execute_with_progress(name, command);
     ok = !report.is_object() || report.value("ok", true);
     command.as_json ? print_json(report) : command.print(report);
   } catch (const Error& error) {
@@ -85,7 +93,7 @@ int run_command_line(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return kUsageError;
   }
-  return execute(*commands().at(app.get_subcommands().front()->get_name()).command);
+  return execute(app.get_subcommands().front()->get_name());
 }
 
 }  // namespace

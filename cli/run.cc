@@ -1,6 +1,7 @@
 // sard run
 #include <set>
 
+#include "base/folded_names.h"
 #include "input_arguments.h"
 #include "model_arguments.h"
 #include "text.h"
@@ -75,8 +76,16 @@ class Run final : public Command {
     for (const std::string& name : fetched_) options.add_output(name);
     RunOptions limits;
     limits.set_timeout(timeout_);
+    progress->begin("loading");
     const Session session = model_.load(std::move(options));
-    const std::vector<Value> results = session.run(required_inputs(session), &limits);
+    progress->begin("running");
+    std::vector<Value> results;
+    const auto run = [&](const Inputs& values) { results = session.run(values, &limits); };
+    if (random_) {
+      inputs_.completed(model_, session, run);
+    } else {
+      run(required_inputs(session));
+    }
     Json outputs = Json::array();
     for (size_t i = 0; i < results.size(); ++i) {
       const Port& port = session.outputs()[i];
@@ -91,32 +100,55 @@ class Run final : public Command {
       for (size_t i = 0; i < results.size(); ++i)
         results[i].write(outputs[i]["file"].get<std::string>(), &session.outputs()[i]);
     }
-    return {{"outputs", std::move(outputs)}};
+    return {{"outputs", std::move(outputs)}, {"invented", inputs_.invented()}};
   }
 
   void print(const Json& report) const override {
-    for (const Json& output : report["outputs"]) {
+    InputArguments::print_invented(report);
+    const Json& outputs = report["outputs"];
+    std::vector<std::string> names;
+    std::vector<std::string> types;
+    std::vector<std::string> kinds;
+    for (const Json& output : outputs) {
       const std::string extent = output.contains("shape") ? shape_text(output["shape"])
                                  : output.contains("length")
                                      ? "of length " + text_of(output["length"])
                                      : "empty";
-      fmt::print("{}: {} {}\n", text_of(output["name"]), text_of(output["type"]), extent);
-      if (output.contains("file")) fmt::print("  written to {}\n", text_of(output["file"]));
-      output.contains("top") ? TopClasses::print(output["top"]) : print_value(output, "  ");
+      names.push_back(text_of(output["name"]));
+      types.push_back(fmt::format("{} {}", text_of(output["type"]), extent));
+      // Scores that were asked for, and outputs that fit on their line, are what the reader has
+      // come to see.
+      const int64_t count = element_count(output.value("shape", Json::array()));
+      const bool is_shown =
+          output.contains("top") || (count > 0 && count <= int64_t{kShownEntries});
+      kinds.push_back(is_shown ? names.back() : types.back());
+    }
+    for (const FoldedNames& fold : fold_names(names, kinds)) {
+      const Json& first = outputs[fold.members[0]];
+      const bool is_alone = fold.members.size() == 1;
+      fmt::print("{}: {}\n", fold.label, types[fold.members[0]]);
+      if (first.contains("file"))
+        fmt::print("  written to {}{}\n", text_of(first["file"]), is_alone ? "" : " and the like");
+      if (is_alone)
+        first.contains("top") ? TopClasses::print(first["top"]) : print_value(first, "  ");
     }
   }
 
  private:
-  std::vector<Value> required_inputs(const Session& session) const {
-    std::vector<Value> values = inputs_.values(session, random_);
-    std::string missing;
+  Inputs required_inputs(const Session& session) const {
+    Inputs values = inputs_.from_files(session);
+    std::vector<std::string> names;
+    std::vector<std::string> types;
     for (size_t i = 0; i < values.size(); ++i) {
       const Port& port = session.inputs()[i];
       if (values[i].handle() != nullptr || port.has_default || port.optional) continue;
-      missing += fmt::format("{}'{}' ({})", missing.empty() ? "" : ", ", port.name, port.type_text);
+      names.push_back(port.name);
+      types.push_back(port.type_text);
     }
-    if (!missing.empty())
-      refuse("missing input {}; give files with -i NAME=FILE, or add --random", missing);
+    if (!names.empty()) {
+      refuse("missing input {}; give files with -i NAME=FILE, or add --random",
+             folded_list(names, types));
+    }
     return values;
   }
 

@@ -1,40 +1,48 @@
 // sard score
 
-#include <chrono>
-
-#include "base/os/os.h"
-#include "model_arguments.h"
 #include "tables/csv_parser.h"
 #include "tables/score_file.h"
 #include "text.h"
+#include "tool_calls.h"
 
 namespace sard::cli {
 namespace {
 
-// One line on a terminal, rewritten as the work goes on and erased at the end.
-class ProgressLine final : public tables::Progress {
+class RowProgress final : public tables::Progress {
  public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { erase(); }
+  explicit RowProgress(ProgressLine& line) : line_(line) {}
 
   void show(int64_t rows, std::optional<double> fraction) override {
-    const auto now = std::chrono::steady_clock::now();
-    if (!on_terminal_ || (shown_ && now - *shown_ < std::chrono::milliseconds(100))) return;
-    shown_ = now;
     const std::string share = fraction ? fmt::format(", {:.0f}%", *fraction * 100) : "";
-    fmt::print(stderr, "\r{} rows{}\033[K", rows, share);
+    line_.show(fmt::format("{} rows{}", rows, share));
   }
 
-  void erase() override {
-    if (std::exchange(shown_, std::nullopt)) std::fputs("\r\033[K", stderr);
-  }
+  void erase() override { line_.erase(); }
 
  private:
-  bool on_terminal_ = os::standard_error_is_terminal();
-  std::optional<std::chrono::steady_clock::time_point> shown_;
+  ProgressLine& line_;
 };
+
+std::vector<tables::Categories> known_categories(const ModelArguments& model) {
+  const ModelInfo file(model.path());
+  const auto is_encoder = [](const SardEntry& entry) {
+    const std::string_view op = entry.key;
+    return op.ends_with("Encoder") || op.ends_with("CategoryMapper");
+  };
+  if (std::ranges::none_of(file.table(SARD_TABLE_NODES), is_encoder)) return {};
+  std::vector<tables::Categories> all;
+  const Json inputs = input_demands(model);
+  for (size_t port = 0; port < inputs.size(); ++port) {
+    for (const Json& column : inputs[port]["categories"]) {
+      tables::Categories& categories = all.emplace_back(tables::Categories{port, column["column"]});
+      for (const Json& key : column["known"]) {
+        if (key.is_string()) categories.texts.insert(key.get<std::string>());
+        if (key.is_number()) categories.numbers.insert(key.get<double>());
+      }
+    }
+  }
+  return all;
+}
 
 // Each argument is a line of CSV, so that a name with a comma can be quoted.
 std::vector<std::string> names_in(const std::vector<std::string>& lists) {
@@ -65,14 +73,17 @@ class Score final : public Command {
          {"--text WHAT",
           &text_,
           "keep or tidy outer spaces and separate accents",
-          {"keep", "tidy"}}});
+          {"keep", "tidy"}},
+         {"--verbatim", &verbatim_,
+          "Write cells as they are, even those that look like formulas"}});
   }
 
   Json execute() override {
-    const tables::ScoreOptions options = score_options();
+    tables::ScoreOptions options = score_options();
     const Session session = model_.load();
+    options.categories = known_categories(model_);
     model_.require_not_read(destination_, session);
-    ProgressLine line;
+    RowProgress line(*progress);
     const tables::ScoreReport report = tables::score_file(session, options, line);
     return {{"rows", report.rows}, {"columns", report.columns}, {"notes", report.notes}};
   }
@@ -107,7 +118,8 @@ class Score final : public Command {
             .header_line = header_line_ != kUnset ? std::optional(header_line_) : std::nullopt,
             .text = text_.empty()     ? TextRule::kCheck
                     : text_ == "keep" ? TextRule::kKeep
-                                      : TextRule::kTidy};
+                                      : TextRule::kTidy,
+            .verbatim = verbatim_};
   }
 
   ModelArguments model_;
@@ -121,6 +133,7 @@ class Score final : public Command {
   std::string encoding_;
   int64_t header_line_ = kUnset;
   std::string text_;
+  bool verbatim_ = false;
 };
 
 const Registration<Score> kScore("score", "Run a model on each row of a CSV file");

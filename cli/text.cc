@@ -1,5 +1,9 @@
 #include "text.h"
 
+#include <fmt/ranges.h>
+
+#include "base/folded_names.h"
+
 namespace sard::cli {
 namespace {
 
@@ -51,6 +55,19 @@ void print_columns(const std::vector<Row>& rows, std::string_view indent) {
     line.erase(line.find_last_not_of(' ') + 1);
     fmt::print("{}\n", line);
   }
+}
+
+std::vector<Row> folded(const std::vector<Row>& rows) {
+  std::vector<std::string> names;
+  std::vector<std::string> rests;
+  for (const Row& row : rows) {
+    names.push_back(row[0]);
+    rests.push_back(fmt::to_string(fmt::join(std::span(row).subspan(1), "\n")));
+  }
+  std::vector<Row> result;
+  for (const FoldedNames& fold : fold_names(names, rests))
+    result.emplace_back(rows[fold.members[0]])[0] = fold.label;
+  return result;
 }
 
 Json to_json(std::span<const SardEntry> entries) {

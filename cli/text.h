@@ -25,6 +25,9 @@ std::string shape_text(const Json& shape);
 using Row = std::vector<std::string>;
 void print_columns(const std::vector<Row>& rows, std::string_view indent = "");
 
+// Folds rows whose first cells are numbered names, and whose other cells are the same.
+std::vector<Row> folded(const std::vector<Row>& rows);
+
 Json to_json(std::span<const SardEntry> entries);
 
 template <class... Args>

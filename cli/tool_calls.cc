@@ -21,6 +21,11 @@ void declare_loading(ModelArguments& model, Arguments& arguments, const std::str
   }
 }
 
+Json input_demands(const ModelArguments& model) {
+  return call_tool(sard_model_input_demands, model.path().c_str(),
+                   model.settings().handle())["inputs"];
+}
+
 std::string opsets_text(const Json& opsets) {
   std::string text;
   for (const Json& opset : opsets) {

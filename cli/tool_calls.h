@@ -20,6 +20,9 @@ void declare_loading(ModelArguments& model, Arguments& arguments,
                      const std::string& spelling = "MODEL",
                      const std::string& help = "The .onnx file");
 
+// An entry for each of the model's inputs: see sard_model_input_demands.
+Json input_demands(const ModelArguments& model);
+
 // "ai.onnx.ml 3, com.example 1"
 std::string opsets_text(const Json& opsets);
 

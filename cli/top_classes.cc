@@ -12,16 +12,37 @@ namespace {
 
 constexpr int64_t kDefaultTopCount = 5;
 
-std::vector<std::string> read_labels(const std::string& path) {
-  std::ifstream file(path);
+// From the "id2label" of a Hugging Face config.json.
+std::vector<std::string> config_labels(std::istream& file, const std::string& path) {
+  const Json config = Json::parse(file, nullptr, false);
+  const Json names = config.is_object() ? config.value("id2label", Json()) : Json();
+  if (!names.is_object()) refuse("'{}' is not a JSON object with an 'id2label'", path);
+  std::vector<std::string> labels;
+  while (labels.size() < names.size()) {
+    const auto label = names.find(std::to_string(labels.size()));
+    if (label == names.end() || !label->is_string())
+      refuse("'{}' has no label for class {}", path, labels.size());
+    labels.push_back(*label);
+  }
+  return labels;
+}
+
+std::vector<std::string> listed_labels(std::istream& file) {
   std::vector<std::string> labels;
   for (std::string line; std::getline(file, line);) {
     if (line.ends_with('\r')) line.pop_back();
     labels.push_back(line);
   }
-  if (!file.eof())
-    throw Error(SARD_FILE_ERROR, fmt::format("cannot read the labels in '{}'", path));
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
+  return labels;
+}
+
+std::vector<std::string> read_labels(const std::string& path) {
+  std::ifstream file(path);
+  if (!file || std::filesystem::is_directory(path))
+    throw Error(SARD_FILE_ERROR, fmt::format("cannot read the labels in '{}'", path));
+  std::vector<std::string> labels =
+      path.ends_with(".json") ? config_labels(file, path) : listed_labels(file);
   if (labels.empty()) refuse("'{}' has no labels", path);
   return labels;
 }
@@ -56,11 +77,11 @@ Json best_of_row(std::span<const double> scores, size_t count, const Json& label
 }  // namespace
 
 void TopClasses::declare(Arguments& arguments) {
-  arguments.insert(
-      arguments.end(),
-      {{"--top N", &count_, "Print the N highest scores of each row"},
-       {"--labels FILE", &labels_path_, "The classes' names, one a line; implies --top 5"},
-       {"--softmax", &softmax_, "Turn those scores into probabilities"}});
+  arguments.insert(arguments.end(),
+                   {{"--top N", &count_, "Print the N highest scores of each row"},
+                    {"--labels FILE", &labels_path_,
+                     "The classes' names, one a line, or a config.json; implies --top 5"},
+                    {"--softmax", &softmax_, "Turn those scores into probabilities"}});
 }
 
 void TopClasses::add_to(Json& outputs, const std::vector<Value>& results) const {

@@ -27,8 +27,12 @@ class View final : public Command {
                                    : colouring_ == "placement" ? SARD_COLOR_BY_PLACEMENT
                                                                : SARD_COLOR_BY_OPERATOR;
     const Options options = model_.settings();
-    std::vector<Value> inputs;
-    if (colouring == SARD_COLOR_BY_TIME) inputs = inputs_.values(model_.load(), true);
+    Inputs inputs;
+    if (colouring == SARD_COLOR_BY_TIME) {
+      const Session session = model_.load();
+      inputs =
+          inputs_.completed(model_, session, [&](const Inputs& values) { session.run(values); });
+    }
     return call_tool(sard_model_view, model_.path().c_str(), page_.c_str(), options.handle(),
                      colouring, handles_of(inputs).data(), inputs.size());
   }

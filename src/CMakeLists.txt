@@ -74,6 +74,7 @@ configure_file(capi/version.cc.in version.cc @ONLY)
 add_library(sard SHARED ${CMAKE_CURRENT_BINARY_DIR}/version.cc)
 target_link_libraries(sard PRIVATE sard_engine sard_kernels)
 target_include_directories(sard PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(sard INTERFACE $<BUILD_INTERFACE:cxx_std_20>)
 # The interface only grows, so this number stays as it is.
 set_target_properties(sard PROPERTIES SOVERSION 1)
 add_library(Sard::sard ALIAS sard)

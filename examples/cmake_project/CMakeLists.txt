@@ -7,7 +7,6 @@ project(UsesSard C CXX)
 find_package(Sard 0.1 REQUIRED)
 
 add_executable(run_model ../cpp/run_model.cc)
-target_compile_features(run_model PRIVATE cxx_std_20)
 target_link_libraries(run_model PRIVATE Sard::sard)
 
 add_executable(run_model_static ../c/run_model.c)

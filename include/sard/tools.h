@@ -79,6 +79,10 @@ SARD_API SardStatus sard_cache_manage(const SardOptions* options, SardCacheActio
 
 // Inputs ------------------------------------------------------------------------------------------
 
+// What the nodes ask of each input: sizes of free dimensions, a limit of indices, and categories.
+SARD_API SardStatus sard_model_input_demands(const char* path, const SardOptions* options,
+                                             SardValue** report);
+
 // From the bytes of a .npy file, such as a member of a .npz archive.
 SARD_API SardStatus sard_tensor_parse_npy(const void* bytes, size_t size, SardValue** tensor);
 

@@ -9,6 +9,7 @@
 #include "toolbox/compare.h"
 #include "toolbox/declarations.h"
 #include "toolbox/image_input.h"
+#include "toolbox/input_demands.h"
 #include "toolbox/test_data.h"
 #include "toolbox/tidy.h"
 #include "toolbox/view.h"
@@ -168,6 +169,13 @@ SardStatus sard_model_view(const char* path, const char* page_path, const SardOp
     return toolbox::view(required(path, "path"), required(page_path, "page_path"),
                          or_default(options).session, static_cast<toolbox::Colouring>(colouring),
                          unwrap_all(inputs, input_count));
+  });
+}
+
+SardStatus sard_model_input_demands(const char* path, const SardOptions* options,
+                                    SardValue** report) {
+  return make_report(report, [&] {
+    return toolbox::input_demands(required(path, "path"), or_default(options).session);
   });
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/folded_names.h"
+
 namespace sard {
 namespace {
 
@@ -66,24 +68,24 @@ void check_input(const Port& port, const Value& value) {
 }
 
 void fail_missing_inputs(std::span<const Port> ports, FunctionRef<bool(size_t)> is_missing) {
-  std::vector<std::string> missing;
+  std::vector<std::string> names;
+  std::vector<std::string> types;
   for (size_t index = 0; index < ports.size(); ++index) {
-    const Port& port = ports[index];
-    if (is_missing(index))
-      missing.push_back(fmt::format("'{}' ({})", port.name, expectation(port)));
+    if (!is_missing(index)) continue;
+    names.push_back(ports[index].name);
+    types.push_back(expectation(ports[index]));
   }
-  fail(ErrorCode::kInvalidArgument, "missing input{} {}", missing.size() == 1 ? "" : "s",
-       fmt::join(missing, ", "));
+  fail(ErrorCode::kInvalidArgument, "missing input{} {}", names.size() == 1 ? "" : "s",
+       folded_list(names, types));
 }
 
 size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {
   const auto match = std::ranges::find(ports, name, &Port::name);
   if (match != ports.end()) return match - ports.begin();
   std::vector<std::string> names;
-  for (const Port& port : ports) names.push_back(fmt::format("'{}'", port.name));
-  if (names.empty()) names.emplace_back("none");
+  for (const Port& port : ports) names.push_back(port.name);
   fail(ErrorCode::kInvalidArgument, "unknown {} '{}'; the model's {}s are: {}", role, name, role,
-       fmt::join(names, ", "));
+       folded_list(names));
 }
 
 }  // namespace sard

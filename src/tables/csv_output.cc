@@ -41,26 +41,31 @@ void print(std::string_view bytes) {
 
 }  // namespace
 
-CsvOutput::CsvOutput(const fs::path& destination)
-    : destination_(destination), spool_(spool_for(destination)) {}
+CsvOutput::CsvOutput(const fs::path& destination, bool verbatim)
+    : destination_(destination), verbatim_(verbatim), spool_(spool_for(destination)) {}
 
 void CsvOutput::start_cell() {
   if (std::exchange(row_has_cell_, true)) pending_ += ',';
 }
 
-void CsvOutput::add_text(std::string_view text) {
+bool CsvOutput::add_text(std::string_view text) {
   start_cell();
   // Some spreadsheets also split at semicolons and tabs.
   const bool needs_quotes = text.find_first_of(",;\t\"\r\n") != text.npos;
   if (needs_quotes) pending_ += '"';
-  if (could_be_formula(text)) pending_ += '\'';
+  const bool is_guarded = !verbatim_ && could_be_formula(text);
+  if (is_guarded) pending_ += '\'';
   for (const char byte : text) pending_.append(byte == '"' ? 2 : 1, byte);
   if (needs_quotes) pending_ += '"';
+  return is_guarded;
 }
 
 void CsvOutput::add_element(ValueRef tensor, size_t index) {
   const SardType type = tensor.type();
-  if (type == SARD_STRING) return add_text(tensor.string(index));
+  if (type == SARD_STRING) {
+    add_text(tensor.string(index));
+    return;
+  }
   start_cell();
   const bool written = visit_number_type(type, [&]<class T>() {
     const auto number = +static_cast<const T*>(sard_tensor_data(tensor.handle()))[index];

@@ -10,11 +10,12 @@ namespace sard::tables {
 
 class CsvOutput {
  public:
-  // An empty path is standard output.
-  explicit CsvOutput(const std::filesystem::path& destination);
+  // An empty path is standard output. Unless it is `verbatim`, text that a spreadsheet would run as
+  // a formula gets an apostrophe in front.
+  CsvOutput(const std::filesystem::path& destination, bool verbatim);
 
-  // Text that a spreadsheet would run as a formula gets an apostrophe in front.
-  void add_text(std::string_view text);
+  // Returns whether it got one.
+  bool add_text(std::string_view text);
   // NaN is an empty cell.
   void add_element(ValueRef tensor, size_t index);
   void end_row();
@@ -28,6 +29,7 @@ class CsvOutput {
   void copy_spool(const std::function<void(std::string_view)>& write) const;
 
   std::filesystem::path destination_;
+  bool verbatim_;
   os::File spool_;
   std::string pending_;
   size_t row_start_ = 0;

@@ -1,5 +1,7 @@
 #include "tables/csv_rows.h"
 
+#include <fmt/ranges.h>
+
 #include "tables/cell_numbers.h"
 #include "tables/messages.h"
 
@@ -75,7 +77,8 @@ bool CsvRows::next_record() {
     while (read_more() && unread_.size() <= 2 * held) continue;
     if (unread_.size() > held || is_final_) continue;
     refuse("{}: {}", parser_.stop(),
-           has_zero_byte_ ? "there is a zero byte, so this is not text, or it needs --encoding"
+           has_zero_byte_ ? "there is a zero byte, so this is not text, or its encoding must be "
+                            "named, as in --encoding utf-16le"
                           : source_.fault().value_or("the text ends"));
   }
   return true;
@@ -110,9 +113,13 @@ const Record* CsvRows::next() {
     } else if (record_.line() == layout_.first_line && layout_.has_header) {
       continue;
     } else if (record_.is_blank()) {
-      if (record_.cells.size() > 1) ++empty_rows_;
+      if (record_.cells.size() > 1) {
+        empty_rows_.add(record_.line());
+      } else if (layout_.names.size() == 1 && record_.cells[0].raw != "\x1A") {
+        blank_lines_.add(record_.line());
+      }
     } else if (repeats_header()) {
-      ++repeated_headers_;
+      repeated_headers_.add(record_.line());
     } else {
       check_length();
       if (is_labelled_total(record_) && total_line_ == 0) total_line_ = record_.line();
@@ -120,6 +127,18 @@ const Record* CsvRows::next() {
     }
   }
   return nullptr;
+}
+
+void CsvRows::Skipped::add(int64_t line) {
+  constexpr size_t kMostNamed = 10;
+  if (lines.size() < kMostNamed) lines.push_back(line);
+  ++count;
+}
+
+void CsvRows::Skipped::note(std::string_view what, std::vector<std::string>& notes) const {
+  if (count == 0) return;
+  notes.push_back(fmt::format("{} skipped: {} (line{} {}{})", what, count, count == 1 ? "" : "s",
+                              fmt::join(lines, ", "), count > std::ssize(lines) ? ", ..." : ""));
 }
 
 std::vector<std::string> CsvRows::notes() const {
@@ -144,10 +163,9 @@ std::vector<std::string> CsvRows::notes() const {
     notes.push_back(
         fmt::format("line {} may be a total, but was scored like any row", total_line_));
   }
-  if (empty_rows_ > 0) notes.push_back(fmt::format("rows of empty cells skipped: {}", empty_rows_));
-  if (repeated_headers_ > 0) {
-    notes.push_back(fmt::format("repetitions of the header skipped: {}", repeated_headers_));
-  }
+  empty_rows_.note("rows of empty cells", notes);
+  blank_lines_.note("blank lines", notes);
+  repeated_headers_.note("repetitions of the header", notes);
   return notes;
 }
 

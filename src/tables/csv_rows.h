@@ -23,6 +23,14 @@ class CsvRows {
   std::vector<std::string> notes() const;
 
  private:
+  struct Skipped {
+    int64_t count = 0;
+    std::vector<int64_t> lines;  // the first few
+
+    void add(int64_t line);
+    void note(std::string_view what, std::vector<std::string>& notes) const;
+  };
+
   bool read_more();
   bool next_record();
   bool repeats_header() const;
@@ -40,8 +48,9 @@ class CsvRows {
   size_t first_length_ = 0;  // of the first row
   int64_t title_lines_ = 0;
   int64_t total_line_ = 0;
-  int64_t empty_rows_ = 0;
-  int64_t repeated_headers_ = 0;
+  Skipped empty_rows_;
+  Skipped blank_lines_;  // of a file of one column, where they may be empty values
+  Skipped repeated_headers_;
 };
 
 }  // namespace sard::tables

@@ -6,6 +6,7 @@
 #include "tables/messages.h"
 #include "tables/row_batch.h"
 #include "tables/table_outputs.h"
+#include "tables/unknown_categories.h"
 
 namespace sard::tables {
 namespace {
@@ -13,6 +14,11 @@ namespace {
 struct Scores {
   std::vector<Value> outputs;
   std::vector<OutputBlock> blocks;  // into the outputs
+};
+
+struct GuardedCells {
+  int64_t count = 0;
+  std::string example;
 };
 
 bool same_row(const OutputBlock& left, const OutputBlock& right, int64_t row) {
@@ -36,7 +42,9 @@ class FileScorer {
         options_(options),
         output_(output),
         rows_(session, options),
-        batch_(session, rows_.layout(), options, rows_.sample()) {}
+        batch_(session, rows_.layout(), options, rows_.sample()),
+        unknown_(rows_.layout(), options.categories),
+        guarded_(rows_.layout().kept.size()) {}
 
   ScoreReport run(Progress& progress) {
     while (const Record* record = rows_.next()) {
@@ -48,6 +56,15 @@ class FileScorer {
     if (batch_.size() > 0) write_batch();
     if (report_.rows == 0) refuse("there are no rows below the header");
     report_.notes = rows_.notes();
+    unknown_.add_notes(report_.notes);
+    for (size_t kept = 0; kept < guarded_.size(); ++kept) {
+      if (guarded_[kept].count == 0) continue;
+      report_.notes.push_back(
+          fmt::format("cells of the kept column {} that got an apostrophe in front, so that a "
+                      "spreadsheet cannot "
+                      "run them: {}, such as {}; --verbatim leaves them alone",
+                      quote(report_.columns[kept]), guarded_[kept].count, guarded_[kept].example));
+    }
     return report_;
   }
 
@@ -118,8 +135,13 @@ class FileScorer {
     const Scores scores = score(false);
     require_tidying_harmless(scores);
     write_header(scores);
+    if (!options_.categories.empty()) unknown_.count(batch_.inputs(0, batch_.size()));
     for (int64_t row = 0; row < batch_.size(); ++row) {
-      for (const std::string& cell : batch_.kept_cells(row)) output_.add_text(cell);
+      const std::span<const std::string> cells = batch_.kept_cells(row);
+      for (size_t kept = 0; kept < cells.size(); ++kept) {
+        if (output_.add_text(cells[kept]) && guarded_[kept].count++ == 0)
+          guarded_[kept].example = quote(cells[kept]);
+      }
       for (const OutputBlock& block : scores.blocks) {
         const size_t count = block.names.size();
         for (size_t at = 0; at < count; ++at) output_.add_element(block.tensor, row * count + at);
@@ -135,6 +157,8 @@ class FileScorer {
   CsvOutput& output_;
   CsvRows rows_;
   RowBatch batch_;
+  UnknownCategories unknown_;
+  std::vector<GuardedCells> guarded_;  // for each kept column
   ScoreReport report_;
 };
 
@@ -142,7 +166,7 @@ class FileScorer {
 
 ScoreReport score_file(const Session& session, const ScoreOptions& options, Progress& progress) {
   require_other_file(options.destination, options.data);
-  CsvOutput output(options.destination);
+  CsvOutput output(options.destination, options.verbatim);
   ScoreReport report;
   try {
     report = FileScorer(session, options, output).run(progress);

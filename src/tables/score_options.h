@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,14 @@ namespace sard::tables {
 
 // Tidy text has no spaces around it, unless they are in quotes, and its accents are composed.
 enum class TextRule { kCheck, kKeep, kTidy };
+
+// What the model's encoders know, for one column of one of its inputs.
+struct Categories {
+  size_t port;
+  size_t column;
+  std::set<std::string, std::less<>> texts;
+  std::set<double> numbers;
+};
 
 // Whatever is left empty or zero is worked out from the file.
 struct ScoreOptions {
@@ -22,6 +31,8 @@ struct ScoreOptions {
   char decimal_mark = 0;
   std::optional<int64_t> header_line;  // 0 if there is no header
   TextRule text = TextRule::kCheck;
+  bool verbatim = false;  // Cells are written as they are, even if a spreadsheet would run them.
+  std::vector<Categories> categories;
 };
 
 }  // namespace sard::tables

@@ -53,9 +53,6 @@ TextSource::TextSource(const std::filesystem::path& path, const std::string& enc
     name = mark.name;
     break;
   }
-  if (name.empty() && bytes_.size() >= 2 && (bytes_[0] == 0) != (bytes_[1] == 0)) {
-    name = bytes_[0] == 0 ? "UTF-16BE" : "UTF-16LE";
-  }
   if (name.empty()) name = "UTF-8";
   iconv_t converter = iconv_open("UTF-8", name.c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) {

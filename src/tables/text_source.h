@@ -15,9 +15,8 @@ namespace sard::tables {
 
 class TextSource {
  public:
-  // The path "-" is standard input. Without an `encoding`, a byte-order mark names it. Failing
-  // that, it is UTF-16 if every other byte is zero, and otherwise UTF-8. Code pages cannot be told
-  // apart, so none is guessed.
+  // The path "-" is standard input. A byte-order mark names the encoding, or else `encoding` does,
+  // or else it is UTF-8. Code pages cannot be told apart, so none is guessed.
   TextSource(const std::filesystem::path& path, const std::string& encoding);
 
   // Appends more text, and returns false at the end. Text that cannot be decoded ends it early.

@@ -1,9 +1,11 @@
 #include "toolbox/compare.h"
 
 #include <chrono>
+#include <deque>
 
+#include "tensor/convert.h"
 #include "toolbox/blame.h"
-#include "toolbox/prune.h"
+#include "toolbox/computed_values.h"
 #include "toolbox/report.h"
 
 namespace sard::toolbox {
@@ -21,23 +23,11 @@ struct Results {
   }
 };
 
-struct ComputedValue {
-  std::string name;
-  std::string node;
-};
+// As the first model has it, and as the second does.
+using SharedValue = std::array<ComputedValue, 2>;
 
-// In the file's order, which is that of computing them.
-std::vector<ComputedValue> computed_values(const std::filesystem::path& path) {
-  Document document(path, Document::Weights::kUnread);
-  remove_dead_parts(document);
-  std::vector<ComputedValue> values;
-  for (const NodeDocument& node : document.graph.nodes) {
-    for (const std::string& name : node.outputs) {
-      if (!name.empty()) values.push_back({name, describe_node(node)});
-    }
-  }
-  return values;
-}
+// So many times what rounding has done so far is more than rounding.
+constexpr double kFaultFactor = 10;
 
 std::vector<size_t> required_positions(const std::vector<Port>& ports) {
   std::vector<size_t> positions;
@@ -45,6 +35,20 @@ std::vector<size_t> required_positions(const std::vector<Port>& ports) {
     if (!ports[index].default_value) positions.push_back(index);
   }
   return positions;
+}
+
+// Gives numbers the types that the ports want. The inputs then point into the result.
+std::deque<Value> convert_for(const std::vector<Port>& ports, std::span<const Value*> inputs) {
+  std::deque<Value> copies;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Value*& input = inputs[index];
+    const DType type = ports[index].info.type.element;
+    if (input == nullptr || !input->is_tensor()) continue;
+    const DType given = input->tensor().type();
+    if (given != type && kNumberTypes.contains(given) && kNumberTypes.contains(type))
+      input = &copies.emplace_back(converted(input->tensor(), type));
+  }
+  return copies;
 }
 
 // The fastest of as many runs as half a second allows, up to 20.
@@ -65,7 +69,9 @@ class Comparison {
  public:
   Comparison(const Contender& first, const Contender& second, std::span<const Value* const> inputs,
              Tolerance tolerance)
-      : first_(first), second_(second), inputs_(inputs), tolerance_(tolerance) {}
+      : first_(first), second_(second), inputs_(inputs), tolerance_(tolerance) {
+    tolerance_.across_types = true;
+  }
 
   Json run() {
     const auto [left, right] = run_both({});
@@ -89,6 +95,11 @@ class Comparison {
       outputs.push_back({{"name", left.names[index]}});
       outputs.back().update(compare_values(left.values[index], *other, tolerance_));
       outputs.back()["error"] = relative_error(*other, left.values[index]);
+      const auto [in_first, in_second] =
+          std::pair(is_all_nan(left.values[index]), is_all_nan(*other));
+      if (!in_first && !in_second) continue;
+      const char* where = !in_second ? "the first" : !in_first ? "the second" : "both";
+      outputs.back().update({{"same", false}, {"difference", fmt::format("all NaN in {}", where)}});
     }
     for (const std::string& name : right.names) {
       if (!by_position && left.find(name) == nullptr) add_unmatched(name, "second");
@@ -127,21 +138,23 @@ class Comparison {
     return inputs;
   }
 
-  std::array<Results, 2> run_both(std::span<const ComputedValue> fetched) const {
+  std::array<Results, 2> run_both(std::span<const SharedValue> fetched) const {
     std::array<Results, 2> results;
     std::vector<Port> first_ports;
     for (const bool is_first : {true, false}) {
       const Contender& contender = is_first ? first_ : second_;
       SessionOptions options = contender.options;
       if (!fetched.empty()) options.optimized_model_path.clear();
-      for (const ComputedValue& value : fetched) options.extra_outputs.push_back(value.name);
+      for (const SharedValue& value : fetched)
+        options.extra_outputs.push_back(value[is_first ? 0 : 1].fetched_name);
       try {
         const Session session(contender.path, options);
         if (is_first) first_ports = session.inputs();
         Results& own = results[is_first ? 0 : 1];
-        const std::vector<const Value*> inputs = is_first
-                                                     ? std::vector(inputs_.begin(), inputs_.end())
-                                                     : inputs_for(session.inputs(), first_ports);
+        std::vector<const Value*> inputs = is_first ? std::vector(inputs_.begin(), inputs_.end())
+                                                    : inputs_for(session.inputs(), first_ports);
+        const std::deque<Value> copies =
+            is_first ? std::deque<Value>() : convert_for(session.inputs(), inputs);
         own.values = run_session(session, inputs);
         own.precision = options.precision_or_default();
         if (fetched.empty()) own.milliseconds = time_runs(session, inputs);
@@ -154,29 +167,51 @@ class Comparison {
     return results;
   }
 
-  Json first_difference(std::span<const ComputedValue> fetched) const {
+  // Where a model rounds, every value differs. Then it is the first whose error leaps.
+  Json first_difference(std::span<const SharedValue> fetched, double rounding) const {
     const auto [left, right] = run_both(fetched);
-    for (const ComputedValue& value : fetched) {
-      Json found = compare_values(*left.find(value.name), *right.find(value.name), tolerance_);
+    Json steepest;
+    double steepest_rise = 0;
+    double so_far = rounding;
+    for (const auto& [first, second] : fetched) {
+      const Value& mine = *left.find(first.fetched_name);
+      const Value& theirs = *right.find(second.fetched_name);
+      Json found = compare_values(mine, theirs, tolerance_);
       if (found["same"]) continue;
       found.erase("same");
-      found.update({{"name", value.name}, {"node", value.node}});
-      return found;
+      found.update({{"name", first.name}, {"node", first.node}, {"is_gradual", false}});
+      if (rounding == 0) return found;
+      const double error = typical_error(theirs, mine);
+      if (error >= kFaultFactor * so_far) return found;
+      if (error / so_far > steepest_rise) {
+        steepest_rise = error / so_far;
+        steepest = std::move(found);
+        steepest["is_gradual"] = true;
+      }
+      so_far = std::max(so_far, error);
     }
-    return {};
+    return steepest;
   }
 
   // Fetching a value keeps it from being fused away, which may take the difference with it. Then
   // the early values are left alone: as few of them as it takes for the difference to return.
   Json locate() const {
-    Names in_second;
-    for (const ComputedValue& value : computed_values(second_.path)) in_second.insert(value.name);
-    std::vector<ComputedValue> shared = computed_values(first_.path);
-    std::erase_if(shared,
-                  [&](const ComputedValue& value) { return !in_second.contains(value.name); });
+    const auto [first, second] =
+        std::pair(computed_values(first_.path), computed_values(second_.path));
+    const double rounding =
+        first.rounding != second.rounding ? std::max(first.rounding, second.rounding) : 0;
+    std::map<std::string_view, const ComputedValue*> in_second;
+    for (const ComputedValue& value : second.values) in_second[value.name] = &value;
+    std::vector<SharedValue> shared;
+    for (const ComputedValue& value : first.values) {
+      const auto other = in_second.find(value.name);
+      if (other == in_second.end()) continue;
+      SharedValue& both = shared.emplace_back(SharedValue{value, *other->second});
+      if (rounding == 0) both[0].fetched_name = both[1].fetched_name = value.name;
+    }
     Json best;
     for (size_t low = 0, high = shared.size(), start = 0; low < high; start = (low + high) / 2) {
-      Json found = first_difference(std::span(shared).subspan(start));
+      Json found = first_difference(std::span(shared).subspan(start), rounding);
       if (found.is_null()) {
         low = start + 1;
       } else {

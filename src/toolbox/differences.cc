@@ -6,6 +6,9 @@
 namespace sard::toolbox {
 namespace {
 
+// Converters to float16 replace the lowest float by this, or by -65504.
+constexpr double kMaskFill = -1e4;
+
 std::string position_text(const Shape& shape, int64_t index) {
   Shape position = shape;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -24,17 +27,17 @@ Tensor as_real(const Tensor& tensor) {
                         shape, tensor.bytes());
 }
 
+bool is_float(DType type) { return to_string(type).find("float") != std::string_view::npos; }
+
 class Comparer {
  public:
   explicit Comparer(Tolerance tolerance) : tolerance_(tolerance) {}
 
   // Describes the first difference; empty if there is none.
   std::string values(const Value& actual, const Value& expected) {
-    const bool alike =
-        actual.kind() == expected.kind() &&
-        (actual.is_tensor() ? actual.tensor().type() == expected.tensor().type() &&
-                                  actual.tensor().shape() == expected.tensor().shape()
-                            : actual.item_count() == expected.item_count());
+    const bool alike = actual.kind() == expected.kind() &&
+                       (actual.is_tensor() ? are_comparable(actual.tensor(), expected.tensor())
+                                           : actual.item_count() == expected.item_count());
     differs_without_measure |= !alike;
     if (!alike) return fmt::format("{} against {}", to_string(actual), to_string(expected));
     if (actual.is_tensor()) return tensors(as_real(actual.tensor()), as_real(expected.tensor()));
@@ -49,20 +52,33 @@ class Comparer {
     return first;
   }
 
-  // Both are among finite numbers.
+  bool ignores_mask_fills = false;
+
+  // These are among finite numbers.
   double largest = 0;  // difference
   double largest_expected = 0;
+  double squares = 0;  // of the differences
+  double expected_squares = 0;
   bool differs_without_measure = false;  // in type, shape, text, or being finite
 
  private:
+  bool are_comparable(const Tensor& actual, const Tensor& expected) const {
+    return actual.shape() == expected.shape() &&
+           (actual.type() == expected.type() ||
+            (tolerance_.across_types && kNumberTypes.contains(actual.type()) &&
+             kNumberTypes.contains(expected.type())));
+  }
+
   std::string tensors(const Tensor& actual, const Tensor& expected) {
     const DType type = actual.type();
+    if (type != expected.type()) {
+      return is_float(type) || is_float(expected.type()) ? elements<double>(actual, expected)
+                                                         : elements<int64_t>(actual, expected);
+    }
     if (type == DType::kString) return elements<std::string>(actual, expected);
     if (type == DType::kUint64) return elements<uint64_t>(actual, expected);
     if (type == DType::kFloat64) return elements<double>(actual, expected);
-    return to_string(type).find("float") != std::string_view::npos
-               ? elements<float>(actual, expected)
-               : elements<int64_t>(actual, expected);
+    return is_float(type) ? elements<float>(actual, expected) : elements<int64_t>(actual, expected);
   }
 
   template <class T>
@@ -70,10 +86,14 @@ class Comparer {
     if constexpr (std::is_arithmetic_v<T>) {
       const auto [left, right] = std::pair<double, double>(actual, expected);
       if (std::isnan(left) && std::isnan(right)) return true;
+      if (ignores_mask_fills && std::max(left, right) <= kMaskFill && !std::isnan(left + right))
+        return true;
       if (std::isfinite(left) && std::isfinite(right)) {
         const double distance = std::abs(left - right);
         largest = std::max(largest, distance);
         largest_expected = std::max(largest_expected, std::abs(right));
+        squares += distance * distance;
+        expected_squares += right * right;
         return std::is_floating_point_v<T>
                    ? distance <= tolerance_.absolute + tolerance_.relative * std::abs(right)
                    : actual == expected;
@@ -112,10 +132,26 @@ Json compare_values(const Value& actual, const Value& expected, Tolerance tolera
 }
 
 double relative_error(const Value& actual, const Value& expected) {
-  Comparer comparer({0, 0});
+  Comparer comparer({0, 0, true});
   comparer.values(actual, expected);
   if (comparer.differs_without_measure) return INFINITY;
   return comparer.largest > 0 ? comparer.largest / comparer.largest_expected : 0;
+}
+
+double typical_error(const Value& actual, const Value& expected) {
+  Comparer comparer({0, 0, true});
+  comparer.ignores_mask_fills = true;
+  comparer.values(actual, expected);
+  if (comparer.differs_without_measure) return INFINITY;
+  return comparer.squares > 0 ? std::sqrt(comparer.squares / comparer.expected_squares) : 0;
+}
+
+bool is_all_nan(const Value& value) {
+  if (!value.is_tensor() || !is_float(value.tensor().type()) || value.tensor().size() == 0)
+    return false;
+  const Tensor floats = converted(value.tensor(), DType::kFloat32);
+  return std::ranges::all_of(std::span(floats.data<float>(), floats.size()),
+                             [](float number) { return std::isnan(number); });
 }
 
 }  // namespace sard::toolbox

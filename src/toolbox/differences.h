@@ -12,6 +12,8 @@ namespace sard::toolbox {
 struct Tolerance {
   double relative;
   double absolute;
+  // Whether numbers of different types are compared, as for a copy of a model in another precision.
+  bool across_types = false;
 };
 
 // Has "same", "largest_difference" and, unless the values agree, "difference", which says where.
@@ -20,5 +22,10 @@ nlohmann::ordered_json compare_values(const Value& actual, const Value& expected
 
 // The largest difference over the largest expected magnitude. Infinite where no number can say it.
 double relative_error(const Value& actual, const Value& expected);
+
+// The same by root mean squares, which one element's rounding sways less.
+double typical_error(const Value& actual, const Value& expected);
+
+bool is_all_nan(const Value& value);
 
 }  // namespace sard::toolbox

@@ -6,8 +6,15 @@ import pty
 import subprocess
 
 import onnx
+import pandas
 import pytest
 from programs import BUILD, cli
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from tablemodels import FLOAT, INT64, STRING, echo, echo_matrix, echo_one, passengers
 
 CLEAN = "id,age,1st class,home.dest\n7,20.5,1,Köln\n8,,0,Rome\n9,1250,0,Oslo\n"
@@ -46,7 +53,6 @@ SAME = {
     "declared separator": "sep=:\n" + CLEAN.replace(",", ":"),
     "utf-8 with a mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 big-endian without a mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
     "quoted line break": CLEAN.replace("Oslo", '"Oslo,\r\n""north"""'),
     "all quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
@@ -77,12 +83,59 @@ def test_files_as_people_save_them(score, name):
     [
         ("clean", ""),
         ("title", "above line 4 was skipped"),
-        ("blank rows", "rows of empty cells skipped: 4"),
+        ("blank rows", "rows of empty cells skipped: 4 (lines 4, 7, 10, 13)"),
     ],
 )
 def test_assumptions_are_told(score, name, note):
-    notes = score(SAME[name]).stderr
+    notes = score(SAME[name].replace("Oslo", "Rome")).stderr
     assert note in notes and notes.count("\n") == bool(note)
+
+
+def test_utf_16_without_a_mark_can_be_named(score):
+    assert score(CLEAN.encode("utf-16-be"), "--encoding", "utf-16be").stdout == SCORES
+
+
+def test_blank_lines_of_a_single_column_are_told(score):
+    result = score("x\na\n\nb\n \n", model=echo_one(STRING))
+    assert rows_of(result) == [["a"], ["b"]]
+    assert "blank lines skipped: 2 (lines 3, 5)" in result.stderr
+
+
+def test_unknown_categories_are_counted(score):
+    report = json.loads(score(CLEAN + "1,2,0,Bern\n1,2,0,Oslo\n", "-o", "o.csv", "--json").stdout)
+    assert report["notes"] == [
+        "cells of column 'home.dest' whose category the model does not know: 3: "
+        "'Oslo' (2), 'Bern' (1)"
+    ]
+
+
+@pytest.mark.parametrize("encoder", [OneHotEncoder, OrdinalEncoder])
+def test_unknown_categories_in_a_pipeline(score, encoder):
+    rows = pandas.DataFrame({"town": ["a", "b", "c"], "kind": ["u", "v", ""], "grade": [1, 2, 2]})
+    settings = {"handle_unknown": "ignore"}
+    if encoder is OrdinalEncoder:
+        settings = {"handle_unknown": "use_encoded_value", "unknown_value": -1}
+    imputer = SimpleImputer(missing_values="", strategy="constant", fill_value="u")
+    columns = make_column_transformer(
+        (make_pipeline(imputer, encoder(**settings)), ["town", "kind"]),
+        (encoder(**settings), ["grade"]),
+    )
+    model = to_onnx(make_pipeline(columns, LinearRegression()).fit(rows, [1, 2, 3]), rows)
+    notes = score("town,kind,grade\na,,1\nu,v,7\nb,a,2\n", model=model).stderr.splitlines()
+    assert sorted(note.split("column ")[1] for note in notes) == [
+        "'grade' whose category the model does not know: 1: '7' (1)",
+        "'kind' whose category the model does not know: 1: 'a' (1)",
+        "'town' whose category the model does not know: 1: 'u' (1)",
+    ]
+
+
+def test_kept_cells_that_are_guarded_are_told(score):
+    content = CLEAN.replace("8,,0", "-AbC9x,,0")
+    result = score(content, "--keep", "id")
+    assert rows_of(result)[1][0] == "'-AbC9x"
+    assert "kept column 'id'" in result.stderr and "1, such as '-AbC9x'" in result.stderr
+    result = score(content, "--keep", "id", "--verbatim")
+    assert rows_of(result)[1][0] == "-AbC9x" and "kept column" not in result.stderr
 
 
 def test_what_cannot_be_checked_is_told(score):
@@ -108,6 +161,9 @@ FAULTS = {
     CLEAN.replace("ö", "o\u0308"): "line 2, column 4 ('home.dest'): the outer spaces or separate",
     CLEAN.replace("Rome", "Ro\0me"): "line 3, column 4: there is a zero byte",
     CLEAN.encode() + b"1,2,3,K\xf6ln\n": "line 5, column 4: the text is not valid UTF-8",
+    CLEAN.encode(
+        "utf-16-be"
+    ): "line 1, column 1: there is a zero byte, so this is not text, or its",
     CLEAN.encode("cp850"): "line 2, column 4: the text is not valid UTF-8",
     CLEAN.encode("utf-16")[:-3]: "line 4, column 4: the text is not valid UTF-16LE",
     "Title\n" + GERMAN.replace("age", "years"): "line 2: there is no column for 'age'",
@@ -234,7 +290,7 @@ def test_an_output_file_keeps_its_link_and_mode(score, tmp_path):
     (tmp_path / "real.csv").touch(0o600)
     (tmp_path / "out.csv").symlink_to("real.csv")
     report = json.loads(score(CLEAN, "-o", "out.csv", "--json").stdout)
-    assert report == {"rows": 3, "columns": ["label", "score_no", "score_yes"], "notes": []}
+    assert (report["rows"], report["columns"]) == (3, ["label", "score_no", "score_yes"])
     assert (tmp_path / "real.csv").read_text() == SCORES
     assert (tmp_path / "real.csv").stat().st_mode & 0o777 == 0o600
 

@@ -137,3 +137,19 @@ def test_a_classifier_brings_its_own_labels():
     np.save("x.npy", np.array([[0.25, 0.75]], np.float32))
     top = cli_json("run", "zip.onnx", "-i", "x.npy", "--top", 1)["outputs"][0]["top"]
     assert top == [[{"index": 1, "score": 0.75, "label": "yes"}]]
+
+
+def test_labels_from_a_config():
+    onnx.save(echo_model(tensor_type(TensorProto.FLOAT)), "echo.onnx")
+    np.save("x.npy", np.float32([[1, 6, 3]]))
+    run = ["run", "echo.onnx", "-i", "x.npy", "--labels", "config.json"]
+    Path("config.json").write_text('{"id2label": {"2": "bee", "0": "cat", "1": "dog"}}')
+    assert [best["label"] for best in cli_json(*run)["outputs"][0]["top"][0]] == [
+        "dog",
+        "bee",
+        "cat",
+    ]
+    Path("config.json").write_text('{"id2label": {"0": "cat", "2": "bee"}}')
+    assert "no label for class 1" in cli_error(*run)
+    Path("config.json").write_text('{"id2label": ')
+    assert "not a JSON object with an 'id2label'" in cli_error(*run)

@@ -99,12 +99,47 @@ def test_compare_finds_the_first_difference():
     assert report["first_difference"] == {
         "name": "b",
         "node": "unnamed Abs node",
+        "is_gradual": False,
         "largest_difference": 3,
         "difference": "1 of 3 elements differ, the first at [2]: 3 against 0",
     }
     assert cli_json("compare", "a.onnx", "b.onnx", "-i", "x.npy", "--atol", 20)["ok"]
     save_chain("c.onnx", "Abs", output="renamed")
     assert "agrees" in cli("compare", "a.onnx", "c.onnx").stdout
+
+
+def save_layers(path, dtype, fault=None):
+    nodes, weights = [], {}
+    for layer in range(8):
+        weights[f"w{layer}"] = (sample(64, 64, seed=layer) / 4).astype(dtype)
+        source = f"t{layer - 1}" if layer else "x"
+        nodes.append(node("MatMul", [source, f"w{layer}"], [f"m{layer}"], name=f"dense{layer}"))
+        nodes.append(node("Tanh", [f"m{layer}"], [f"t{layer}"]))
+    if fault is not None:
+        weights[f"w{fault}"][:4] = 0
+    onnx.save(make_model(nodes, {"x": np.zeros((4, 64), dtype)}, ["t7"], weights), path)
+
+
+@pytest.mark.parametrize("fault", [0, 3, 7])
+def test_compare_finds_the_fault_in_a_float16_copy(fault):
+    save_layers("float.onnx", np.float32)
+    save_layers("half.onnx", np.float16, fault)
+    found = cli_json("compare", "float.onnx", "half.onnx", status=NOT_OK)["first_difference"]
+    assert (found["node"], found["is_gradual"]) == (f"node 'dense{fault}' (MatMul)", False)
+
+
+def test_compare_blames_no_node_for_rounding():
+    save_layers("float.onnx", np.float32)
+    save_layers("half.onnx", np.float16)
+    assert "as rounding does" in cli("compare", "float.onnx", "half.onnx", status=NOT_OK).stdout
+    assert cli_json("compare", "float.onnx", "half.onnx", "--atol", 0.05)["ok"]
+
+
+def test_compare_reports_outputs_that_are_all_nan():
+    save_chain("nan.onnx", "Sqrt")
+    save_chain("fine.onnx", "Abs")
+    assert "all NaN in both" in cli("compare", "nan.onnx", status=NOT_OK).stdout
+    assert "all NaN in the second" in cli("compare", "fine.onnx", "nan.onnx", status=NOT_OK).stdout
 
 
 def test_compare_finds_a_difference_that_fetching_hides():
