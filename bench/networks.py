@@ -215,12 +215,21 @@ def print_table(results: list[Result], precision: str, peers: list[str]) -> None
         print(f"| geometric mean of the networks | {threads} | | | | {cells} |")
 
 
+def save_plot(results: list[Result], path: Path) -> None:
+    from plot import draw_speed_ups  # Tests import this file without matplotlib.
+
+    series = {name: [result.speed_up(name, "ORT") for result in results] for name in TABLES}
+    caption = f"ONNX Runtime's time over Sard's, threads: {results[0].threads}\n{cpu_name()}"
+    draw_speed_ups([result.workload.title for result in results], series, caption, path)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="^(?!batch)", help="a pattern for the titles")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--openvino", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--plot", type=Path, help="an image of the first thread count's speed-ups")
     options = parser.parse_args()
     chosen = [work for work in WORKLOADS + BATCHES if re.search(options.filter, work.title, re.I)]
     for workload in chosen:
@@ -233,6 +242,8 @@ def main() -> int:
     print(f"{cpu_name()}, ONNX Runtime {onnxruntime.__version__}")
     for precision, peers in TABLES.items():
         print_table(results, precision, peers[: 1 + options.openvino])
+    if options.plot:
+        save_plot([r for r in results if r.threads == options.threads[0]], options.plot)
     faults = [
         f"{r.workload.title} in {name} is off by {r.errors[name]:.0e}; the bound is {most:.0e}"
         for r in results

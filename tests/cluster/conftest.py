@@ -137,12 +137,12 @@ def job(request, pipeline, customers, tmp_path):
 
 @pytest.fixture
 def run_example(pipeline, parquet_folder, tmp_path):
-    """Runs the code under a heading of docs/clusters.md, and returns the table that it writes."""
+    """Runs the code under a heading of docs/deploying.md, and returns the table that it writes."""
     (tmp_path / "churn.onnx").write_bytes(pipeline.SerializeToString())
     (tmp_path / "customers").symlink_to(parquet_folder)
 
     def run(heading):
-        page = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+        page = (Path(__file__).parents[2] / "docs/deploying.md").read_text()
         [code] = re.findall(rf"^## {heading}\n\n```python\n(.*?)^```$", page, re.M | re.S)
         for name in ("churn.onnx", "customers", "scored"):  # The workers are in another folder.
             code = code.replace(f'"{name}"', repr(str(tmp_path / name)))

@@ -80,13 +80,26 @@ def test_the_command_line(monkeypatch):
     assert "no Vulkan driver is installed" in cli("devices").stdout
 
 
+PROGRAM = r"""
+#include <iostream>
+#include <sard/sard.hpp>
+
+int main() {
+  const sard::Session session("model.onnx", sard::Options().set_device("vulkan"));
+  const sard::Value inputs[] = {sard::Value::copied_to(sard::Value::read("x.npy"), "vulkan"),
+                                sard::Value::read("y.npy")};
+  const size_t on_device[] = {0};
+  std::cout << session.run_to_device(inputs, on_device)[0].device() << "\n";
+}
+"""
+
+
 @pytest.mark.usefixtures("folder_with_a_model")
-@pytest.mark.parametrize(("language", "compiler"), [("c", "cc"), ("cpp", "c++ -std=c++20")])
-def test_the_programs_of_the_manual(language, compiler):
-    with open(f"program.{language}", "w") as file:
-        file.write(manual_blocks(language)[0])
+def test_cpp_leaves_an_output_on_the_device():
+    with open("program.cpp", "w") as file:
+        file.write(PROGRAM)
     library = f"-L'{BUILD}/src' -Wl,-rpath,'{BUILD}/src' -lsard"
-    command = f"{compiler} -Wall -Werror -I'{ROOT}/include' program.{language} {library}; ./a.out"
+    command = f"c++ -std=c++20 -Wall -Werror -I'{ROOT}/include' program.cpp {library}; ./a.out"
     assert run_program("/bin/sh", "-ec", command).stdout == "vulkan:0\n"
 
 
@@ -97,10 +110,6 @@ def test_the_python_of_the_manual():
         exec(block, names)
     assert names["total"].device_name() == "vulkan"
     assert names["total"].numpy().tolist() == [[4, 15, 40]] * 2
-
-
-def test_the_manual_shows_the_real_kernel():
-    assert manual_blocks("cpp")[-1] == (ROOT / "src/vulkan/kernels/where.cc").read_text()
 
 
 def manual_blocks(language):

@@ -166,7 +166,8 @@ IntegerConvolution::IntegerConvolution(const ByteFilter& filter)
     : inputs_(checked_mul(filter.group_inputs, filter.groups)) {
   if (filter.groups > 1 && filter.outputs == filter.groups && filter.group_inputs == 1) {
     method_ = Method::kDepthwise;
-    sliding_weights_ = arrange_depthwise(filter);
+    stacked_ = StackedDepthwise::make(filter);
+    if (!stacked_) sliding_weights_ = arrange_depthwise(filter);
     return;
   }
   if (filter.taps > 1) sliding_weights_ = arrange_narrow_groups(filter);
@@ -205,6 +206,10 @@ void IntegerConvolution::pack_products(const ByteFilter& filter) {
 int64_t IntegerConvolution::scratch_size(const Window& window, int64_t batch,
                                          Threads threads) const {
   if (winograd_) return winograd_->scratch_size(window, batch, threads);
+  if (stacked_) {
+    return checked_add(list_bytes(stacked_->joined_pixels(window) * inputs_),
+                       stacked_->scratch_size(window, threads));
+  }
   if (filters_.empty()) return sliding_scratch_size(window, batch, inputs_);
   return checked_add(list_bytes(zero_points_.size()),
                      product_bytes(join_pixels(window, joined_pixels_), batch, threads));
@@ -222,6 +227,11 @@ int64_t IntegerConvolution::product_bytes(const Window& window, int64_t batch,
 void IntegerConvolution::run(const Window& window, const ByteImages& images,
                              const IntegerOutput& output, uint8_t* scratch, Threads threads) const {
   if (winograd_) return winograd_->run(window, images, output, scratch, threads);
+  if (stacked_) {
+    const int64_t joined = stacked_->joined_pixels(window);
+    return stacked_->run(window, images, joined > 1 ? join_rows(output, joined, scratch) : output,
+                         scratch + list_bytes(joined * inputs_), threads);
+  }
   if (filters_.empty()) {
     return slide(method_ == Method::kDepthwise ? slide_depthwise : slide_narrow_groups,
                  sliding_weights_.data(), inputs_, window, images, output, scratch, threads);

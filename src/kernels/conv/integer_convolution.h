@@ -20,7 +20,8 @@ class IntegerConvolution {
            uint8_t* scratch, Threads threads) const;
 
   void transfer(auto& archive) {
-    archive(method_, inputs_, joined_pixels_, zero_points_, filters_, sliding_weights_, winograd_);
+    archive(method_, inputs_, joined_pixels_, zero_points_, filters_, sliding_weights_, winograd_,
+            stacked_);
   }
 
  private:
@@ -41,6 +42,7 @@ class IntegerConvolution {
   std::vector<PackedMatrix> filters_;  // for each group
   Array<int32_t> sliding_weights_;
   std::optional<IntegerWinograd> winograd_;
+  std::optional<StackedDepthwise> stacked_;
 };
 
 }  // namespace sard::kernels

@@ -83,6 +83,20 @@ TEST(IntegerConvolution, MatchesPlainSums) {
   }
 }
 
+TEST(IntegerConvolution, DepthwiseOfAnyChannelsAndWindow) {
+  const WindowAxis five = {16, 16, 5, 1, 1, 2, 2};
+  const WindowAxis halving = {15, 8, 3, 2, 1, 1, 1};
+  const WindowAxis mostly_padding = {2, 4, 3, 3, 4, 9, 7};
+  for (const Window& window :
+       {Window{five, five}, Window{halving, halving}, Window{mostly_padding, mostly_padding},
+        Window{{3, 3, 3, 1, 1, 1, 1}, halving, {300, 298, 2, 1, 2}}}) {
+    for (const int64_t channels : {2, 24, 64, 72, 200}) {
+      check_integer_convolution(window, channels, channels, channels, false);
+      check_integer_convolution(window, channels, channels, channels, true);
+    }
+  }
+}
+
 TEST(IntegerConvolution, JoinsPixelsOfFewOutputs) {
   for (const Window& window : {Window{{6, 6, 3, 1, 1, 1, 1}, {96, 96, 9, 1, 1, 4, 4}},
                                Window{{3, 1, 3}, {24, 12, 3, 2, 1, 1, 0}}}) {

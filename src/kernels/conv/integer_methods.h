@@ -1,6 +1,7 @@
 // The methods among which IntegerConvolution chooses, besides products with gathered patches.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "kernels/conv/window.h"
@@ -63,6 +64,55 @@ void slide(SlidingMethod* method, const int32_t* weights, int64_t channels, cons
 
 Array<int32_t> arrange_depthwise(const ByteFilter& filter);
 void slide_depthwise(const SlidingFilter& filter, const IntegerOutput& output);
+
+// A depthwise filter whose lines are stacked for VNNI.
+struct StackedDepthwise {
+  static constexpr int64_t kPanel = 64;
+  static constexpr int64_t kMostStride = 4;
+
+  // Of the stacked words: by line of the output, quad of the input's lines, phase, pixel and
+  // channel.
+  struct Layout {
+    int64_t block;       // the channels that are stacked at a time
+    int64_t joined = 1;  // the pixels that make one row of the output
+    int64_t source_lines;
+    int64_t quads;
+    int64_t plane_pixels;
+    int64_t plane_words;
+    int64_t line_words;
+    int64_t band_lines;
+    std::array<std::pair<int64_t, int64_t>, kMostStride> inside;  // a plane's pixels, by phase
+  };
+
+  // One block of channels, in a band of lines.
+  struct Task {
+    const Window& window;
+    const ByteImages& images;
+    const IntegerOutput& output;
+    const Layout& layout;
+    int64_t channels;
+    const int32_t* weights;
+    std::span<const int64_t> tap_offsets;
+    int64_t first_line;
+    int64_t lines;
+    int64_t first_channel;
+    int32_t* words;
+  };
+
+  // Nothing if the filter or the CPU does not suit it.
+  static std::optional<StackedDepthwise> make(const ByteFilter& filter);
+
+  int64_t joined_pixels(const Window& window) const;
+  int64_t scratch_size(const Window& window, Threads threads) const;
+  // A row of the output has that many pixels.
+  void run(const Window& window, const ByteImages& images, const IntegerOutput& output,
+           uint8_t* scratch, Threads threads) const;
+  void transfer(auto& archive) { archive(channels, weights); }
+
+  int64_t channels;
+  Array<int32_t>
+      weights;  // by panel: the sums of its columns, and then a row for each quad of taps
+};
 
 // For groups that share a vector of outputs. Empty if the filter or the CPU does not suit it.
 Array<int32_t> arrange_narrow_groups(const ByteFilter& filter);

@@ -24,7 +24,7 @@ class CodeReader {
         zero_(splat(0x1p23F + static_cast<float>(coding.zero_point + sign_offset(coding)))) {}
 
   // Lanes past `available` hold any number.
-  HWY_INLINE FloatVector load(const uint8_t* codes, int64_t available) const {
+  HWY_INLINE FloatVector load(const uint8_t* codes, auto available) const {
     return levels(hn::PromoteTo(kInts, load_available(kBytes, codes, available)));
   }
 
@@ -56,7 +56,7 @@ class CodeWriter {
 
   // Writes up to kPanelWidth codes. level_at(lane) gives the vector that begins at that element.
   template <class Levels>
-  HWY_INLINE void store(uint8_t* codes, int64_t count, const Levels& level_at) const {
+  HWY_INLINE void store(uint8_t* codes, auto count, const Levels& level_at) const {
 #if HWY_TARGET == HWY_AVX3
     const auto words = [&](int64_t lane) HWY_ATTR {
       const auto whole = [&](int64_t at) HWY_ATTR {
@@ -119,8 +119,7 @@ class LevelAdder {
     return hn::MulAdd(left, left_, hn::Mul(right, right_));
   }
 
-  HWY_INLINE FloatVector operator()(FloatVector left, const uint8_t* right,
-                                    int64_t available) const {
+  HWY_INLINE FloatVector operator()(FloatVector left, const uint8_t* right, auto available) const {
     return (*this)(left, reader_.load(right, available));
   }
 

@@ -27,6 +27,7 @@ class PanelWriter {
         data_(output.data),
         addend_(output.kind == Kind::kBytes ? static_cast<const void*>(output.byte_addend)
                                             : output.addend),
+        row_scales_(output.row_scales),
         count_(std::min(count, kPanelWidth)),
         codes_(output.coding),
         sum_codes_(output.sum_coding),
@@ -62,9 +63,7 @@ class PanelWriter {
   }
 
   // Whether the panel is whole, and the rows have no scales of their own.
-  HWY_INLINE bool is_plain() const {
-    return count_ == kPanelWidth && output_.row_scales == nullptr;
-  }
+  HWY_INLINE bool is_plain() const { return count_ == kPanelWidth && row_scales_ == nullptr; }
 
   // Asks for the memory that a row will touch.
   template <OutputForm kForm>
@@ -79,23 +78,27 @@ class PanelWriter {
     }
   }
 
-  // sum_at(lane) gives the vector of sums that begins at that column.
-  template <OutputForm kForm, bool kPlain, class Sums>
+  // sum_at(lane) gives the vector of sums that begins at that column. Bytes without scales for
+  // their rows may say how many vectors they have.
+  template <OutputForm kForm, bool kPlain, int kVectors = 0, class Sums>
   HWY_INLINE void write_row(int64_t row, const Sums& sum_at) const {
-    const int64_t count = kPlain ? kPanelWidth : count_;
+    using Count = std::conditional_t<!kPlain && (kVectors > 0), MaskedCount, int64_t>;
+    const Count count = {kPlain ? kPanelWidth : count_};
     const int64_t offset = row * stride_ + column_;
     const auto value_at = [&](int64_t lane) HWY_ATTR {
+      if (kVectors > 0 && lane >= kVectors * kLanes) return splat(0);
       const FloatVector sum = hn::ConvertTo(kFloats, sum_at(lane));
       const FloatVector scale = scales_[lane / kLanes];
       const FloatVector shift = shifts_[lane / kLanes];
-      if (kPlain || output_.row_scales == nullptr) return hn::MulAdd(sum, scale, shift);
-      return hn::MulAdd(hn::Mul(sum, scale), splat(output_.row_scales[row]), shift);
+      if (kPlain || kVectors > 0 || row_scales_ == nullptr) return hn::MulAdd(sum, scale, shift);
+      return hn::MulAdd(hn::Mul(sum, scale), splat(row_scales_[row]), shift);
     };
     if constexpr (kForm == OutputForm::kBytes) {
       codes_.store(static_cast<uint8_t*>(data_) + offset, count, value_at);
     } else if constexpr (kForm == OutputForm::kAddedBytes) {
       const uint8_t* addend = static_cast<const uint8_t*>(addend_) + offset;
       sum_codes_.store(static_cast<uint8_t*>(data_) + offset, count, [&](int64_t lane) HWY_ATTR {
+        if (kVectors > 0 && lane >= kVectors * kLanes) return splat(0);
         return adder_(codes_.rounded(value_at(lane)), addend + lane, count - lane);
       });
     } else {
@@ -139,6 +142,7 @@ class PanelWriter {
   int64_t stride_;
   void* data_;
   const void* addend_;
+  const float* row_scales_;
   int64_t count_;
   CodeWriter codes_;
   CodeWriter sum_codes_;

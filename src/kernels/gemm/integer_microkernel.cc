@@ -111,12 +111,14 @@ class IntegerBlock {
                         .prefetch = reinterpret_cast<const char*>(weights + quads_ * kPanelWidth),
                         .prefetch_step = ceil_div(4 * kPanelWidth / kPrefetchesPerQuad, strips)};
     if constexpr (kMethod == TileMethod::kVnni) {
-      if (strips_.short_height >= 5 && writer.is_plain() && is_symmetric &&
-          zero_points_.row_step == 0) {
-        const int64_t sixes = rows_ - 5 * strips;
+      if (strips_.short_height >= 5 && is_symmetric && zero_points_.row_step == 0 &&
+          output.row_scales == nullptr &&
+          (writer.is_plain() || output.kind == IntegerOutput::Kind::kBytes)) {
         return writer.with_form([&]<OutputForm kForm>() HWY_ATTR {
-          finish_vnni_strips<6, kForm>(tile, writer, first_, sixes);
-          finish_vnni_strips<5, kForm>(tile, writer, first_ + 6 * sixes, strips - sixes);
+          if constexpr (kForm >= OutputForm::kBytes) {
+            if (!writer.is_plain()) return finish_narrow<kForm>(tile, writer, columns);
+          }
+          finish<kForm, true, kTileVectors>(tile, writer);
         });
       }
     }
@@ -139,6 +141,24 @@ class IntegerBlock {
   }
 
  private:
+  template <OutputForm kForm, bool kPlain, int kVectors>
+  HWY_INLINE void finish(IntegerTile& tile, const PanelWriter& writer) const {
+    const int64_t sixes = rows_ - 5 * strips_.count;
+    finish_vnni_strips<6, kForm, kPlain, kVectors>(tile, writer, first_, sixes);
+    finish_vnni_strips<5, kForm, kPlain, kVectors>(tile, writer, first_ + 6 * sixes,
+                                                   strips_.count - sixes);
+  }
+
+  template <OutputForm kForm, int kVectors = 1>
+  HWY_INLINE void finish_narrow(IntegerTile& tile, const PanelWriter& writer,
+                                int64_t columns) const {
+    if constexpr (kVectors < kTileVectors) {
+      if (columns > kVectors * kLanes)
+        return finish_narrow<kForm, kVectors + 1>(tile, writer, columns);
+    }
+    finish<kForm, false, kVectors>(tile, writer);
+  }
+
   int32_t zero_of_row(int64_t row) const {
     return zero_points_.rows[(first_ + row) * zero_points_.row_step] +
            (a_.is_signed ? kSignOffset : 0);

@@ -156,8 +156,8 @@ HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
   }
 }
 
-// Strips of a plain panel, whose sums go from the registers to the output.
-template <int kRows, OutputForm kForm>
+// Strips whose sums go from the registers to the output.
+template <int kRows, OutputForm kForm, bool kPlain, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void finish_vnni_strips(IntegerTile& next, const PanelWriter& panel,
                                                  int64_t first_row, int64_t strips) {
   const PanelWriter writer = panel;
@@ -165,16 +165,17 @@ HWY_NOINLINE HWY_FLATTEN void finish_vnni_strips(IntegerTile& next, const PanelW
   for (; strips > 0; --strips, first_row += kRows, tile.skip_rows(kRows)) {
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) writer.prefetch_row<kForm>(first_row + row);
-    IntVector sums[kRows][kTileVectors];
-    sum_integer_tile<kRows, kTileVectors, TileMethod::kVnni>(tile, sums);
+    IntVector sums[kRows][kVectors];
+    sum_integer_tile<kRows, kVectors, TileMethod::kVnni>(tile, sums);
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row) {
       // A copy, since all the sums would leave their registers if the function captured them.
       IntVector line[kTileVectors];
       SARD_UNROLL
-      for (int vector = 0; vector < kTileVectors; ++vector) line[vector] = sums[row][vector];
-      writer.write_row<kForm, true>(first_row + row,
-                                    [&](int64_t lane) HWY_ATTR { return line[lane / kLanes]; });
+      for (int vector = 0; vector < kTileVectors; ++vector)
+        line[vector] = sums[row][vector % kVectors];
+      writer.write_row<kForm, kPlain, kVectors>(
+          first_row + row, [&](int64_t lane) HWY_ATTR { return line[lane / kLanes]; });
     }
   }
   next = tile;

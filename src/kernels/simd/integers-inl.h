@@ -121,6 +121,28 @@ HWY_INLINE void store_available(Vector vector, Tag tag, T* destination, int64_t 
 #endif
 }
 
+#if HWY_TARGET == HWY_AVX3
+// A count from 1 to 64 that is used without a branch, around which the compiler would spill a tile.
+struct MaskedCount {
+  int64_t count;
+
+  HWY_INLINE MaskedCount operator-(int64_t lanes) const { return {count - lanes}; }
+  HWY_INLINE uint64_t bits() const { return ~uint64_t{0} >> (64 - count); }
+};
+
+HWY_INLINE hn::Vec128<uint8_t> load_available(hn::Full128<uint8_t> /*tag*/, const uint8_t* source,
+                                              MaskedCount count) {
+  return {_mm_maskz_loadu_epi8(static_cast<__mmask16>(count.bits()), source)};
+}
+
+HWY_INLINE void store_available(hn::Vec512<uint8_t> vector, hn::Full512<uint8_t> /*tag*/,
+                                uint8_t* destination, MaskedCount count) {
+  _mm512_mask_storeu_epi8(destination, count.bits(), vector.raw);
+}
+#else
+using MaskedCount = int64_t;
+#endif
+
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -39,7 +39,7 @@ class MixtureOfExperts final : public Operator {
         limit_(node.attributes.get_float("swiglu_limit", INFINITY)),
         limits_late_(node.attributes.get_flag("swiglu_limit_after_activation")),
         interleaves_(node.attributes.get_int("swiglu_fusion", 0) != 2) {
-    if (node.definition.name == "QMoE") read_quantization(node.attributes);
+    if (node.definition.name == "QMoE") read_quantization(node);
     layers_ = node.has_input(inputs_[kFactor].weights) ? 3 : 2;
     for (size_t layer = 0; layer < layers_; ++layer)
       has_zero_points_[layer] = node.has_input(inputs_[layer].zero_points);
@@ -126,10 +126,13 @@ class MixtureOfExperts final : public Operator {
   }
 
  private:
-  void read_quantization(const Attributes& given) {
+  void read_quantization(const NodeInfo& node) {
+    const Attributes& given = node.attributes;
     inputs_ = {{{2, 4, 3, 11}, {5, 7, 6, 12}, {8, 10, 9, 13}}};
     router_weights_ = 14;
-    SARD_REQUIRE(given.get_string("quant_type", "int") == "int" &&
+    bool has_float_scales = false;  // of the formats fp4 and fp8
+    for (size_t input = 15; input <= 20; ++input) has_float_scales |= node.has_input(input);
+    SARD_REQUIRE(given.get_string("quant_type", "int") == "int" && !has_float_scales &&
                      given.get_int("weights_prepacked", -1) != 1,
                  ErrorCode::kUnsupported,
                  "the experts are quantized for a GPU; export them for the CPU");
@@ -273,7 +276,9 @@ SARD_OPERATORS(
                   "fc1_experts_bias?:T, fc2_experts_weights:uint8, fc2_scales?:S, "
                   "fc2_experts_bias?:T, fc3_experts_weights?:uint8, fc3_scales?:S, "
                   "fc3_experts_bias?:T, fc1_zero_points?:uint8, fc2_zero_points?:uint8, "
-                  "fc3_zero_points?:uint8, router_weights?:T -> output:T",
+                  "fc3_zero_points?:uint8, router_weights?:T, fc1_global_scale?:float, "
+                  "fc2_global_scale?:float, fc1_act_scale?:float, fc2_act_scale?:float, "
+                  "fc1_act_block_scale?:S, fc2_act_block_scale?:S -> output:T",
      .types = {{{"T", kHalfTypes | DType::kFloat32}, {"S", kHalfTypes | DType::kFloat32}}},
      .attributes = "accuracy_level:int, activation_alpha:float, activation_beta:float, "
                    "activation_type:string, block_size:int, expert_weight_bits:int, "
