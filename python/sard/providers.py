@@ -1,8 +1,13 @@
 """Where models run: the one list of execution providers, and the devices that hold values."""
 
+import functools
+import json
+import os
+import subprocess
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from sard import _native
 from sard.errors import InvalidArgument, Unsupported
@@ -39,8 +44,17 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    has_gpu = any(device.problem is None for device in devices())
-    return [CPU, VULKAN] if has_gpu else [CPU]
+    return [CPU, VULKAN] if _has_gpu(frozenset(os.environ.items())) else [CPU]
+
+
+@functools.lru_cache(maxsize=1)
+def _has_gpu(environment: frozenset[tuple[str, str]]) -> bool:
+    """Another process asks the drivers, since they take memory and do not survive a fork."""
+    command = [str(Path(__file__).parent / "bin" / "sard"), "devices", "--json"]
+    asked = subprocess.run(command, capture_output=True, env=dict(environment), check=False)
+    # A driver that crashes is of no use either.
+    found = json.loads(asked.stdout.splitlines()[-1])["devices"] if asked.returncode == 0 else []
+    return any(device["problem"] is None for device in found)
 
 
 def get_device() -> str:
@@ -61,6 +75,8 @@ def choose_providers(
         requests = [(name, given) for (name, _), given in zip(requests, options, strict=True)]
     chosen: ChosenProviders = {}
     for name, given in [*requests, (CPU, {})]:
+        if CPU in chosen and name in DEVICE_OF_PROVIDER:
+            continue  # It gets no work, so Vulkan is not started for it.
         settings = {str(key): str(value) for key, value in given.items()}
         if problem := _problem_with(name, settings):
             warnings.warn(f"{name} is not available; {problem}", stacklevel=3)
@@ -87,7 +103,7 @@ def device_named(device_type: str, device_id: int) -> str:
 
 def _problem_with(name: str, settings: dict[str, str]) -> str | None:
     if name not in DEVICE_OF_PROVIDER:
-        return f"Sard has {get_available_providers()}"
+        return f"Sard has {get_all_providers()}"
     try:
         if name != CPU:
             _native.Options().set_device(device_of({name: settings}))

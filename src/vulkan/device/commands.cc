@@ -1,5 +1,6 @@
 #include "vulkan/device/commands.h"
 
+#include "base/run_limits.h"
 #include "vulkan/device/device.h"
 
 namespace sard::vulkan {
@@ -32,12 +33,6 @@ Commands::Commands(Device& device) : device_(device) {
                                           .queueFamilyIndex = device.physical().queue_family};
     device.check(vkCreateCommandPool(device.handle(), &pool, nullptr, &pool_),
                  "make a command pool");
-    const VkCommandBufferAllocateInfo buffer = {
-        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-        .commandPool = pool_,
-        .commandBufferCount = 1};
-    device.check(vkAllocateCommandBuffers(device.handle(), &buffer, &commands_),
-                 "make a command buffer");
     const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     device.check(vkCreateFence(device.handle(), &fence, nullptr, &fence_), "make a fence");
   } catch (const Error&) {
@@ -84,12 +79,28 @@ void Commands::begin(size_t dispatch_count) {
   device_.check(vkResetCommandPool(device_.handle(), pool_, 0), "reset a command pool");
   stopwatch_.reset();
   reserve_sets(dispatch_count);
+  next_set_ = 0;
+  submission_count_ = 0;
+  barrier_count_ = 0;
+  begin_submission();
+}
+
+void Commands::begin_submission() {
+  if (submission_count_ == buffers_.size()) {
+    const VkCommandBufferAllocateInfo buffer = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+        .commandPool = pool_,
+        .commandBufferCount = 1};
+    device_.check(vkAllocateCommandBuffers(device_.handle(), &buffer, &commands_),
+                  "make a command buffer");
+    buffers_.push_back(commands_);
+  }
+  commands_ = buffers_[submission_count_++];
   const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   device_.check(vkBeginCommandBuffer(commands_, &info), "record commands");
-  next_set_ = 0;
   bound_ = VK_NULL_HANDLE;
+  work_ = 0;
   barrier(kWorkStages, kWorkAccesses);  // against what earlier submissions wrote
-  barrier_count_ = 0;
 }
 
 void Commands::end() {
@@ -98,7 +109,11 @@ void Commands::end() {
 }
 
 void Commands::run() {
-  device_.run(commands_, fence_);
+  const RunLimits* limits = RunLimits::current();
+  for (size_t index = 0; index < submission_count_; ++index) {
+    if (index > 0 && limits != nullptr) limits->check();
+    device_.run(buffers_[index], fence_);
+  }
   if (stopwatch_) stopwatch_->report();
 }
 
@@ -134,10 +149,15 @@ void Commands::copy(Span from, Span to) {
   const VkBufferCopy region = {bytes_of(accesses[0].begin), bytes_of(accesses[1].begin),
                                bytes_of(from.size)};
   vkCmdCopyBuffer(commands_, accesses[0].buffer, accesses[1].buffer, 1, &region);
-  if (stopwatch_) stopwatch_->lap(fmt::format("transfer of {} bytes", region.size));
+  if (stopwatch_) stopwatch_->lap(commands_, fmt::format("transfer of {} bytes", region.size));
 }
 
 void Commands::dispatch(const Dispatch& dispatch, Span filler) {
+  if (work_ > 0 && work_ + dispatch.work > device_.limits().submission_work) {
+    end();
+    begin_submission();
+  }
+  work_ += dispatch.work;
   std::array<Access, kMaxBindings> accesses = {};
   std::array<VkDescriptorBufferInfo, kMaxBindings> buffers = {};
   for (int index = 0; index < kMaxBindings; ++index) {
@@ -161,7 +181,7 @@ void Commands::dispatch(const Dispatch& dispatch, Span filler) {
                      dispatch.parameters.data());
   const auto [x, y, z] = group_box(dispatch.groups, device_.limits().groups);
   vkCmdDispatch(commands_, x, y, z);
-  if (stopwatch_) stopwatch_->lap(dispatch.label);
+  if (stopwatch_) stopwatch_->lap(commands_, dispatch.label);
 }
 
 }  // namespace sard::vulkan

@@ -1,4 +1,5 @@
-// A command buffer that is recorded once and run many times. It places its own barriers.
+// Commands that are recorded once and run many times. They place their own barriers, and are cut
+// into submissions short enough for a driver's watchdog.
 #pragma once
 
 #include <volk.h>
@@ -22,6 +23,7 @@ struct Dispatch {
   int written = 1;  // the number of bindings, from the first on, that the shader writes
   std::array<uint32_t, kMaxParameters> parameters = {};
   int64_t groups = 0;
+  double work = 0;    // about its multiply-adds
   std::string label;  // only for a stopwatch
 };
 
@@ -41,7 +43,9 @@ class Commands {
   void dispatch(const Dispatch& dispatch, Span filler);
   void end();
 
+  // Stops between submissions at the run's limits.
   void run();
+  int64_t submission_count() const { return static_cast<int64_t>(submission_count_); }
   int64_t barrier_count() const { return barrier_count_; }
 
  private:
@@ -55,12 +59,16 @@ class Commands {
   static Access access(Span span, bool writes);
   void wait_if_needed(std::span<const Access> accesses);
   void barrier(VkPipelineStageFlags stages, VkAccessFlags accesses);
+  void begin_submission();
   void reserve_sets(size_t count);
   void release();
 
   Device& device_;
   VkCommandPool pool_ = VK_NULL_HANDLE;
-  VkCommandBuffer commands_ = VK_NULL_HANDLE;
+  std::vector<VkCommandBuffer> buffers_;
+  size_t submission_count_ = 0;
+  VkCommandBuffer commands_ = VK_NULL_HANDLE;  // the one that is being recorded
+  double work_ = 0;                            // in that one
   VkFence fence_ = VK_NULL_HANDLE;
   VkDescriptorPool set_pool_ = VK_NULL_HANDLE;
   std::vector<VkDescriptorSet> sets_;

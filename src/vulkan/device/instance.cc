@@ -45,6 +45,15 @@ std::string_view kind_name(VkPhysicalDeviceType type) {
   }
 }
 
+// What a slow device of the kind does in a tenth of a second. Watchdogs wait for two or more.
+double submission_work(VkPhysicalDeviceType type) {
+  switch (type) {
+    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 5e10;
+    case VK_PHYSICAL_DEVICE_TYPE_CPU: return 2e8;
+    default: return 5e9;
+  }
+}
+
 void choose_extensions(PhysicalDevice& device) {
   const auto offered = enumerate<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties,
                                                         device.handle, nullptr);
@@ -77,8 +86,14 @@ std::string read_abilities(PhysicalDevice& device) {
 
   const auto families =
       enumerate<VkQueueFamilyProperties>(vkGetPhysicalDeviceQueueFamilyProperties, device.handle);
-  const auto family = std::ranges::find_if(
-      families, [](const auto& entry) { return (entry.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  const auto find_family = [&](VkQueueFlags considered) {
+    return std::ranges::find_if(families, [&](const auto& entry) {
+      return (entry.queueFlags & considered) == VK_QUEUE_COMPUTE_BIT;
+    });
+  };
+  // A queue without graphics does not hold the display up.
+  auto family = find_family(VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT);
+  if (family == families.end()) family = find_family(VK_QUEUE_COMPUTE_BIT);
   if (family == families.end()) return "has no compute queue";
   device.queue_family = static_cast<uint32_t>(family - families.begin());
 
@@ -90,6 +105,7 @@ std::string read_abilities(PhysicalDevice& device) {
       .allocation_words = static_cast<int64_t>(largest / kWordBytes),
       .shared_words = limits.maxComputeSharedMemorySize / kWordBytes,
       .groups = std::to_array(limits.maxComputeWorkGroupCount)};
+  device.limits.submission_work = submission_work(device.properties.deviceType);
   // Lavapipe silently ends a thread's loops after 65,535 iterations in all. Short loops need a few.
   if (device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
     device.limits.loop_iterations = 64'000;

@@ -17,6 +17,7 @@ struct Limits {
   int64_t shared_words = 0;      // of a workgroup
   std::array<uint32_t, 3> groups = {};
   int64_t loop_iterations = INT64_MAX;  // of all the loops of one thread
+  double submission_work = 0;           // multiply-adds, after which another submission begins
   bool half_arithmetic = false;
 };
 

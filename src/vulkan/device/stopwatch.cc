@@ -10,28 +10,27 @@ bool Stopwatch::is_wanted(const Device& device) {
          device.physical().properties.limits.timestampComputeAndGraphics != VK_FALSE;
 }
 
-Stopwatch::Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps)
-    : device_(device), commands_(commands) {
+Stopwatch::Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps) : device_(device) {
   const VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                       .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                       .queryCount = static_cast<uint32_t>(most_laps + 1)};
   device.check(vkCreateQueryPool(device.handle(), &info, nullptr, &pool_), "make a stopwatch");
   vkCmdResetQueryPool(commands, pool_, 0, info.queryCount);
-  read_clock();
+  read_clock(commands);
 }
 
 Stopwatch::~Stopwatch() {
   if (is_original_process()) vkDestroyQueryPool(device_.handle(), pool_, nullptr);
 }
 
-void Stopwatch::read_clock() {
-  vkCmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool_,
+void Stopwatch::read_clock(VkCommandBuffer commands) {
+  vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool_,
                       static_cast<uint32_t>(labels_.size()));
 }
 
-void Stopwatch::lap(std::string label) {
+void Stopwatch::lap(VkCommandBuffer commands, std::string label) {
   labels_.push_back(std::move(label));
-  read_clock();
+  read_clock(commands);
 }
 
 void Stopwatch::report() const {

@@ -21,15 +21,14 @@ class Stopwatch {
   ~Stopwatch();
 
   // Ends the lap of the command that was recorded last.
-  void lap(std::string label);
+  void lap(VkCommandBuffer commands, std::string label);
   // After a run, writes a line for each lap to the standard error stream.
   void report() const;
 
  private:
-  void read_clock();
+  void read_clock(VkCommandBuffer commands);
 
   Device& device_;
-  VkCommandBuffer commands_;
   VkQueryPool pool_ = VK_NULL_HANDLE;
   std::vector<std::string> labels_;
 };

@@ -8,6 +8,9 @@
 namespace sard::vulkan {
 namespace {
 
+// What a thread's step through memory costs, in multiply-adds.
+constexpr double kWorkPerAccess = 8;
+
 class Planner {
  public:
   using SlotId = RegionProgram::SlotId;
@@ -72,7 +75,10 @@ class Planner {
       std::ranges::transform(launch.constants, constants.begin(), &Word::bits);
       Dispatch dispatch = {.pipeline = planner_.device_.pipelines().get(launch.shader, constants),
                            .written = launch.written,
-                           .groups = launch.groups};
+                           .groups = launch.groups,
+                           .work = kWorkPerAccess *
+                                   static_cast<double>(launch.groups * codes::kGroupThreads) *
+                                   static_cast<double>(1 + launch.loop_iterations)};
       std::ranges::copy(launch.bindings, dispatch.bindings.begin());
       std::ranges::transform(launch.parameters, dispatch.parameters.begin(), &Word::bits);
       if (planner_.plan_.is_timed) {
@@ -136,8 +142,23 @@ class Planner {
         if (output != nullptr) require_allocatable(word_count(output->tensor()), device_.limits());
       }
       StepEncoder encoder(*this, step, call);
-      if (step.kernel && encoder.has_work()) step.kernel->encode(encoder);
+      if (!step.kernel || !encoder.has_work()) return;
+      const size_t first = plan_.dispatches.size();
+      step.kernel->encode(encoder);
+      share_work(multiply_adds(*step.kernel, call), std::span(plan_.dispatches).subspan(first));
     });
+  }
+
+  static double multiply_adds(const Kernel& kernel, const Call& call) {
+    std::vector<Shape> shapes;
+    for (const Value* input : call.inputs)
+      shapes.push_back(input != nullptr ? input->tensor().shape() : Shape());
+    return kernel.depth(shapes) * static_cast<double>(call.output(0).size());
+  }
+
+  static void share_work(double multiply_adds, std::span<Dispatch> dispatches) {
+    for (Dispatch& dispatch : dispatches)
+      dispatch.work += multiply_adds / static_cast<double>(dispatches.size());
   }
 
   void plan_step(const RegionProgram::Step& step, bool is_needed) {

@@ -25,7 +25,7 @@ bool RegionFrame::run(std::span<Value* const> inputs, const Deliveries& deliveri
   fill_inbox(plan, inputs);
   for (const int64_t offset : plan.status_offsets) download_->mapped[offset] = 0;
   recording.commands->run();
-  ++counters_.submissions;
+  counters_.submissions += recording.commands->submission_count();
   counters_.dispatches += std::ssize(plan.dispatches);
   counters_.barriers += recording.commands->barrier_count();
   for (const int64_t offset : plan.status_offsets) {
