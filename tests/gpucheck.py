@@ -44,9 +44,9 @@ def check_gpu(model, *all_feeds, rtol=2e-5, atol=2e-5, **settings):
 
 
 def check_gpu_op(
-    op, inputs, attributes=None, *, outputs=1, opset=NEWEST_OPSET, fed=None, **options
+    op, inputs, attributes=None, *, outputs=1, opset=NEWEST_OPSET, fed=None, domain="", **options
 ):
     """One node. With `fed`, only that many of its inputs are fed, and the others are constant."""
     inputs = [None if array is None else np.asarray(array) for array in inputs]
-    model, feeds = node_model(op, inputs, attributes, outputs, opset, "", fed)
+    model, feeds = node_model(op, inputs, attributes, outputs, 1 if domain else opset, domain, fed)
     return check_gpu(model, feeds, **options)

@@ -406,6 +406,8 @@ SARD_API const char* sard_session_node_reason(const SardSession* session, size_t
 // Reads one count of the session's work on its GPU, such as "uploads", and returns its name. Past
 // the last one, it returns NULL.
 SARD_API const char* sard_session_counter(const SardSession* session, size_t index, int64_t* count);
+SARD_API const char* sard_generator_counter(const SardGenerator* generator, size_t index,
+                                            int64_t* count);
 
 // Gives a SARD_DEVICE_TENSOR, or for "cpu" a SARD_TENSOR. One that lies there already is shared. A
 // device tensor never changes, has no sard_tensor_data, and can be an input of any session.

@@ -361,6 +361,20 @@ class Options {
   detail::Owned<SardOptions, sard_options_release> handle_;
 };
 
+using Counters = std::vector<std::pair<std::string, int64_t>>;
+
+namespace detail {
+
+template <class Read, class Handle>
+Counters counters(Read read, const Handle* handle) {
+  Counters all;
+  int64_t count = 0;
+  while (const char* name = read(handle, all.size(), &count)) all.emplace_back(name, count);
+  return all;
+}
+
+}  // namespace detail
+
 // Limits for runs. Any thread may set them at any time.
 class RunOptions {
  public:
@@ -502,13 +516,7 @@ class Session : public ModelInfo {
     return nodes;
   }
   // Of the work on its GPU so far.
-  std::vector<std::pair<std::string, int64_t>> counters() const {
-    std::vector<std::pair<std::string, int64_t>> all;
-    int64_t count = 0;
-    while (const char* name = sard_session_counter(handle(), all.size(), &count))
-      all.emplace_back(name, count);
-    return all;
-  }
+  Counters counters() const { return detail::counters(sard_session_counter, handle()); }
 
   size_t input_index(const std::string& name) const {
     size_t index = 0;
@@ -607,6 +615,7 @@ class Generator {
             detail::create<SardGenerator>(sard_generator_load, path.c_str(), options.handle())) {}
 
   int64_t context_length() const { return sard_generator_context_length(handle_.get()); }
+  Counters counters() const { return detail::counters(sard_generator_counter, handle_.get()); }
 
   void start(const std::vector<int64_t>& prompt, int64_t max_new_tokens,
              const GenerationOptions& options = {}) {

@@ -23,9 +23,9 @@ nb::list placement_list(const Session& session) {
   return list;
 }
 
-nb::dict counter_dict(const Session& session) {
+nb::dict counter_dict(const Counters& counters) {
   nb::dict dict;
-  for (const auto& [name, count] : session.counters()) dict[to_python(name)] = count;
+  for (const auto& [name, count] : counters) dict[to_python(name)] = count;
   return dict;
 }
 

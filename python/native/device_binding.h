@@ -9,6 +9,6 @@ namespace sard::python {
 nb::list device_list();
 
 nb::list placement_list(const Session& session);
-nb::dict counter_dict(const Session& session);
+nb::dict counter_dict(const Counters& counters);
 
 }  // namespace sard::python

@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include "device_binding.h"
 #include "from_python.h"
 #include "interruption.h"
 
@@ -18,6 +19,7 @@ void bind_generator(nb::module_& module) {
              new (self) Generator(text, options);
            })
       .def("context_length", &Generator::context_length)
+      .def("counters", [](const Generator& self) { return counter_dict(self.counters()); })
       .def(
           "start",
           [](Generator& generator, const std::vector<Tokens>& prompts, int64_t max_new_tokens,

@@ -243,7 +243,8 @@ void bind_session(nb::module_& module) {
            "input_feed"_a, "run_options"_a.none(), "overwritable"_a)
       .def("_device", [](const NativeSession& self) { return to_python(self.session().device()); })
       .def("_placement", [](const NativeSession& self) { return placement_list(self.session()); })
-      .def("_counters", [](const NativeSession& self) { return counter_dict(self.session()); })
+      .def("_counters",
+           [](const NativeSession& self) { return counter_dict(self.session().counters()); })
       .def("_take_profile",
            [](const NativeSession& self) { return to_python(self.session().take_profile()); })
       .def("_plan_table",

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import sard
 from sard.options import PRECISIONS
+from sard.providers import DEVICE_OF_PROVIDER
 
 try:
     import huggingface_hub
@@ -106,6 +107,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repetition-penalty", type=float, default=1)
     add("--seed", type=int)
     add("--threads", type=int, default=0)
+    add("--device", choices=DEVICE_OF_PROVIDER.values(), default="cpu")
     add("--precision", choices=PRECISIONS, default=sard.SessionOptions().precision)
     return parser.parse_args()
 
@@ -115,7 +117,8 @@ def chat(arguments: argparse.Namespace) -> None:
     options = sard.SessionOptions(
         intra_op_num_threads=arguments.threads, precision=arguments.precision
     )
-    conversation = Conversation(folder, sard.Generator(path, options), arguments.system)
+    providers = [name for name, device in DEVICE_OF_PROVIDER.items() if device == arguments.device]
+    conversation = Conversation(folder, sard.Generator(path, options, providers), arguments.system)
     names = ("temperature", "top_k", "top_p", "repetition_penalty", "seed")
     sampling = {name: getattr(arguments, name) for name in names}
 

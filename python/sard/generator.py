@@ -2,12 +2,13 @@
 
 import operator
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import SupportsIndex
 
 from sard import _native
 from sard.errors import InvalidArgument
 from sard.options import Path, SessionOptions, encode_path, native_options, snapshot
+from sard.providers import Provider, choose_providers, device_of
 from sard.run_options import RunOptions
 
 Tokens = Iterable[SupportsIndex]
@@ -23,16 +24,27 @@ def _token_list(tokens: Tokens) -> list[int]:
 class Generator:
     """A decoder and its KV cache. It serves one turn at a time."""
 
-    def __init__(self, path: Path, options: SessionOptions | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+    ) -> None:
         """The path is a decoder's file, or a folder as optimum or genai's builder writes it."""
         self._options = snapshot(options or SessionOptions())  # It owns any custom operators.
-        self._native = _native.Generator(encode_path(path), native_options(self._options))
+        native = native_options(self._options)
+        native.set_device(device_of(choose_providers(providers, None)))
+        self._native = _native.Generator(encode_path(path), native)
         self._turn = 0
 
     @property
     def context_length(self) -> int | None:
         """The most tokens of a sequence, if the model's folder says."""
         return self._native.context_length() or None
+
+    def counters(self) -> dict[str, int]:
+        """The work on a GPU so far, as for a session."""
+        return self._native.counters()
 
     def generate(
         self,

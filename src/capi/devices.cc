@@ -1,4 +1,5 @@
 // Devices, the tensors that lie on them, and what a session has put there.
+#include "capi/counters.h"
 #include "capi/sessions.h"
 #include "capi/status.h"
 #include "capi/values.h"
@@ -84,7 +85,7 @@ const char* sard_session_node_reason(const SardSession* session, size_t index) {
   return node != nullptr ? node->reason.c_str() : nullptr;
 }
 
-const char* sard_session_counter(const SardSession* session, size_t index, int64_t* count) {
+const char* capi::read_counter(const Session& session, size_t index, int64_t* count) {
   using vulkan::Counters;
   static constexpr std::pair<const char*, std::atomic<int64_t> Counters::*> kCounters[] = {
       {"uploads", &Counters::uploads},           {"uploaded_bytes", &Counters::uploaded_bytes},
@@ -92,7 +93,11 @@ const char* sard_session_counter(const SardSession* session, size_t index, int64
       {"weight_bytes", &Counters::weight_bytes}, {"submissions", &Counters::submissions},
       {"recordings", &Counters::recordings},     {"dispatches", &Counters::dispatches},
       {"barriers", &Counters::barriers},         {"cpu_fallbacks", &Counters::cpu_fallbacks}};
-  if (session == nullptr || index >= std::size(kCounters)) return nullptr;
-  if (count != nullptr) *count = session->session.device().counters().*kCounters[index].second;
+  if (index >= std::size(kCounters)) return nullptr;
+  if (count != nullptr) *count = session.device().counters().*kCounters[index].second;
   return kCounters[index].first;
+}
+
+const char* sard_session_counter(const SardSession* session, size_t index, int64_t* count) {
+  return session != nullptr ? read_counter(session->session, index, count) : nullptr;
 }

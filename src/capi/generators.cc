@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "capi/counters.h"
 #include "capi/options.h"
 #include "capi/run_options.h"
 #include "capi/status.h"
@@ -75,4 +76,9 @@ SardStatus sard_generator_next(SardGenerator* generator, const SardRunOptions* o
     const RunLimits::Scope scope(limits ? &*limits : nullptr);
     *has_any = generator->generator.next({tokens, token_count}) ? 1 : 0;
   });
+}
+
+const char* sard_generator_counter(const SardGenerator* generator, size_t index, int64_t* count) {
+  return generator != nullptr ? read_counter(generator->generator.session(), index, count)
+                              : nullptr;
 }

@@ -35,8 +35,10 @@ void pair_up(DecoderPorts::Cache::Kind kind, int64_t tokens, Tensor left, int64_
 void copy_bytes(const std::byte* from, std::byte* to, int64_t size) { std::copy_n(from, size, to); }
 
 SessionOptions with_edits(SessionOptions options, int64_t head_size) {
-  options.edits = decoder_edits(head_size, options.precision_or_default() == Precision::kFast &&
-                                               options.optimization == OptimizationLevel::kAll);
+  options.edits = decoder_edits(head_size,
+                                options.precision_or_default() == Precision::kFast &&
+                                    options.optimization == OptimizationLevel::kAll,
+                                options.device.has_value());
   return options;
 }
 
@@ -44,31 +46,40 @@ SessionOptions with_edits(SessionOptions options, int64_t head_size) {
 
 Decoder::Decoder(const ModelFolder& folder, const SessionOptions& options)
     : session_(folder.decoder, with_edits(options, folder.head_size)),
-      ports_(session_.inputs(), session_.outputs(), folder.head_size) {
+      ports_(session_.inputs(), session_.outputs(), folder.head_size),
+      device_(options.device) {
   for (size_t index = 0; index < ports_.caches.size(); ++index)
     buffers_.push_back(new_cache(index, 0, 0));
 }
 
-Tensor Decoder::new_cache(size_t index, int64_t slots, int64_t length) const {
+CacheBuffer Decoder::new_cache(size_t index, int64_t slots, int64_t length) const {
   const DecoderPorts::Cache& cache = ports_.caches[index];
   Shape shape = cache.shape;
   shape[0] = slots;
   if (cache.kind != kState) shape[2] = length;
-  return {session_.inputs()[cache.past].info.type.element, shape};
+  const bool is_on_gpu = cache.kind == kBuffer && session_.device().takes_device_input(cache.past);
+  return {session_.inputs()[cache.past].info.type.element, shape,
+          is_on_gpu ? device_ : std::nullopt};
 }
 
 // One buffer at a time, so that only one exists twice.
 void Decoder::resize_buffers(int64_t slots, int64_t capacity) {
-  capacity = std::max(capacity, capacity_);
+  capacity = std::max({capacity, capacity_, expected_length_});
+  const bool has_tokens =
+      std::ranges::any_of(slots_, [](const Slot& slot) { return !slot.tokens.empty(); });
   for (size_t index = 0; index < buffers_.size(); ++index) {
-    Tensor& buffer = buffers_[index];
+    CacheBuffer& buffer = buffers_[index];
     const DecoderPorts::Cache::Kind kind = ports_.caches[index].kind;
     if (kind == kCopied ||
-        (buffer.dim(0) >= slots && (kind == kState || buffer.dim(2) >= capacity)))
+        (buffer.shape()[0] >= slots && (kind == kState || buffer.shape()[2] >= capacity)))
       continue;
-    Tensor larger = new_cache(index, slots, capacity);
-    for (int64_t slot = 0; slot < slots; ++slot)
-      pair_up(kind, std::ssize(tokens(slot)), buffer, slot, larger, slot, copy_bytes);
+    CacheBuffer larger = new_cache(index, slots, capacity);
+    if (has_tokens) {
+      const auto [from, to] = std::pair(buffer.fetch(), larger.fetch());
+      for (int64_t slot = 0; slot < slots; ++slot)
+        pair_up(kind, std::ssize(tokens(slot)), from, slot, to, slot, copy_bytes);
+      larger.store(to);
+    }
     buffer = std::move(larger);
   }
   capacity_ = capacity;
@@ -76,14 +87,20 @@ void Decoder::resize_buffers(int64_t slots, int64_t capacity) {
 
 void Decoder::set_slot_count(int64_t count) { slots_.resize(count); }
 
+void Decoder::expect_length(int64_t length) {
+  if (device_) expected_length_ = round_up(length + 1, kCapacityStep);
+}
+
 void Decoder::swap_slots(int64_t left, int64_t right) {
   const auto length = static_cast<int64_t>(std::max(tokens(left).size(), tokens(right).size()));
   for (size_t index = 0; left != right && index < buffers_.size(); ++index) {
     if (ports_.caches[index].kind == kCopied) continue;
-    pair_up(ports_.caches[index].kind, length, buffers_[index], left, buffers_[index], right,
+    const Tensor buffer = buffers_[index].fetch();
+    pair_up(ports_.caches[index].kind, length, buffer, left, buffer, right,
             [](std::byte* one, std::byte* other, int64_t size) {
               std::swap_ranges(one, one + size, other);
             });
+    buffers_[index].store(buffer);
   }
   std::swap(slots_[left], slots_[right]);
 }
@@ -95,7 +112,7 @@ void Decoder::truncate(int64_t slot, int64_t length) {
   std::vector<Tensor> shorter(own.copies.size());
   for (size_t index = 0; index < shorter.size(); ++index) {
     if (ports_.caches[index].kind != kCopied) continue;
-    shorter[index] = new_cache(index, 1, length);
+    shorter[index] = new_cache(index, 1, length).fetch();
     pair_up(kCopied, length, own.copies[index], 0, shorter[index], 0, copy_bytes);
   }
   own.copies = std::move(shorter);
@@ -184,6 +201,9 @@ void Decoder::add_token_inputs(std::span<const Slot> slots, std::span<const int6
   give(ports_.uses_cache, Tensor::scalar(longest > 0).reshaped({1}));
   give(ports_.past_lengths, Tensor::vector<int64_t>(pasts));
   give(ports_.past_length, Tensor::scalar(longest).reshaped({1}));
+  for (int64_t& length : pasts) length += fresh - 1;
+  give(ports_.last_keys, Tensor::vector<int64_t>(pasts));
+  give(ports_.capacity, Tensor::scalar(capacity_));
 }
 
 void Decoder::add_cache_inputs(int64_t first_slot, int64_t slots, int64_t fresh,
@@ -194,15 +214,14 @@ void Decoder::add_cache_inputs(int64_t first_slot, int64_t slots, int64_t fresh,
   for (size_t index = 0; index < buffers_.size(); ++index) {
     const DecoderPorts::Cache& cache = ports_.caches[index];
     if (cache.kind == kCopied) {
-      inputs[cache.past] = longest == 0 ? new_cache(index, 1, 0) : slots_[first_slot].copies[index];
+      inputs[cache.past] =
+          longest == 0 ? new_cache(index, 1, 0).fetch() : slots_[first_slot].copies[index];
       continue;
     }
-    Shape shape = buffers_[index].shape();
-    shape[0] = slots;
-    Tensor own = buffers_[index].part(first_slot * product(shape.from(1)), shape);
+    const Shape& shape = buffers_[index].shape();
+    Value& own = inputs[cache.past] = buffers_[index].slots(first_slot, slots);
     if (cache.kind == kState && longest == 0)
-      std::fill_n(own.bytes(), own.byte_size(), std::byte{0});
-    inputs[cache.past] = std::move(own);
+      std::fill_n(own.tensor().bytes(), own.tensor().byte_size(), std::byte{0});
     for (const auto& [input, length] :
          {std::pair(cache.past_shape, longest), std::pair(cache.present_shape, longest + fresh)}) {
       if (input)
@@ -220,9 +239,11 @@ Tensor Decoder::run(int64_t first_slot, int64_t slots, std::span<const int64_t> 
   add_token_inputs(own, tokens, values);
   add_cache_inputs(first_slot, slots, fresh, values);
   std::vector<BoundOutput> outputs;
-  for (const DecoderPorts::Cache& cache : ports_.caches)
-    outputs.push_back(
-        {cache.present, cache.kind != kCopied ? &values[cache.past].tensor() : nullptr});
+  for (const DecoderPorts::Cache& cache : ports_.caches) {
+    BoundOutput& output = outputs.emplace_back(BoundOutput{cache.present});
+    output.on_device = !values[cache.past].is_tensor();
+    if (cache.kind != kCopied && !output.on_device) output.memory = &values[cache.past].tensor();
+  }
   if (wants_logits) outputs.push_back({ports_.logits});
   std::vector<BoundInput> inputs(values.size());
   for (size_t index = 0; index < values.size(); ++index) {
@@ -243,6 +264,10 @@ Tensor Decoder::run(int64_t first_slot, int64_t slots, std::span<const int64_t> 
                                  logits.tensor().size() > 0),
                ErrorCode::kInvalidArgument,
                "the model is no decoder: its logits are not [batch, tokens, vocabulary]");
+  for (size_t index = 0; index < ports_.caches.size(); ++index) {
+    if (outputs[index].on_device)
+      CacheBuffer::take_present(values[ports_.caches[index].past], results[index]);
+  }
   std::vector<Tensor> copies(ports_.has(kCopied) ? ports_.caches.size() : 0);
   for (size_t index = 0; index < copies.size(); ++index) {
     if (ports_.caches[index].kind != kCopied) continue;

@@ -1,6 +1,7 @@
 // A decoder and its KV caches, which have a slot for each sequence.
 #pragma once
 
+#include "generator/cache_buffer.h"
 #include "generator/decoder_ports.h"
 #include "generator/model_folder.h"
 #include "session/session.h"
@@ -17,6 +18,8 @@ class Decoder {
   int64_t slot_count() const { return std::ssize(slots_); }
   // Those that stay keep their tokens.
   void set_slot_count(int64_t count);
+  // On a GPU, where a buffer is costly to move, the next ones get room for so many tokens.
+  void expect_length(int64_t length);
   void swap_slots(int64_t left, int64_t right);
 
   std::span<const int64_t> tokens(int64_t slot) const { return slots_[slot].tokens; }
@@ -40,16 +43,17 @@ class Decoder {
                         std::vector<Value>& inputs) const;
   void add_cache_inputs(int64_t first_slot, int64_t slots, int64_t fresh,
                         std::vector<Value>& inputs);
-  Tensor new_cache(size_t index, int64_t slots, int64_t length) const;
+  CacheBuffer new_cache(size_t index, int64_t slots, int64_t length) const;
   void resize_buffers(int64_t slots, int64_t capacity);
 
   Session session_;
   DecoderPorts ports_;
   bool takes_chunks_ = true;
   std::vector<Slot> slots_;
-  std::vector<Tensor>
-      buffers_;           // by cache, of those that are not copied; the first axis is the slot
-  int64_t capacity_ = 0;  // in tokens
+  DeviceId device_;
+  std::vector<CacheBuffer> buffers_;  // by cache, of those that are not copied
+  int64_t capacity_ = 0;              // in tokens
+  int64_t expected_length_ = 0;
 };
 
 }  // namespace sard

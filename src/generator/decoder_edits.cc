@@ -57,8 +57,12 @@ void halve_ports(Model& model, const Cache& cache) {
   replace_output(model, cache.present, graph.outputs()[cache.present], DType::kFloat16);
 }
 
+std::vector<std::string> buffer_denotations() {
+  return {"", "", std::string(kBufferDenotation), ""};
+}
+
 void mark_buffer(Model& model, const Cache& cache) {
-  model.inputs[cache.past].dim_denotations = {"", "", std::string(kBufferDenotation), ""};
+  model.inputs[cache.past].dim_denotations = buffer_denotations();
 }
 
 // GroupQueryAttention knows its sequences' lengths from the mask, and takes buffers as it is.
@@ -74,6 +78,30 @@ void prepare_group_query_attention(Model& model, const DecoderPorts& ports, bool
     if (!ports.mask || readers.size() != 1 || readers[0].node != writer) continue;
     mark_buffer(model, cache);
     if (halves) halve_ports(model, cache);
+  }
+}
+
+// The mask grows with each token, and a GPU would record its commands anew for each shape.
+void bypass_mask(Model& model, const DecoderPorts& ports) {
+  constexpr size_t kLastKeysInput = 5;  // The total length follows.
+  constexpr size_t kBiasInput = 10;
+  Graph& graph = model.graph;
+  std::vector<NodeId> writers;
+  for (const Cache& cache : ports.caches) {
+    if (model.inputs[cache.past].dim_denotations != buffer_denotations()) continue;
+    writers.push_back(graph.value(graph.outputs()[cache.present]).producer);
+    if (graph.node(writers.back()).input(kBiasInput) != kAbsent ||
+        graph.node(writers.back()).input(kLastKeysInput + 1) == kAbsent)
+      return;
+  }
+  if (writers.empty()) return;
+  size_t position = kLastKeysInput;
+  for (const auto& [name, shape] :
+       {std::pair(kLastKeys, Dims{Dim()}), std::pair(kCapacity, Dims())}) {
+    model.inputs.push_back({.name = std::string(name), .info = {{DType::kInt32}, shape}});
+    const ValueId input = graph.inputs().emplace_back(graph.add_value());
+    for (const NodeId writer : writers) graph.set_input(writer, position, input);
+    ++position;
   }
 }
 
@@ -237,13 +265,14 @@ class BufferMaker {
 
 }  // namespace
 
-ModelEdits decoder_edits(int64_t head_size, bool halves) {
+ModelEdits decoder_edits(int64_t head_size, bool halves, bool for_gpu) {
   return {.name = fmt::format("decoder, heads of {}, halves {}", head_size, halves),
           .as_read =
               [=](Model& model) {
                 const DecoderPorts ports(model.inputs, model.outputs, head_size);
                 keep_last_logits(model, ports.logits);
                 prepare_group_query_attention(model, ports, halves);
+                if (for_gpu) bypass_mask(model, ports);
               },
           .as_lowered =
               [=](Model& model, PassContext& context) {

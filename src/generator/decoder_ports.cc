@@ -60,12 +60,14 @@ DecoderPorts::DecoderPorts(const std::vector<Port>& inputs, const std::vector<Po
       uses_cache(position_of(inputs, "use_cache_branch")),
       past_lengths(position_of(inputs, kPastLengths)),
       past_length(position_of(inputs, kPastLength)),
+      last_keys(position_of(inputs, kLastKeys)),
+      capacity(position_of(inputs, kCapacity)),
       logits(position_of(outputs, "logits").value_or(0)) {
   for (size_t input = 0; input < inputs.size(); ++input) {
     const Port& port = inputs[input];
     if (input == tokens || input == mask || input == positions || input == uses_cache ||
-        input == past_lengths || input == past_length || port.name.ends_with(kShapeSuffix) ||
-        port.default_value) {
+        input == past_lengths || input == past_length || input == last_keys || input == capacity ||
+        port.name.ends_with(kShapeSuffix) || port.default_value) {
       continue;
     }
     std::optional<Cache> cache = as_cache(port, head_size);

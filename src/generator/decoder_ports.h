@@ -10,6 +10,8 @@ inline constexpr std::string_view kBufferDenotation = "SARD_CAPACITY";  // of a 
 inline constexpr std::string_view kShapeSuffix = ".shape";
 inline constexpr std::string_view kPastLengths = "sard.past_lengths";
 inline constexpr std::string_view kPastLength = "sard.past_length";
+inline constexpr std::string_view kLastKeys = "sard.last_keys";
+inline constexpr std::string_view kCapacity = "sard.capacity";
 
 struct DecoderPorts {
   // What one run hands to the next.
@@ -44,6 +46,8 @@ struct DecoderPorts {
   std::optional<size_t> uses_cache;    // a flag that picks a merged decoder's branch
   std::optional<size_t> past_lengths;  // of each sequence
   std::optional<size_t> past_length;   // of the only one
+  std::optional<size_t> last_keys;     // each sequence's length with the new tokens, less one
+  std::optional<size_t> capacity;      // of the buffers
   size_t logits = 0;
   std::vector<Cache> caches;
 };

@@ -13,6 +13,7 @@ class Generator {
   Generator(const std::filesystem::path& path, const SessionOptions& options);
 
   const ModelFolder& folder() const { return folder_; }
+  const Session& session() const { return decoder_.session(); }
 
   // Begins a turn, and ends any other. What a prompt shares with the tokens that were last at its
   // position is not read again.

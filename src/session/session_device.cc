@@ -53,9 +53,7 @@ void SessionDevice::place(Graph& graph, Precision precision) {
 }
 
 Value SessionDevice::admit(size_t input, const Value& tensor) const {
-  if (has_regions() && offload_.takes_device_input[input] &&
-      tensor.device_data()->device() == name_)
-    return tensor;
+  if (takes_device_input(input) && tensor.device_data()->device() == name_) return tensor;
   const Tensor on_host = tensor.device_data()->download();
   ++counters_.downloads;
   counters_.downloaded_bytes += on_host.byte_size();

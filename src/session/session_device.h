@@ -36,6 +36,9 @@ class SessionDevice {
   const std::vector<vulkan::NodePlacement>& placement() const { return offload_.placement; }
   const vulkan::Counters& counters() const { return counters_; }
 
+  bool takes_device_input(size_t input) const {
+    return has_regions() && offload_.takes_device_input[input];
+  }
   // An input that lies on some device, where the program can read it.
   Value admit(size_t input, const Value& tensor) const;
   bool has_regions() const { return offload_.has_regions; }

@@ -13,6 +13,10 @@ Value upload(const Tensor& /*tensor*/, int /*device*/) {
   fail(ErrorCode::kUnsupported, "{}", kAbsence);
 }
 
+Value make_cache(DType /*type*/, const Shape& /*shape*/, int /*device*/) {
+  fail(ErrorCode::kUnsupported, "{}", kAbsence);
+}
+
 Offload offload(Graph& /*graph*/, int /*device*/, bool /*uses_halves*/, Counters& /*counters*/) {
   fail(ErrorCode::kUnsupported, "{}", kAbsence);
 }

@@ -35,6 +35,18 @@ int choose_device(std::optional<int> wanted);
 bool is_device_type(DType type);
 Value upload(const Tensor& tensor, int device);
 
+// A KV cache. Unlike other tensors on a device it is written: a node that appends to it returns it
+// as its present. So it serves one run at a time.
+class DeviceCache : public DeviceData {
+ public:
+  // Some slots of the first axis, in the same memory. A slot's size must be a multiple of 256.
+  virtual Value slots(int64_t first, int64_t count) const = 0;
+  virtual void overwrite(const Tensor& tensor) const = 0;
+};
+
+// Its elements are undefined, and its device_data() is a DeviceCache.
+Value make_cache(DType type, const Shape& shape, int device);
+
 struct NodePlacement {
   std::string node;
   std::string op;

@@ -22,10 +22,11 @@ int choose_device(std::optional<int> wanted) {
 
 std::span<const std::string_view> lowering_passes() {
   static constexpr std::string_view kNames[] = {
-      "sparse_features", "fuse_softmax",    "fuse_activations", "fuse_normalizations",
-      "lower_products",  "bypass_reshapes", "merge_transposes", "bypass_transposes",
-      "fuse_attention",  "choose_layouts",  "fuse_epilogues",   "fuse_elementwise",
-      "bypass_products", "group_heads",     "merge_duplicates"};
+      "sparse_features", "fuse_softmax",     "fuse_activations", "fuse_normalizations",
+      "lower_products",  "bypass_reshapes",  "merge_transposes", "bypass_transposes",
+      "fuse_attention",  "choose_layouts",   "fuse_epilogues",   "fuse_elementwise",
+      "bypass_products", "group_heads",      "merge_duplicates", "lower_low_bit",
+      "fold_constants",  "keep_half_caches", "slice_early"};
   return kNames;
 }
 

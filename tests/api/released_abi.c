@@ -279,6 +279,7 @@ void sard_generator_release(SardGenerator*);
 int64_t sard_generator_context_length(const SardGenerator*);
 SardStatus sard_generator_start(SardGenerator*, const SardTokens*, size_t, int64_t,
                                 const SardSampling*, const SardTokens*);
+const char* sard_generator_counter(const SardGenerator*, size_t, int64_t*);
 SardStatus sard_generator_next(SardGenerator*, const SardRunOptions*, int64_t*, size_t, int*);
 const SardDevice* sard_devices(size_t*);
 SardStatus sard_options_set_device(SardOptions*, const char*);

@@ -49,18 +49,35 @@ void require_weight_shapes(const kernels::LowBitShape& shape,
     require_size(parts.groups, {shape.depth}, "g_idx");
 }
 
-LowBitWeights::LowBitWeights(const kernels::LowBitShape& shape,
-                             const WeightParts<const Tensor*>& parts, Precision precision)
-    : depth_(shape.depth) {
+void require_weight_shapes(const kernels::LowBitShape& shape,
+                           const WeightParts<const Tensor*>& parts) {
+  const auto dims = [](const Tensor* part) {
+    return part != nullptr ? std::optional(to_dims(part->shape())) : std::nullopt;
+  };
+  require_weight_shapes(
+      shape, {dims(parts.levels), dims(parts.scales), dims(parts.zero_points), dims(parts.groups)},
+      parts.zero_points != nullptr && parts.zero_points->type() == DType::kUint8);
+}
+
+kernels::LowBitSource low_bit_source(const kernels::LowBitShape& shape,
+                                     const WeightParts<const Tensor*>& parts,
+                                     Array<float>& unpacked) {
   kernels::LowBitSource source = {shape, parts.levels->data<uint8_t>(), parts.scales->data<float>(),
                                   nullptr};
-  Array<float> unpacked;
   if (parts.zero_points != nullptr && parts.zero_points->type() == DType::kUint8) {
     unpacked = unpack_zero_points(shape, parts.zero_points->data<uint8_t>());
     source.zero_points = unpacked.data();
   } else if (parts.zero_points != nullptr) {
     source.zero_points = parts.zero_points->data<float>();
   }
+  return source;
+}
+
+LowBitWeights::LowBitWeights(const kernels::LowBitShape& shape,
+                             const WeightParts<const Tensor*>& parts, Precision precision)
+    : depth_(shape.depth) {
+  Array<float> unpacked;
+  const kernels::LowBitSource source = low_bit_source(shape, parts, unpacked);
   if (parts.groups != nullptr && is_regrouped(shape, parts.groups->data<int32_t>())) {
     regroup(source, parts.groups->data<int32_t>(), precision);
   } else {

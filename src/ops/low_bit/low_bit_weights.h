@@ -21,6 +21,13 @@ struct WeightParts {
 // Zero points are packed like the levels if they are bytes, and are otherwise floats.
 void require_weight_shapes(const kernels::LowBitShape& shape,
                            const WeightParts<std::optional<Dims>>& parts, bool packs_zero_points);
+void require_weight_shapes(const kernels::LowBitShape& shape,
+                           const WeightParts<const Tensor*>& parts);
+
+// Of accepted parts. `unpacked` receives zero points that were packed.
+kernels::LowBitSource low_bit_source(const kernels::LowBitShape& shape,
+                                     const WeightParts<const Tensor*>& parts,
+                                     Array<float>& unpacked);
 
 class LowBitWeights {
  public:

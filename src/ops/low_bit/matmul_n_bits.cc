@@ -67,12 +67,7 @@ class LowBitProduct final : public Operator {
     };
     if (std::ranges::any_of(indices, is_missing) || parts.levels->size() == 0) return;
     try {
-      require_weight_shapes(shape_, each_part([&](size_t index) {
-                              const Tensor* part = context.constant(index);
-                              return part != nullptr ? std::optional(to_dims(part->shape()))
-                                                     : std::nullopt;
-                            }),
-                            packs_zero_points_);
+      require_weight_shapes(shape_, parts);
       const std::string layout =
           fmt::format("{} by {} in blocks of {}, {} bits, precision {}", shape_.depth,
                       shape_.columns, shape_.block_size, shape_.bits, static_cast<int>(precision_));

@@ -70,6 +70,9 @@ class Encoder : public CallView {
       : CallView(call), cpu_operator_(cpu_operator), limits_(limits) {}
 
   const Tensor& output(size_t index = 0) const { return call_.output(index); }
+  bool has_output(size_t index) const {
+    return index < call_.outputs.size() && call_.outputs[index] != nullptr;
+  }
   bool has_work() const;  // false if every output is empty
   const Limits& limits() const { return limits_; }
   const Operator& cpu_operator() const { return cpu_operator_; }
@@ -79,6 +82,8 @@ class Encoder : public CallView {
   // Where an input lies; nothing if it is absent.
   virtual Span source(size_t input) = 0;
   virtual Span target(size_t output = 0) = 0;
+  // Makes the input's memory the output's, if it is a DeviceCache of that shape.
+  virtual bool grow_in_place(size_t /*input*/, size_t /*output*/) { return false; }
   // Memory that lasts until `encode` returns.
   virtual Span temporary(int64_t words) = 0;
   // Elements that the host has worked out.

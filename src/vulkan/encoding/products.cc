@@ -57,12 +57,26 @@ void arrange_panel(const float* from, const RightSide::Source& source, int64_t c
   }
 }
 
+// Large weights that were float16 in their file lose nothing by it, and are read twice as fast.
+bool are_exact_halves(const Tensor& weights) {
+  constexpr int64_t kPiece = 1 << 15;
+  for (int64_t first = 0; first < weights.size(); first += kPiece) {
+    const Tensor piece = weights.part(first, {std::min(kPiece, weights.size() - first)});
+    if (!identical(converted(converted(piece, DType::kFloat16), DType::kFloat32), piece))
+      return false;
+  }
+  return weights.size() >= kPiece;
+}
+
 }  // namespace
 
 RightSide::RightSide(const Matrices& matrices, int64_t columns) : panels_{{matrices, 0, columns}} {}
 
 RightSide::RightSide(Packer& packer, const Source& source)
-    : is_padded_(true), holds_halves_(packer.target().uses_halves) {
+    : is_padded_(true),
+      holds_halves_(packer.target().uses_halves ||
+                    are_exact_halves(*packer.constant(source.input))),
+      multiplies_halves_(packer.target().uses_halves) {
   const int64_t per_word = holds_halves_ ? 2 : 1;
   const int64_t height = source.batches * source.depth;
   const int64_t most_columns = packer.target().limits.binding_words * per_word / height / 4 * 4;
@@ -83,6 +97,42 @@ RightSide::RightSide(Packer& packer, const Source& source)
                                   height * padded / per_word, arrange);
     panels_.push_back(
         {{span, source.batches > 1 ? source.depth * padded : 0, padded}, first, columns});
+  }
+}
+
+RightSide::RightSide(Packer& packer, const kernels::LowBitSource& source, size_t levels_input,
+                     size_t scales_input, std::string_view layout)
+    : is_padded_(true),
+      multiplies_halves_(packer.target().uses_halves),
+      bits_(source.shape.bits),
+      block_size_(source.shape.block_size),
+      has_zero_points_(source.zero_points != nullptr) {
+  const kernels::LowBitShape& shape = source.shape;
+  const int64_t height = shape.blocks() * shape.block_bytes() / kWordBytes;
+  const int64_t block_rows = shape.blocks() * (has_zero_points_ ? 2 : 1);
+  const int64_t most_columns =
+      packer.target().limits.binding_words / std::max(height, block_rows) / 4 * 4;
+  if (most_columns == 0) throw Unfit{"its weights are deeper than the device can bind"};
+  for (int64_t first = 0; first < shape.columns; first += most_columns) {
+    const int64_t columns = std::min(most_columns, shape.columns - first);
+    const int64_t padded = round_up(columns, 4);
+    const std::string name = fmt::format("{} from {}", layout, first);
+    const auto pack_rows = [&](size_t input, int64_t rows, const auto& source_of) {
+      return packer.pack(input, name, rows * padded, [&](uint32_t* words) {
+        for (int64_t at = 0; at < rows * padded; ++at) {
+          const int64_t column = first + std::min(at % padded, columns - 1);
+          std::memcpy(words + at, source_of(at / padded, column), kWordBytes);
+        }
+      });
+    };
+    const Span levels = pack_rows(levels_input, height, [&](int64_t row, int64_t column) {
+      return source.levels + (column * height + row) * kWordBytes;
+    });
+    const Span blocks = pack_rows(scales_input, block_rows, [&](int64_t row, int64_t column) {
+      const float* list = has_zero_points_ && row % 2 == 1 ? source.zero_points : source.scales;
+      return list + column * shape.blocks() + (has_zero_points_ ? row / 2 : row);
+    });
+    panels_.push_back({{levels, 0, padded}, first, columns, blocks});
   }
 }
 
@@ -159,18 +209,19 @@ void RightSide::multiply_part(Encoder& encoder, const Product& product, const Pa
   const Span shares = splits > 1 ? encoder.temporary(splits * vectors * 4) : Span();
 
   std::vector<Word> constants = shares ? Epilogue().constants(true) : finishing;
-  constants.insert(constants.end(),
-                   {splits > 1, are_vectors(left, product.window ? channels : product.depth),
-                    is_padded_ || are_vectors(right, product.columns), holds_halves_,
-                    product.window.has_value(), tiling.thread_rows, tiling.thread_vectors});
-  const bool in_halves = holds_halves_ && encoder.limits().half_arithmetic;
+  constants.insert(
+      constants.end(),
+      {splits > 1, are_vectors(left, product.window ? channels : product.depth),
+       is_padded_ || are_vectors(right, product.columns), holds_halves_, product.window.has_value(),
+       tiling.thread_rows, tiling.thread_vectors, bits_, block_size_, has_zero_points_});
+  const bool in_halves = multiplies_halves_ && encoder.limits().half_arithmetic;
   encoder.launch({.shader = tiling.few_rows ? "product_rows"
                             : in_halves     ? "product_half_tiles"
                                             : "product_tiles",
                   .constants = std::move(constants),
                   .parameters = parameters,
                   .bindings = {shares ? shares : output.span, left.span, right.span, epilogue.bias,
-                               epilogue.addend},
+                               epilogue.addend, panel.blocks},
                   .groups = tiling.groups(product) * splits,
                   .loop_iterations = split_depth / 2});
   if (!shares) return;

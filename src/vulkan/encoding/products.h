@@ -1,6 +1,7 @@
 // Matrix products, and convolutions as products with the patches of images.
 #pragma once
 
+#include "kernels/gemm/low_bit.h"
 #include "vulkan/encoding/kernel.h"
 #include "vulkan/encoding/plane_window.h"
 
@@ -46,6 +47,9 @@ class RightSide {
   RightSide() = default;
   RightSide(const Matrices& matrices, int64_t columns);
   RightSide(Packer& packer, const Source& source);
+  // The levels and the scales are those of these inputs, and `layout` tells the zero points apart.
+  RightSide(Packer& packer, const kernels::LowBitSource& source, size_t levels_input,
+            size_t scales_input, std::string_view layout);
   // Empty unless the input is a constant matrix.
   static RightSide packed_matrix(Packer& packer, size_t input, bool transposed);
 
@@ -59,6 +63,7 @@ class RightSide {
     Matrices matrices;
     int64_t first_column;
     int64_t columns;
+    Span blocks;  // the scales and zero points of levels
   };
 
   void multiply_part(Encoder& encoder, const Product& product, const Panel& panel) const;
@@ -66,6 +71,10 @@ class RightSide {
   std::vector<Panel> panels_;
   bool is_padded_ = false;  // to whole vectors
   bool holds_halves_ = false;
+  bool multiplies_halves_ = false;
+  int bits_ = 32;  // of levels
+  int64_t block_size_ = 16;
+  bool has_zero_points_ = false;
 };
 
 }  // namespace sard::vulkan

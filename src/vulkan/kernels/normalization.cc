@@ -85,6 +85,7 @@ KernelDef row(std::string_view name, std::string_view attributes, size_t inputs)
 std::vector<KernelDef> definitions() {
   return {row<LayerNormalization>("LayerNormalization", "axis epsilon stash_type", 3),
           row<LayerNormalization>("RMSNormalization", "axis epsilon stash_type", 2),
+          row<LayerNormalization>("SimplifiedLayerNormalization", "axis epsilon stash_type", 2),
           row<GroupNormalization>("GroupNormalization", "epsilon num_groups stash_type", 3),
           row<GroupNormalization>("InstanceNormalization", "epsilon", 3),
           row<BatchNormalization>("BatchNormalization",

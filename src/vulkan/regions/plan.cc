@@ -4,12 +4,18 @@
 
 #include "registry/invoke.h"
 #include "runtime/arena_planner.h"
+#include "vulkan/device/device_tensor.h"
 
 namespace sard::vulkan {
 namespace {
 
 // What a thread's step through memory costs, in multiply-adds.
 constexpr double kWorkPerAccess = 8;
+
+Plan::Residence residence_of(const Value& value) {
+  using enum Plan::Residence;
+  return value.is_tensor() ? kHost : DeviceTensor::of(value).is_cache() ? kCache : kDevice;
+}
 
 class Planner {
  public:
@@ -58,6 +64,16 @@ class Planner {
       return has_input(index) ? planner_.locate(step_.inputs[index]) : Span();
     }
     Span target(size_t index) override { return planner_.locate(step_.outputs[index]); }
+    bool grow_in_place(size_t past, size_t present) override {
+      const Location& cache = planner_.location_of(step_.inputs[past]);
+      if (!cache.input || planner_.plan_.residences[*cache.input] != Plan::Residence::kCache ||
+          input(past).shape() != output(present).shape())
+        return false;
+      Location& grown = planner_.location_of(step_.outputs[present]);
+      grown.span = source(past);
+      grown.external_buffer = cache.external_buffer;
+      return true;
+    }
     Span temporary(int64_t words) override {
       return planner_.take(words, planner_.ending_.emplace_back());
     }
@@ -126,7 +142,7 @@ class Planner {
     const Tensor& tensor = values_[root].tensor();
     if (program_.slots[root].weights) return location.span = program_.slots[root].weights;
     if (program_.slots[root].is_on_host) return location.span = receive(tensor, {});
-    if (location.input && !plan_.given_on_device[*location.input])
+    if (location.input && plan_.residences[*location.input] == Plan::Residence::kHost)
       return location.span = receive(tensor, location.input);
     if (!location.input && !location.is_device_result)
       return location.span = take(word_count(tensor), location.block);
@@ -208,7 +224,7 @@ Plan::Plan(const RegionProgram& program, Device& device, std::span<Value* const>
     given.push_back(program.slots[program.inputs[index]].is_on_host
                         ? tensor.clone()
                         : Tensor::borrow(tensor.type(), tensor.shape(), nullptr));
-    given_on_device.push_back(!inputs[index]->is_tensor());
+    residences.push_back(residence_of(*inputs[index]));
   }
   try {
     Planner(program, device, *this).plan();
@@ -221,8 +237,7 @@ bool Plan::serves(const RegionProgram& program, std::span<Value* const> inputs,
                   const Deliveries& deliveries) const {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor& tensor = inputs[index]->tensor();
-    if (tensor.shape() != given[index].shape() ||
-        given_on_device[index] == inputs[index]->is_tensor())
+    if (tensor.shape() != given[index].shape() || residences[index] != residence_of(*inputs[index]))
       return false;
     if (program.slots[program.inputs[index]].is_on_host && !identical(tensor, given[index]))
       return false;

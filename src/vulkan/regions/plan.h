@@ -9,6 +9,8 @@ namespace sard::vulkan {
 
 // Its spans point into it, so it stays where it was made.
 struct Plan {
+  enum class Residence : uint8_t { kHost, kDevice, kCache };
+
   // Goes from the host into the inbox in each run.
   struct Arrival {
     int64_t offset;
@@ -39,7 +41,7 @@ struct Plan {
 
   // What it was made for. A tensor has elements only if the host reads them.
   std::vector<Tensor> given;
-  std::vector<bool> given_on_device;
+  std::vector<Residence> residences;
   Deliveries result_deliveries;
 
   bool is_timed;     // Its dispatches then have labels.

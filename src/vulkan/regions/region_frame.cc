@@ -16,7 +16,9 @@ bool RegionFrame::run(std::span<Value* const> inputs, const Deliveries& deliveri
   if (!plan.fits) return false;
   const std::vector<SharedBuffer> external_buffers = settle_places(plan, inputs);
   std::vector<uint64_t> serials = {arena_->serial, upload_->serial, download_->serial};
-  for (const SharedBuffer& buffer : external_buffers) serials.push_back(buffer->serial);
+  for (const Plan::ExternalBuffer& buffer : plan.external_buffers)
+    serials.insert(serials.end(),
+                   {buffer.place.buffer->serial, static_cast<uint64_t>(buffer.place.offset)});
   if (serials != recording.serials) {
     record(plan, *recording.commands);
     recording.serials = std::move(serials);
@@ -31,8 +33,14 @@ bool RegionFrame::run(std::span<Value* const> inputs, const Deliveries& deliveri
   for (const int64_t offset : plan.status_offsets) {
     if (download_->mapped[offset] != 0) return false;
   }
-  for (size_t index = 0; index < results.size(); ++index)
-    *results[index] = collect(plan.results[index], external_buffers);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Plan::Result& result = plan.results[index];
+    const std::optional<size_t> input = result.external_buffer
+                                            ? plan.external_buffers[*result.external_buffer].input
+                                            : std::nullopt;
+    const bool is_cache = input && plan.residences[*input] == Plan::Residence::kCache;
+    *results[index] = is_cache ? *inputs[*input] : collect(result, external_buffers);
+  }
   return true;
 }
 
@@ -70,12 +78,12 @@ std::vector<SharedBuffer> RegionFrame::settle_places(Plan& plan, std::span<Value
   plan.outbox = {download_.get()};
   std::vector<SharedBuffer> buffers;
   for (Plan::ExternalBuffer& external_buffer : plan.external_buffers) {
-    buffers.push_back(
-        external_buffer.input
-            ? static_cast<const DeviceTensor*>(inputs[*external_buffer.input]->device_data())
-                  ->buffer_on(device_)
-            : device_.memory().take(Memory::kDevice, external_buffer.words));
-    external_buffer.place = {buffers.back().get()};
+    const DeviceTensor* given =
+        external_buffer.input ? &DeviceTensor::of(*inputs[*external_buffer.input]) : nullptr;
+    buffers.push_back(given != nullptr
+                          ? given->buffer_on(device_)
+                          : device_.memory().take(Memory::kDevice, external_buffer.words));
+    external_buffer.place = {buffers.back().get(), given != nullptr ? given->offset() : 0};
   }
   return buffers;
 }

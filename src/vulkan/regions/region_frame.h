@@ -22,7 +22,7 @@ class RegionFrame {
   struct Recording {
     std::unique_ptr<Plan> plan;
     std::unique_ptr<Commands> commands;
-    std::vector<uint64_t> serials;  // of the buffers that the commands name
+    std::vector<uint64_t> serials;  // of the buffers that the commands name, and offsets in them
   };
 
   Recording& recording_for(std::span<Value* const> inputs, const Deliveries& deliveries);

@@ -4,6 +4,7 @@
 // every 64.
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "activations.glsl"
 
 const uint kThreads = 64;
 layout(local_size_x = kThreads) in;
@@ -15,6 +16,13 @@ layout(constant_id = 3) const bool kVectorKeys = false;
 layout(constant_id = 4) const bool kHasMask = false;
 layout(constant_id = 5) const bool kHasSelection = false;  // Where it is 0, so is the score.
 layout(constant_id = 6) const bool kZeroesNanRows = false;
+// As in the attention operators: a hidden key is no term, and a query that sees none gives zeros.
+layout(constant_id = 7) const bool kExcludes = false;
+layout(constant_id = 8) const bool kBoolMask = false;
+layout(constant_id = 9) const bool kHasLastKeys = false;  // in place of a selection
+layout(constant_id = 10) const int kKeysBefore = -1;      // that a query sees; -1 for all
+layout(constant_id = 11) const int kKeysAfter = -1;
+layout(constant_id = 12) const float kCap = 0;
 
 const uint kDepthVectors = (kDepth + 3) / 4;
 const uint kOwnColumns = (kValueDepth + kThreads - 1) / kThreads;
@@ -30,9 +38,10 @@ layout(push_constant) uniform Parameters {
   uint batches;
   uint heads;
   uint queries;
-  uint keys;
+  uint most_keys;
   uint group;  // neighbouring heads that share their keys and values
   float scale;
+  int given_position;  // of the first query; if negative, the last query stands at the last key
 };
 
 layout(binding = 0) writeonly buffer Output { float y[]; };
@@ -42,6 +51,8 @@ layout(binding = 2) readonly buffer KeyVectors { vec4 k4[]; };
 layout(binding = 3) readonly buffer Values { float v[]; };
 layout(binding = 4) readonly buffer Mask { float mask[]; };
 layout(binding = 5) readonly buffer Selection { uint selection[]; };
+layout(binding = 4) readonly buffer BoolMask { uint is_seen[]; };
+layout(binding = 5) readonly buffer LastKeys { int last_keys[]; };
 
 shared vec4 query_tile[kRows * kDepthVectors];
 shared float score_tile[kRows][kThreads + 1];  // The odd length spreads a column over the banks.
@@ -52,6 +63,8 @@ uint batch;
 uint head;
 uint key_head;
 uint first_query;
+uint keys;     // up to the last that these queries see
+int position;  // of the first query
 
 uint offset(uvec4 strides, uint row, uint column) {
   return batch * strides.x + head * strides.y + row * strides.z + column * strides.w;
@@ -94,9 +107,16 @@ void score(uint first_key) {
       scores[row] += dot(values, query_tile[row * kDepthVectors + at]);
   }
   [[unroll]] for (uint row = 0; row < kRows; ++row) {
-    const float shift = kHasMask ? mask[offset(mask_strides, query_of(row), key)] : 0;
+    const uint at = offset(mask_strides, query_of(row), key);
+    const float shift = !kHasMask ? 0 : !kBoolMask ? mask[at] : is_seen[at] != 0 ? 0 : -INFINITY;
     const bool kept = !kHasSelection || selection[offset(selection_strides, query_of(row), key)] != 0;
-    score_tile[row][thread] = key == first_key + thread ? (kept ? scores[row] * scale : 0) + shift : -INFINITY;
+    const int ahead = int(key) - position - int(query_of(row));
+    const bool hidden = key != first_key + thread || (kKeysAfter >= 0 && ahead > kKeysAfter) ||
+                        (kKeysBefore >= 0 && -ahead > kKeysBefore) ||
+                        (kExcludes && floatBitsToUint(shift) == floatBitsToUint(-INFINITY));
+    float scaled = kept ? scores[row] * scale : 0;
+    if (kCap > 0) scaled = kCap * hyperbolic_tangent(vec4(scaled / kCap)).x;
+    score_tile[row][thread] = hidden ? -INFINITY : scaled + shift;
   }
 }
 
@@ -140,7 +160,7 @@ void mix_values(uint first_key) {
     [[unroll]] for (uint row = 0; row < kRows; ++row) {
       const vec4 weights = weight_tile[row][quad];
       [[unroll]] for (uint own = 0; own < kOwnColumns; ++own)
-        sums[row][own] += dot(weights, values[own]);
+        sums[row][own] += dot(weights, kExcludes ? mix(values[own], vec4(0), equal(weights, vec4(0))) : values[own]);
     }
   }
 }
@@ -152,13 +172,19 @@ void main() {
   head = peel(batch, heads);
   key_head = head / group;
   if (batch >= batches) return;
+  const int length = kHasLastKeys ? clamp(last_keys[batch], -1, 0x3fffffff) + 1 : int(most_keys);
+  position = given_position >= 0 ? given_position : length - int(queries);
+  int end = min(length, int(most_keys));
+  if (kKeysAfter >= 0) end = clamp(position + int(query_of(kRows - 1)) + kKeysAfter + 1, 0, end);
+  keys = end;
+  const uint begin = kKeysBefore >= 0 ? max(position + int(first_query) - kKeysBefore, 0) : 0;
   load_queries();
   [[unroll]] for (uint row = 0; row < kRows; ++row) sums[row] = float[4](0, 0, 0, 0);
   has_flawed_value = bool[4](false, false, false, false);
   float peak = -3.40282347e38;  // finite, so that keys that are all masked out weigh zero
   float total = 0;
   barrier();
-  for (uint first_key = 0; first_key < keys; first_key += kThreads) {
+  for (uint first_key = begin; first_key < keys; first_key += kThreads) {
     score(first_key);
     barrier();
     weigh(peak, total);
@@ -173,7 +199,7 @@ void main() {
     const bool undefined = is_nan(sum) || sum == 0;
     [[unroll]] for (uint own = 0; own < kOwnColumns; ++own) {
       const uint column = own * kThreads + thread;
-      const float instead = (kZeroesNanRows && !has_flawed_value[own]) || keys == 0 ? 0 : NAN;
+      const float instead = (kZeroesNanRows && !has_flawed_value[own]) || keys == 0 || (kExcludes && !is_nan(sum)) ? 0 : NAN;
       if (first_query + row < queries && column < kValueDepth)
         y[offset(y_strides, first_query + row, column)] = undefined ? instead : sums[row][own] / sum;
     }

@@ -118,6 +118,16 @@ const uint kWindowDepthwise = 3;
 const uint kWindowTransposed = 4;  // sums the planes that each input pixel has for each tap
 
 // The threads of a workgroup, where each has one element. Every device can run this many.
+// Where heads.comp finds a token's position.
+const uint kPlacesInOrder = 0;    // It follows from the token's place in the batch.
+const uint kPlacesListed = 1;     // in int64
+const uint kPlacesFromStart = 2;  // One int64 is the first token's.
+const uint kPlacesAfterPast = 3;  // An int32 for each sequence is its last key's.
+// And what it writes.
+const uint kWritesTokens = 0;
+const uint kWritesAfterPast = 1;
+const uint kWritesAroundFresh = 2;  // the past, and zeros behind the fresh tokens
+
 const uint kGroupThreads = 128;
 // What fits into the push constants.
 const uint kCopyAxes = 8;

@@ -13,6 +13,12 @@ layout(constant_id = 8) const bool kPatches = false;
 // What each thread sums up.
 layout(constant_id = 9) const uint kThreadRows = 4;
 layout(constant_id = 10) const uint kThreadVectors = 1;
+// The right side may be levels of a few bits: a word has some steps of one column's depth.
+layout(constant_id = 11) const uint kBits = 32;
+layout(constant_id = 12) const uint kBlockSize = 16;
+layout(constant_id = 13) const bool kHasZeroPoints = false;
+const bool kLevelsRight = kBits < 32;
+const uint kWordLevels = 32 / kBits;
 
 layout(push_constant) uniform Parameters {
   uint batches;
@@ -47,6 +53,9 @@ layout(binding = 1) readonly buffer LeftVectors { vec4 a4[]; };
 layout(binding = 2) readonly buffer Right { float b[]; };
 layout(binding = 2) readonly buffer RightVectors { vec4 b4[]; };
 layout(binding = 2) readonly buffer RightHalves { uvec2 b_halves[]; };
+layout(binding = 2) readonly buffer RightLevels { uvec4 b_levels[]; };
+// For each block, a row of scales, and then one of zero points if there are any.
+layout(binding = 5) readonly buffer Blocks { vec4 block_rows[]; };
 
 struct Tile {
   uint batch;
@@ -112,9 +121,28 @@ vec4 load_left(Tile tile, Row row, uint k) {
   return values;
 }
 
+uvec4 load_levels(uint k, uint column) { return b_levels[(k / kWordLevels * b_row + column) / 4]; }
+
+vec4 load_scales(uint k, uint column) {
+  return block_rows[(k / kBlockSize * (kHasZeroPoints ? 2 : 1) * b_row + column) / 4];
+}
+
+vec4 load_zero_points(uint k, uint column) {
+  if (!kHasZeroPoints) return vec4(1u << (kBits - 1));
+  return block_rows[((k / kBlockSize * 2 + 1) * b_row + column) / 4];
+}
+
+vec4 levels_at(uvec4 words, uint position) {
+  return vec4(bitfieldExtract(words, int(position * kBits), int(kBits)));
+}
+
 // Four neighbouring columns.
 vec4 load_right(Tile tile, uint k, uint column) {
   if (k >= tile.end || column >= columns) return vec4(0);
+  if (kLevelsRight) {
+    const vec4 levels = levels_at(load_levels(k, column), k % kWordLevels);
+    return (levels - load_zero_points(k, column)) * load_scales(k, column);
+  }
   const uint start = tile.batch * b_batch + k * b_row;
   if (kHalfRight) {
     const uvec2 halves = b_halves[(start + column) / 4];

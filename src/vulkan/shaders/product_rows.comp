@@ -23,11 +23,20 @@ void main() {
     own_rows[r] = find_row(tile, tile.row + r);
     sums[r] = vec4(0);
   }
-  for (uint k = tile.begin + deep * 4; k < tile.end; k += kThreadsDeep * 4) {
-    const mat4 right = mat4(load_right(tile, k, column), load_right(tile, k + 1, column),
-                            load_right(tile, k + 2, column), load_right(tile, k + 3, column));
-    [[unroll]] for (uint r = 0; r < kThreadRows; ++r)
-      sums[r] += right * load_left(tile, own_rows[r], k);
+  const uint step = kLevelsRight ? kWordLevels : 4;
+  for (uint k = tile.begin + deep * step; k < tile.end && column < columns; k += kThreadsDeep * step) {
+    const uvec4 words = kLevelsRight ? load_levels(k, column) : uvec4(0);
+    const vec4 zeros = kLevelsRight ? load_zero_points(k, column) : vec4(0);
+    const vec4 scales = kLevelsRight ? load_scales(k, column) : vec4(1);
+    [[unroll]] for (uint first = 0; first < step; first += 4) {
+      mat4 right;
+      [[unroll]] for (uint part = 0; part < 4; ++part) {
+        right[part] = kLevelsRight ? levels_at(words, first + part) - zeros
+                                   : load_right(tile, k + part, column);
+      }
+      [[unroll]] for (uint r = 0; r < kThreadRows; ++r)
+        sums[r] += right * load_left(tile, own_rows[r], k + first) * scales;
+    }
   }
   [[unroll]] for (uint r = 0; r < kThreadRows; ++r) partial_sums[r * kGroupThreads + thread] = sums[r];
   barrier();

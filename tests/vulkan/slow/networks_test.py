@@ -24,7 +24,7 @@ def test_agrees_with_the_cpu(name):
     assert ops_on(gpu, "cpu") == []
     for runs, feeds in enumerate(FEEDS[name](), 1):
         assert relative_error(gpu.run(None, feeds), cpu.run(None, feeds)) <= 1e-4
-        assert counts(gpu, "submissions", "cpu_fallbacks") == (runs, 0)
+        assert counts(gpu, "recordings", "cpu_fallbacks") == (runs, 0)
 
 
 def test_float16():
