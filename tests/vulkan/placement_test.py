@@ -154,7 +154,7 @@ def test_a_replaced_operator_is_not_run_on_the_gpu(monkeypatch):
 
 def test_the_manual_lists_the_operators_that_have_kernels():
     rows = "".join(path.read_text() for path in (ROOT / "src/vulkan/kernels").glob("*.cc"))
-    standard = {op.name for op in sard.operators() if op.domain == ""} - {"Attention"}
+    standard = {op.name for op in sard.operators() if op.domain == ""}
     with_kernels = standard & set(re.findall(r'"(\w+)"', rows))
     section = (ROOT / "docs/gpu.md").read_text().split("## Operators")[1].split("\n## ")[0]
     cells = re.findall(r"^\| [^|]+ \| ([^|]+) \|", section, re.M)

@@ -176,6 +176,7 @@ IntegerConvolution::IntegerConvolution(const ByteFilter& filter)
     method_ = winograd_ ? Method::kWinograd : Method::kNarrowGroups;
     return;
   }
+  if (split_into_bands(filter)) return;
   joined_pixels_ = pixels_to_join(filter);
   zero_points_ = Array<int32_t>(joined_pixels_ * filter.outputs);
   for (int64_t pixel = 0; pixel < joined_pixels_; ++pixel)
@@ -188,6 +189,57 @@ IntegerConvolution::IntegerConvolution(const ByteFilter& filter)
   const Window window = join_pixels(*filter.window, joined_pixels_);
   pack_products({weights.data(), filter.is_signed, zero_points_.size(), inputs_, tap_count(window),
                  1, zero_points_.data(), window, true});
+}
+
+Window IntegerConvolution::Band::within(Window whole) const {
+  const WindowAxis& down = whole[0];
+  whole[0] = {(outputs - 1) * down.stride + (taps - 1) * down.dilation + 1, outputs, taps,
+              down.stride, down.dilation};
+  return whole;
+}
+
+// A widely dilated filter lies mostly in the padding. Each band has a copy of the taps that it
+// needs.
+bool IntegerConvolution::split_into_bands(const ByteFilter& filter) {
+  constexpr int64_t kMostLines = 256;
+  constexpr int64_t kMostTaps = 3;
+  if (!filter.knows_image || filter.window->rank() < 2) return false;
+  const WindowAxis& down = (*filter.window)[0];
+  if (down.dilation == 1 || down.output > kMostLines || down.kernel > kMostTaps) return false;
+  std::vector<Band> bands;
+  int64_t needed = 0;
+  for (int64_t line = 0; line < down.output; ++line) {
+    Band band = {line, 1};
+    for (int64_t tap = down.kernel - 1; tap >= 0; --tap) {
+      if (!down.is_inside(down.source(line, tap))) continue;
+      band.first_tap = tap;
+      ++band.taps;
+    }
+    if (band.taps == 0) return false;
+    needed += band.taps;
+    if (!bands.empty() && bands.back().first_tap == band.first_tap &&
+        bands.back().taps == band.taps) {
+      ++bands.back().outputs;
+    } else {
+      bands.push_back(std::move(band));
+    }
+  }
+  if (8 * needed > 7 * down.output * down.kernel) return false;
+  const int64_t line_taps = filter.taps / down.kernel;
+  for (Band& band : bands) {
+    ByteFilter part = filter;
+    part.taps = band.taps * line_taps;
+    part.window = band.within(*filter.window);
+    const Array<uint8_t> weights(filter.outputs * filter.group_inputs * part.taps);
+    for (int64_t pair = 0; pair < filter.outputs * filter.group_inputs; ++pair) {
+      std::copy_n(filter.data + pair * filter.taps + band.first_tap * line_taps, part.taps,
+                  weights.data() + pair * part.taps);
+    }
+    part.data = weights.data();
+    band.convolution = IntegerConvolution(part);
+  }
+  bands_ = std::move(bands);
+  return true;
 }
 
 void IntegerConvolution::pack_products(const ByteFilter& filter) {
@@ -205,6 +257,10 @@ void IntegerConvolution::pack_products(const ByteFilter& filter) {
 
 int64_t IntegerConvolution::scratch_size(const Window& window, int64_t batch,
                                          Threads threads) const {
+  int64_t most = 0;
+  for (const Band& band : bands_)
+    most = std::max(most, band.convolution.scratch_size(band.within(window), 1, threads));
+  if (!bands_.empty()) return most;
   if (winograd_) return winograd_->scratch_size(window, batch, threads);
   if (stacked_) {
     return checked_add(list_bytes(stacked_->joined_pixels(window) * inputs_),
@@ -226,6 +282,18 @@ int64_t IntegerConvolution::product_bytes(const Window& window, int64_t batch,
 
 void IntegerConvolution::run(const Window& window, const ByteImages& images,
                              const IntegerOutput& output, uint8_t* scratch, Threads threads) const {
+  for (const Band& band : bands_) {
+    for (int64_t image = 0; image < images.batch; ++image) {
+      const int64_t line = image * window[0].input + band.first_input(window);
+      const int64_t row = image * window[0].output + band.first_output;
+      band.convolution.run(band.within(window),
+                           {images.data + line * (input_pixels(window) / window[0].input) * inputs_,
+                            images.is_signed, images.zero_point, 1},
+                           output.from(row * (output_pixels(window) / window[0].output), 0),
+                           scratch, threads);
+    }
+  }
+  if (!bands_.empty()) return;
   if (winograd_) return winograd_->run(window, images, output, scratch, threads);
   if (stacked_) {
     const int64_t joined = stacked_->joined_pixels(window);

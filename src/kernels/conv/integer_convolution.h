@@ -21,12 +21,16 @@ class IntegerConvolution {
 
   void transfer(auto& archive) {
     archive(method_, inputs_, joined_pixels_, zero_points_, filters_, sliding_weights_, winograd_,
-            stacked_);
+            stacked_, bands_);
   }
 
  private:
   enum class Method : uint8_t { kPatches, kColumns, kDepthwise, kNarrowGroups, kWinograd };
 
+  // Lines of the output whose windows have the same taps of the first axis inside the image.
+  struct Band;
+
+  bool split_into_bands(const ByteFilter& filter);
   void pack_products(const ByteFilter& filter);
   int64_t product_bytes(const Window& window, int64_t batch, Threads threads) const;
   void multiply_patches(const Window& window, const ByteImages& images, const IntegerOutput& output,
@@ -43,6 +47,22 @@ class IntegerConvolution {
   Array<int32_t> sliding_weights_;
   std::optional<IntegerWinograd> winograd_;
   std::optional<StackedDepthwise> stacked_;
+  std::vector<Band> bands_;
+};
+
+struct IntegerConvolution::Band {
+  int64_t first_output = 0;
+  int64_t outputs = 0;
+  int64_t first_tap = 0;
+  int64_t taps = 0;
+  IntegerConvolution convolution;
+
+  // Of the lines that it reads.
+  int64_t first_input(const Window& whole) const {
+    return whole[0].source(first_output, first_tap);
+  }
+  Window within(Window whole) const;
+  void transfer(auto& archive) { archive(first_output, outputs, first_tap, taps, convolution); }
 };
 
 }  // namespace sard::kernels

@@ -97,6 +97,14 @@ TEST(IntegerConvolution, DepthwiseOfAnyChannelsAndWindow) {
   }
 }
 
+TEST(IntegerConvolution, SkipsLinesOfTapsInThePadding) {
+  const WindowAxis wide = {20, 20, 3, 1, 12, 12, 12};
+  for (const Window& window : {Window{wide, wide}, Window{{9, 5, 3, 2, 4, 4, 4}, {5, 5}}}) {
+    check_integer_convolution(window, 19, 70, 1, false);
+    check_integer_convolution(window, 6, 9, 3, true);
+  }
+}
+
 TEST(IntegerConvolution, JoinsPixelsOfFewOutputs) {
   for (const Window& window : {Window{{6, 6, 3, 1, 1, 1, 1}, {96, 96, 9, 1, 1, 4, 4}},
                                Window{{3, 1, 3}, {24, 12, 3, 2, 1, 1, 0}}}) {

@@ -286,7 +286,7 @@ class Job {
     const int64_t across = window_.back().dilation;
     const PanelWriter writer(output, column, columns);
     HWY_ALIGN int32_t sums[kOutputSide * kOutputSide * kPanelWidth] = {};
-    writer.with_form([&]<OutputForm kForm>() HWY_ATTR {
+    const auto write_tiles = [&]<OutputForm kForm, int kVectors>() HWY_ATTR {
       const PanelWriter own = writer;
       for (const Corner& corner : tiles) {
         sum_tile(products, product_plane_, vectors, writer, sums);
@@ -296,7 +296,7 @@ class Job {
             const int32_t* row = sums + (y * kOutputSide + x) * kPanelWidth;
             const int64_t pixel = corner.pixel + y * down + x * across;
             own.prefetch_row<kForm>(pixel + kOutputSide * across);
-            own.write_row<kForm, false>(
+            own.write_row<kForm, false, kVectors>(
                 pixel, [=](int64_t lane) HWY_ATTR { return hn::Load(kInts, row + lane); });
           }
           if (kForm == OutputForm::kFloats) {
@@ -304,6 +304,13 @@ class Job {
           }
         }
       }
+    };
+    writer.with_form([&]<OutputForm kForm>() HWY_ATTR {
+      if constexpr (kForm >= OutputForm::kBytes && HWY_TARGET == HWY_AVX3) {
+        if (vectors == 1) return write_tiles.template operator()<kForm, 1>();
+        if (vectors == 2) return write_tiles.template operator()<kForm, 2>();
+      }
+      write_tiles.template operator()<kForm, 0>();
     });
   }
 

@@ -75,6 +75,13 @@ void normalize_rows(const RowNormalization& normalization, bool centered, const 
   }
 }
 
+void standardize(const float* input, float* output, int64_t count, float center, float factor,
+                 float shift) {
+  map_floats(input, output, count, [=](FloatVector x) HWY_ATTR {
+    return hn::MulAdd(hn::Sub(x, splat(center)), splat(factor), splat(shift));
+  });
+}
+
 }  // namespace sard::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -89,6 +96,11 @@ void layer_normalize_rows(const RowNormalization& normalization, const float* in
 void rms_normalize_rows(const RowNormalization& normalization, const float* input, float* output,
                         int64_t rows, int64_t columns) {
   SARD_DISPATCH(normalize_rows)(normalization, false, input, output, rows, columns);
+}
+
+void standardize(const float* input, float* output, int64_t count, float center, float factor,
+                 float shift) {
+  SARD_DISPATCH(standardize)(input, output, count, center, factor, shift);
 }
 
 Moments moments(const float* input, int64_t count) { return SARD_DISPATCH(moments)(input, count); }

@@ -22,6 +22,10 @@ void layer_normalize_rows(const RowNormalization& normalization, const float* in
 void rms_normalize_rows(const RowNormalization& normalization, const float* input, float* output,
                         int64_t rows, int64_t columns);
 
+// (x - center) * factor + shift
+void standardize(const float* input, float* output, int64_t count, float center, float factor,
+                 float shift);
+
 struct Moments {
   float mean;
   float variance;

@@ -39,12 +39,16 @@ void binary_loop(const kernels::BlockOperand* operands, void* output, int64_t ro
 // The loop for two operands of type T. `Function` has a call operator for them, and may have:
 //   static constexpr kernels::Binary kKernel;  // does the same for floats
 //   static constexpr bool kIgnoresSign;        // unsigned integers can stand in for signed ones
+//   static kernels::BlockLoop word_loop();     // does the same for 64-bit integers
 template <class Function, class T>
 kernels::BlockLoop loop_for_type() {
   constexpr bool kHasKernel = requires { Function::kKernel; };
   constexpr bool kIgnoresSign = requires { Function::kIgnoresSign; };
   if constexpr (std::is_same_v<T, float> && kHasKernel) {
     return kernels::binary_loop(Function::kKernel);
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) == 8 &&
+                       requires { Function::word_loop(); }) {
+    return Function::word_loop();
   } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T> && kIgnoresSign) {
     return binary_loop<Function, std::make_unsigned_t<T>>;
   } else {

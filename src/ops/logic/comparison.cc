@@ -1,3 +1,4 @@
+#include "kernels/elementwise/equal_words.h"
 #include "ops/common/binary_operator.h"
 
 namespace sard::ops::comparison_op {
@@ -8,10 +9,7 @@ struct Equal {
   bool operator()(const T& a, const T& b) const {
     return a == b;
   }
-  // In halves, since x86-64's baseline has no comparison of 64-bit lanes to vectorize it with.
-  bool operator()(uint64_t a, uint64_t b) const {
-    return (static_cast<uint32_t>(a ^ b) | static_cast<uint32_t>((a ^ b) >> 32)) == 0;
-  }
+  static kernels::BlockLoop word_loop() { return kernels::equal_words_loop(); }
 };
 
 struct Less {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/reduce/normalize.h"
 #include "ops/normalization/normalization_attributes.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
@@ -78,8 +79,12 @@ class BatchNormalization final : public Operator {
             const T factor = factors[channel];
             const auto shift = static_cast<T>(bias.data<double>()[channel]);
             const T* from = x.data<T>() + plane * pixels;
-            std::transform(from, from + pixels, y + plane * pixels,
-                           [=](T value) { return (value - center) * factor + shift; });
+            if constexpr (std::is_same_v<T, float>) {
+              kernels::standardize(from, y + plane * pixels, pixels, center, factor, shift);
+            } else {
+              std::transform(from, from + pixels, y + plane * pixels,
+                             [=](T value) { return (value - center) * factor + shift; });
+            }
             channel = channel + 1 < channels ? channel + 1 : 0;
           }
         });

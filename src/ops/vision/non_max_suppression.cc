@@ -2,60 +2,37 @@
 #include <numeric>
 
 #include "base/work_meter.h"
+#include "kernels/reduce/boxes.h"
 #include "registry/operator.h"
 #include "tensor/convert.h"
 
 namespace sard::ops::non_max_suppression_op {
 
 // Loops over this many elements have no branches, so that they become vector code.
-constexpr int64_t kBlock = 16;
+constexpr int64_t kBlock = kernels::BoxBlock::kBoxes;
 
-struct Box {
-  std::array<float, 2> low;
-  std::array<float, 2> high;
+using kernels::Box;
 
-  Box(const float* numbers, bool centered) {
-    for (int axis = 0; axis < 2; ++axis) {
-      const float first = numbers[axis];
-      const float second = numbers[axis + 2];
-      low[axis] = centered ? first - second / 2 : std::min(first, second);
-      high[axis] = centered ? first + second / 2 : std::max(first, second);
-    }
+Box read_box(const float* numbers, bool centered) {
+  Box box = {};
+  for (int axis = 0; axis < 2; ++axis) {
+    const float first = numbers[axis];
+    const float second = numbers[axis + 2];
+    box.low[axis] = centered ? first - second / 2 : std::min(first, second);
+    box.high[axis] = centered ? first + second / 2 : std::max(first, second);
   }
+  return box;
+}
 
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
-};
+using kernels::BoxBlock;
 
-// Boxes that have been kept. An unused place is all zeros, and so overlaps nothing.
-struct BoxBlock {
-  using Numbers = std::array<float, kBlock>;
-  std::array<Numbers, 2> low;
-  std::array<Numbers, 2> high;
-  Numbers area;
-
-  void set(int64_t place, const Box& box) {
-    for (int axis = 0; axis < 2; ++axis) {
-      low[axis][place] = box.low[axis];
-      high[axis][place] = box.high[axis];
-    }
-    area[place] = box.area();
+void set_box(BoxBlock& block, int64_t place, const Box& box) {
+  for (int axis = 0; axis < 2; ++axis) {
+    block.low[axis][place] = box.low[axis];
+    block.high[axis][place] = box.high[axis];
   }
-
-  bool suppresses(Box box, float threshold) const {
-    const float box_area = box.area();
-    int overlaps = 0;
-    for (int64_t at = 0; at < kBlock; ++at) {
-      const auto side = [&](int axis) {
-        const float start = low[axis][at] > box.low[axis] ? low[axis][at] : box.low[axis];
-        return (high[axis][at] < box.high[axis] ? high[axis][at] : box.high[axis]) - start;
-      };
-      const float shared = side(0) * side(1);
-      overlaps |= static_cast<int>(side(0) > 0) & static_cast<int>(side(1) > 0) &
-                  static_cast<int>(shared / (box_area + area[at] - shared) > threshold);
-    }
-    return overlaps != 0;
-  }
-};
+  block.area[place] = box.area();
+}
 
 // An integer that orders boxes by score, and then by falling index.
 uint64_t rank_of(float score, int64_t index) {
@@ -104,15 +81,11 @@ struct Selection {
       std::sort(ranks, batch_end, std::greater<>());
       for (; ranks != batch_end && count < limit; ++ranks) {
         const uint32_t index = ~static_cast<uint32_t>(*ranks);
-        const Box box(coordinates + int64_t{index} * 4, centered);
+        const Box box = read_box(coordinates + int64_t{index} * 4, centered);
         meter.add(count);
-        if (std::any_of(kept, kept + ceil_div(count, kBlock), [&](const BoxBlock& block) {
-              return block.suppresses(box, iou_threshold);
-            })) {
-          continue;
-        }
+        if (kernels::overlaps_any(box, kept, ceil_div(count, kBlock), iou_threshold)) continue;
         if (count % kBlock == 0) kept[count / kBlock] = {};
-        kept[count / kBlock].set(count % kBlock, box);
+        set_box(kept[count / kBlock], count % kBlock, box);
         indices[count++] = index;
       }
     }
