@@ -64,9 +64,14 @@ def tiny_decoder_paths(architectures: list[str], weights: str) -> list[Path]:
     return folders
 
 
-def _export_decoders(sources: list[str], weights: str, folders: list[Path]) -> None:
+def builder_python() -> str:
     python = str(_export_python())
     subprocess.run([python, "-m", "pip", "install", "-q", *BUILDER_PACKAGES], check=True)
+    return python
+
+
+def _export_decoders(sources: list[str], weights: str, folders: list[Path]) -> None:
+    python = builder_python()
     script = Path(__file__).with_name("export_decoders.py")
     pairs = [str(part) for pair in zip(sources, folders, strict=True) for part in pair]
     subprocess.run([python, "-I", script, weights, *pairs], check=True, stdout=sys.stderr)

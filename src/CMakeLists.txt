@@ -78,7 +78,8 @@ target_compile_features(sard INTERFACE $<BUILD_INTERFACE:cxx_std_20>)
 # The interface only grows, so this number stays as it is.
 set_target_properties(sard PROPERTIES SOVERSION 1)
 add_library(Sard::sard ALIAS sard)
-target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined
+# It is never unloaded, since its threads may still be running.
+target_link_options(sard PRIVATE LINKER:--gc-sections LINKER:--no-undefined LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
 
 add_subdirectory(tables)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/checked.h"
+#include "base/huge_pages.h"
 #include "base/os/os.h"
 #include "base/poison.h"
 
@@ -22,6 +23,11 @@ constexpr bool kEnabled = !kPoisonsMemory;
 
 thread_local int open_scopes = 0;
 
+void unmap(char* start, int64_t bytes) {
+  huge_pages::forget(start, bytes);
+  os::unmap_pages(start, bytes);
+}
+
 class Heap {
  public:
   // Never destroyed, since models may outlive `main`.
@@ -29,13 +35,14 @@ class Heap {
     static Heap* heap = [] {
       const auto unlock = [] { heap->mutex_.unlock(); };
       auto* fresh = heap = new Heap;
+      huge_pages::prepare_for_forks();
       os::on_fork([] { heap->mutex_.lock(); }, unlock, unlock);
       return fresh;
     }();
     return *heap;
   }
 
-  void* take(int64_t bytes) {
+  char* take(int64_t bytes) {
     const std::lock_guard lock(mutex_);
     auto fit = by_size_.lower_bound({bytes, nullptr});
     if (fit == by_size_.end()) {
@@ -56,7 +63,7 @@ class Heap {
 
   void trim() {
     const std::lock_guard lock(mutex_);
-    for (const auto& [start, bytes] : by_address_) os::unmap_pages(start, bytes);
+    for (const auto& [start, bytes] : by_address_) unmap(start, bytes);
     by_address_.clear();
     by_size_.clear();
   }
@@ -72,7 +79,6 @@ class Heap {
     char* start = static_cast<char*>(mapping) + skipped;
     if (skipped > 0) os::unmap_pages(mapping, skipped);
     os::unmap_pages(start + bytes, kHugePageBytes - skipped);
-    os::prefer_huge_pages(start, bytes);
     insert(start, bytes);
     return true;
   }
@@ -100,7 +106,7 @@ class Heap {
       by_size_.emplace(bytes, start);
     } catch (const std::bad_alloc&) {  // Destructors get here, so the range is let go instead.
       by_address_.erase(start);
-      os::unmap_pages(start, bytes);
+      unmap(start, bytes);
     }
   }
 
@@ -121,15 +127,20 @@ Scope::~Scope() {
 }
 
 void* take(int64_t bytes) {
-  if (!kEnabled || open_scopes == 0 || bytes < kMinPages * os::page_bytes()) return nullptr;
-  return Heap::instance().take(round_up(bytes, os::page_bytes()));
+  if (!kEnabled || open_scopes == 0 || !os::has_huge_pages() ||
+      bytes < kMinPages * os::page_bytes()) {
+    return nullptr;
+  }
+  char* start = Heap::instance().take(round_up(bytes, os::page_bytes()));
+  if (start != nullptr) huge_pages::supply(start, bytes);
+  return start;
 }
 
 void give_back(void* data, int64_t bytes) {
   if (open_scopes > 0) {
     Heap::instance().keep(static_cast<char*>(data), round_up(bytes, os::page_bytes()));
   } else {
-    os::unmap_pages(data, bytes);
+    unmap(static_cast<char*>(data), bytes);
   }
 }
 

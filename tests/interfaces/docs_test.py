@@ -88,9 +88,34 @@ def test_the_toolbox():
     assert "agrees" in shell(blocks("docs/toolbox.md", "sh")[0])
 
 
+def test_making_it_fast():
+    assert "agrees" in shell(blocks("docs/making-it-fast.md", "sh")[0])
+    assert Path("trace.json").exists()
+
+
+def test_the_cache():
+    assert "sum: tensor(float)" in shell(blocks("docs/deploying.md", "sh")[0])
+    assert any(Path("prepared").iterdir())
+
+
+def test_other_languages():
+    script = blocks("docs/migrating.md", "sh")[0]
+    script += """python -c 'import ctypes; ctypes.CDLL("libonnxruntime.so.1").sard_ort_claim_name'
+        test -f "$ORT_DYLIB_PATH" && echo found"""
+    assert shell(script) == "found\n"
+
+
+def test_limits():
+    names = {}
+    exec(blocks("SECURITY.md", "python")[0], names)
+    feeds, expected = affine_case()
+    session = sard.InferenceSession("model.onnx", names["options"])
+    np.testing.assert_equal(session.run(None, feeds, names["limits"]), expected)
+
+
 def test_pickling():
     names = {}
-    exec(blocks("docs/clusters.md", "python")[0], names)
+    exec(blocks("docs/deploying.md", "python")[0], names)
     feeds, expected = affine_case()
     np.testing.assert_equal(names["session"].run(None, feeds), expected)
 

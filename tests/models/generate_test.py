@@ -1,8 +1,11 @@
 """`sard.Generator` on SmolLM2, as onnxruntime-genai's builder writes it."""
 
+import sys
+
 import numpy as np
 import pytest
-from models import genai_path, model_path, optimum_path, tiny_decoder_paths
+from models import builder_python, genai_path, model_path, optimum_path, tiny_decoder_paths
+from programs import ROOT, run_program
 from samples import text, tokenizer_of
 from timing import load_ort, load_sard
 
@@ -83,3 +86,15 @@ def test_optimums_exports(repository):
     for ids, tokens in zip(prompts, zip(*steps, strict=True), strict=True):
         logits = all_logits(session, [*ids, *tokens[:-1]], 64, 0)
         assert logits[-30:].argmax(1).tolist() == list(tokens)
+
+
+def test_from_a_name_to_a_chat_as_the_manual_has_it(tmp_path):
+    """The builder runs in the environment that has what the first line installs."""
+    page = (ROOT / "docs/generating.md").read_text()
+    _, build, chat = page.split("```sh\n")[1].split("\n```")[0].splitlines()
+    run_program(builder_python(), "-I", *build.split()[1:], cwd=tmp_path)
+    command = chat.partition("#")[0].split()[1:]
+    answer = run_program(
+        sys.executable, *command, input="Name the capital of France.\n", cwd=tmp_path
+    )
+    assert "Paris" in answer.stdout

@@ -28,6 +28,9 @@ namespace sard::os {
 namespace {
 
 constexpr intptr_t kClosed = -1;
+// Advice that older C libraries have no name for.
+constexpr int kPopulateWrite = 23;
+constexpr int kCollapse = 25;
 
 [[noreturn]] void throw_errno() { throw std::system_error(errno, std::generic_category()); }
 
@@ -262,12 +265,22 @@ void discard_pages(void* start, int64_t bytes) {
   advise(start, bytes, page_bytes(), MADV_DONTNEED);
 }
 
+bool has_huge_pages() { return true; }
+
 void prefer_huge_pages(void* start, int64_t bytes) {
   advise(start, bytes, kHugePageBytes, MADV_HUGEPAGE);
 }
 
 void avoid_huge_pages(void* start, int64_t bytes) {
   advise(start, bytes, kHugePageBytes, MADV_NOHUGEPAGE);
+}
+
+void collapse_into_huge_pages(void* start, int64_t bytes) {
+  for (const int advice : {MADV_HUGEPAGE, kCollapse}) advise(start, bytes, kHugePageBytes, advice);
+}
+
+void fault_in_pages(void* start, int64_t bytes) {
+  advise(start, bytes, page_bytes(), kPopulateWrite);
 }
 
 void expect_sparse_reads(const void* start, int64_t bytes) {

@@ -58,16 +58,21 @@ std::string build_id();
 int64_t page_bytes();
 // Zeroed pages, which take memory only once they are touched. Null if the system refuses.
 void* map_pages(int64_t bytes);
-// Any part of what map_pages gave, from a page's start.
+// What map_pages gave. Where there are huge pages, also any part of it, from a page's start.
 void unmap_pages(void* start, int64_t bytes);
 // Frees the memory behind the pages that lie wholly in the range. Their content is lost.
 void discard_pages(void* start, int64_t bytes);
 
 inline constexpr int64_t kHugePageBytes = int64_t{2} << 20;
+bool has_huge_pages();
 // Hints for the huge pages that lie wholly in the range. They spare most page faults and TLB
 // misses.
 void prefer_huge_pages(void* start, int64_t bytes);
 void avoid_huge_pages(void* start, int64_t bytes);
+// Moves what is in small pages there into huge ones, if it can.
+void collapse_into_huge_pages(void* start, int64_t bytes);
+// Takes the range's page faults all at once, if it can.
+void fault_in_pages(void* start, int64_t bytes);
 // For a part of a mapped file: no more of it is to become resident than is read.
 void expect_sparse_reads(const void* start, int64_t bytes);
 

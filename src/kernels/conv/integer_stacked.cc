@@ -299,8 +299,8 @@ StackedDepthwise::Layout stacked_layout(const Window& window, int64_t channels) 
   const WindowAxis& along = window.back();
   StackedDepthwise::Layout layout = {.block = stacks_all_channels(channels) ? channels : kPanel};
   const auto cost = [&](int64_t joined) {
-    const auto rows = static_cast<double>(along.output / joined);
-    return static_cast<double>(ceil_div(joined * channels, kPanel)) * (rows + 2);
+    const int64_t rows = along.output / joined;
+    return static_cast<double>(ceil_div(joined * channels, kPanel)) * static_cast<double>(rows + 2);
   };
   for (int64_t joined = 2; stacks_all_channels(channels) && joined <= kMostJoined; ++joined) {
     if (along.output % joined == 0 && cost(joined) < cost(layout.joined)) layout.joined = joined;

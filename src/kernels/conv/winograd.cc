@@ -246,12 +246,15 @@ Convolution* new_winograd(const Filter& filter) {
 bool winograd_is_faster(const Window& window, int64_t inputs, int64_t outputs) {
   constexpr double kInputCost = 900;  // of a channel's transform and check
   constexpr double kOutputCost = 400;
-  constexpr double kTilesPerRead = 8;  // Fewer wait for the weights.
+  constexpr double kMostCachedWeights = 4 << 20;
   constexpr double kLeastGain = 1.1;
   const auto tiles = static_cast<double>(count_tiles(window, 1));
   const auto depth = static_cast<double>(slices_of(window) * inputs);
   const auto width = static_cast<double>(outputs);
-  const double cost = std::max(tiles, kTilesPerRead) * kPoints * depth * width +
+  const double weights = kPoints * depth * width;
+  // Fewer tiles wait for the weights.
+  const double tiles_per_read = weights > kMostCachedWeights ? std::max<double>(kLanes, 8) : 8;
+  const double cost = std::max(tiles, tiles_per_read) * weights +
                       tiles * (kInputCost * depth + kOutputCost * width);
   return cost * kLeastGain < taps_inside(window) * static_cast<double>(inputs) * width;
 }

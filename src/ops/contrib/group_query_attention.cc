@@ -7,29 +7,12 @@
 #include "ops/attention/heads.h"
 #include "ops/attention/kv_cache.h"
 #include "ops/contrib/formula.h"
+#include "ops/contrib/group_query_inputs.h"
 #include "ops/contrib/rotary_tables.h"
 
 namespace sard::ops::group_query_attention_op {
 
-enum Input : uint8_t {
-  kQuery,
-  kKey,
-  kValue,
-  kPastKey,
-  kPastValue,
-  kLastKeys,
-  kTotalLength,
-  kCosines,
-  kSines,
-  kPositions,
-  kAttentionBias,
-  kSinks,
-  kKeyScale,
-  kValueScale,
-  kQueryNorm,
-  kKeyNorm,
-  kQueryLengths,
-};
+using enum group_query::Input;
 enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
 
 // Where one sequence of the batch stands.

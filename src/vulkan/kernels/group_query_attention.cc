@@ -1,23 +1,12 @@
 // GroupQueryAttention. The sequences' lengths stay on the device, so one recording serves all
 // tokens.
+#include "ops/contrib/group_query_inputs.h"
 #include "tensor/convert.h"
 #include "vulkan/encoding/attention.h"
 
 namespace sard::vulkan::group_query_attention_kernel {
 
-enum Input : uint8_t {
-  kQuery,
-  kKey,
-  kValue,
-  kPastKey,
-  kPastValue,
-  kLastKeys,
-  kTotalLength,
-  kCosines,
-  kSines,
-  kPositions,
-  kAttentionBias,
-};
+using enum ops::group_query::Input;
 
 class GroupQueryAttention final : public Kernel {
  public:
