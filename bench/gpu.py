@@ -1,135 +1,129 @@
-"""Times the Vulkan back end beside PyTorch on the same GPU and precision, as a Markdown table."""
+"""Packs dist/sard-gpu-kit.tar.gz, which measures Sard on a machine that has a GPU."""
 
 import argparse
+import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+import warnings
 from pathlib import Path
-from statistics import median
 
 import numpy as np
-from models import CACHE, Feeds, images, model_path, relative_error, tokens
+import onnx
+from models import export_python, genai_path
+from onnx.backend.test.loader import load_model_tests
 
 import sard
 
-WORKLOADS: dict[str, Callable[[int], Feeds]] = {
-    "resnet-50": images,
-    "minilm": lambda batch: tokens(*[128] * batch),
-}
-# The most that Sard's time should be, as a multiple of PyTorch's, for each batch size.
-AIMS = {1: 1.0, 32: 1.5}
-TOLERANCES = {"fp32": 1e-3, "fp16": 5e-2}
-ROUNDS, ROUND_SECONDS = 9, 0.2
+BENCH = Path(__file__).resolve().parent
+BUILD = BENCH.parent / "build"
+NAME = "sard-gpu-kit"
+ON_EVERY_MACHINE = re.compile(r"lib(c|m|dl|gcc_s|pthread|stdc\+\+)\.so")
 
 
-def torch_python() -> Path:
-    """An interpreter that has PyPI's PyTorch, which is built for NVIDIA's GPUs."""
-    folder = CACHE / "gpu-environment"
-    if not (folder / "ready").exists():
-        print(f"Installing PyTorch into {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", "torch", "transformers"], check=True)
-        (folder / "ready").touch()
-    return folder / "bin/python"
+def copy_with_needs(files: list[Path], folder: Path) -> None:
+    folder.mkdir()
+    listed = subprocess.run(["ldd", *files], check=True, capture_output=True, text=True).stdout
+    for file in {*files, *map(Path, re.findall(r"=> (/\S+)", listed))}:
+        if ".so" in file.name and not ON_EVERY_MACHINE.match(file.name):
+            shutil.copy(file, folder)
 
 
-def is_same_gpu(vulkan_name: str, torch_name: str) -> bool:
-    """Drivers add words of their own to a name, so the models' numbers decide."""
-    words, others = (set(re.findall(r"\w*\d\w*", name)) for name in (vulkan_name, torch_name))
-    return vulkan_name == torch_name or bool(words & others)
-
-
-def median_times(timers: list[Callable[[int], float]], rounds: int) -> list[float]:
-    """Seconds per call. The timers take turns, and each gives the time of a number of calls."""
-    repeats = [max(1, round(ROUND_SECONDS / timer(1))) for timer in timers]
-    pairs = list(zip(timers, repeats, strict=True))
-    samples = [[timer(count) / count for timer, count in pairs] for _ in range(rounds)]
-    return [median(column) for column in zip(*samples, strict=True)]
-
-
-def measure(
-    arguments: argparse.Namespace, device: sard.Device, name: str, batch: int, precision: str
-) -> str:
-    feeds = WORKLOADS[name](batch)
-    provider = ("VulkanExecutionProvider", {"device_id": device.id.partition(":")[2]})
-    options = sard.SessionOptions(precision="fp16" if precision == "fp16" else "fp32")
-    session = sard.InferenceSession(model_path(name), options, [provider])
-    output = session.run(None, feeds)[0]
-    if session.counters()["cpu_fallbacks"] > 0 or session.counters()["submissions"] != 1:
-        sys.exit(f"{name} did not run whole on the GPU at batch {batch}")
-
-    def time_sard(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            session.run(None, feeds)
-        return time.perf_counter() - start
-
-    with tempfile.TemporaryDirectory() as folder:
-        given, expected = Path(folder, "feeds.npz"), Path(folder, "output.npy")
-        np.savez(given, allow_pickle=False, **feeds)
-        worker = [arguments.torch_python, "-I", Path(__file__).with_name("gpu_torch.py")]
-        command = [*worker, arguments.torch_device, precision, name, given, expected]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as torch:
-
-            def reply() -> str:
-                assert torch.stdout is not None
-                return str(torch.stdout.readline()).strip() or sys.exit("PyTorch has failed")
-
-            def time_torch(calls: int) -> float:
-                print(calls, file=torch.stdin, flush=True)
-                return float(reply())
-
-            torch_gpu = reply()
-            if not arguments.rehearse and not is_same_gpu(device.name, torch_gpu):
-                sys.exit(f"Sard runs on {device.name}, but PyTorch on {torch_gpu}")
-            error = relative_error([output], [np.load(expected)])
-            if not error <= TOLERANCES[precision]:
-                sys.exit(f"{name} differs from PyTorch by {error:.1e} of its largest value")
-            ours, theirs = median_times(
-                [time_sard, time_torch], 1 if arguments.rehearse else ROUNDS
-            )
-
-    verdict = "met" if ours <= theirs * AIMS[batch] else "missed"
-    times = f"{ours * 1e3:.2f} | {theirs * 1e3:.2f} | {ours / theirs:.2f} | {verdict}"
-    shown = "- | - | - | -" if arguments.rehearse else times
-    return f"| {name} | {batch} | {precision} | {shown} | {error:.0e} |"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", help="vulkan:N (default: the first usable one)")
-    parser.add_argument("--torch-device", default="cuda", help="such as cuda:1 or xpu")
-    parser.add_argument("--torch-python", help="an interpreter with torch and transformers")
-    parser.add_argument("--only", choices=WORKLOADS, help="one network")
-    parser.add_argument(
-        "--rehearse", action="store_true", help="take any devices at batch 1, and show no times"
-    )
-    arguments = parser.parse_args()
-    usable = [
-        device
-        for device in sard.devices()
-        if device.problem is None
-        and arguments.device in (None, device.id)
-        and (device.kind != "software" or arguments.rehearse)
-    ]
-    if not usable:
-        sys.exit(
-            "There is no GPU to measure: see `sard devices`. A software device does not count."
+def save_without_weights(model: onnx.ModelProto, folder: Path, name: str) -> None:
+    """The kit makes them up. Sard folds whatever else is constant."""
+    places, offset = [], 0
+    for tensor in model.graph.initializer:
+        dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type))
+        if dtype.kind not in "fu":
+            continue
+        places.append([tensor.name, offset, dtype.name, list(tensor.dims)])
+        tensor.CopyFrom(
+            onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
         )
-    arguments.torch_python = arguments.torch_python or torch_python()
+        tensor.data_location = tensor.EXTERNAL
+        tensor.external_data.add(key="location", value=f"{name}.data")
+        tensor.external_data.add(key="offset", value=str(offset))
+        offset += int(np.prod(tensor.dims)) * dtype.itemsize
+    (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
+    (folder / f"{name}.json").write_text(json.dumps(places))
 
-    print(f"{usable[0].name}\n")
-    print("| network | batch | precision | Sard, ms | PyTorch, ms | ratio | aim | difference |")
-    print("| --- " * 8 + "|")
-    for name in [arguments.only] if arguments.only else WORKLOADS:
-        for batch in [1] if arguments.rehearse else AIMS:
-            for precision in TOLERANCES:
-                print(measure(arguments, usable[0], name, batch, precision), flush=True)
+
+def save_models(folder: Path) -> None:
+    folder.mkdir()
+    export = [export_python(), "-I", "-W", "ignore", BENCH / "gpu_kit/networks.py", folder]
+    subprocess.run(list(map(str, export)), check=True)
+    for path in sorted(folder.iterdir()):
+        save_without_weights(onnx.load(path), folder, path.stem)
+    source = genai_path("HuggingFaceTB/SmolLM2-1.7B-Instruct", "int4") / "model.onnx"
+    decoder = onnx.load(source, load_external_data=False)
+    for attribute in (a for node in decoder.graph.node for a in node.attribute):
+        if attribute.name == "accuracy_level":
+            attribute.i = 0  # so that the CPU is exact enough to check against
+    save_without_weights(decoder, folder, "decoder")
+
+
+def save_cases(folder: Path) -> None:
+    """Those of ONNX's suite that reach the GPU, and that the CPU passes."""
+    os.environ |= {"SARD_VULKAN_ALLOW_SOFTWARE": "1", "SARD_VULKAN_FORCE": "1"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The cases' generators overflow on purpose.
+        cases = load_model_tests(kind="node")
+    for case in cases:
+        assert case.model and case.data_sets
+        model, (inputs, outputs) = case.model.SerializeToString(), case.data_sets[0]
+        if "expanded" in case.name or not all(
+            isinstance(x, np.ndarray | np.generic) for x in [*inputs, *outputs]
+        ):
+            continue
+        session = sard.InferenceSession(model, providers=["VulkanExecutionProvider"])
+        if all(node["device"] == "cpu" for node in session.placement()):
+            continue
+        data = folder / case.name / "test_data_set_0"
+        data.mkdir(parents=True)
+        (data.parent / "model.onnx").write_bytes(model)
+        (data.parent / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+        for kind, values in (("input", inputs), ("output", outputs)):
+            for index, value in enumerate(values):
+                onnx.save_tensor(
+                    onnx.numpy_helper.from_array(np.asarray(value)), data / f"{kind}_{index}.pb"
+                )
+    report = subprocess.run([BUILD / "cli/sard", "test", folder, "--json"], capture_output=True)
+    for result in json.loads(report.stdout)["cases"]:
+        if not result["passed"]:
+            shutil.rmtree(result["folder"])
+
+
+def pack() -> Path:
+    with tempfile.TemporaryDirectory() as scratch:
+        kit = Path(scratch, NAME)
+        shutil.copytree(BENCH / "gpu_kit", kit, ignore=shutil.ignore_patterns("__pycache__"))
+        (kit / "bin").mkdir()
+        shutil.copy(BUILD / "cli/sard", kit / "bin")
+        copy_with_needs([BUILD / "cli/sard"], kit / "lib")
+        # NVIDIA's driver needs the second.
+        loaders = [next(Path("/usr/lib").glob(f"*/{n}")) for n in ("libvulkan.so.1", "libEGL.so.1")]
+        copy_with_needs(loaders, kit / "loader")
+        save_models(kit / "models")
+        save_cases(kit / "cases")
+        return Path(shutil.make_archive(str(BENCH.parent / "dist" / NAME), "gztar", scratch, NAME))
+
+
+def rehearse(archive: Path) -> int:
+    """In a folder of its own, with nothing of the checkout's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.unpack_archive(archive, scratch)
+        command = [str(export_python()), "-E", f"{scratch}/{NAME}/run.py", "--rehearse"]
+        return subprocess.run([*command, "--torch-device", "cpu"], cwd=archive.parent).returncode
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rehearse", action="store_true", help="then run it on a software device")
+    rehearses = parser.parse_args().rehearse
+    archive = pack()
+    size = archive.stat().st_size / 1e6
+    print(f"Unpack {archive} ({size:.0f} MB) there, and run `python {NAME}/run.py`.", flush=True)
+    sys.exit(rehearse(archive) if rehearses else 0)

@@ -30,7 +30,7 @@ def model_path(name: str) -> Path:
         return Path(hf_hub_download(*DOWNLOADS[name]))
     path = CACHE / f"{name}.onnx"
     if not path.exists():
-        python = _export_python()
+        python = export_python()
         print(f"Exporting {name}", file=sys.stderr)
         unfinished = path.with_suffix(".unfinished")
         group = "wide" if name.startswith("wide-") else "models"
@@ -65,7 +65,7 @@ def tiny_decoder_paths(architectures: list[str], weights: str) -> list[Path]:
 
 
 def builder_python() -> str:
-    python = str(_export_python())
+    python = str(export_python())
     subprocess.run([python, "-m", "pip", "install", "-q", *BUILDER_PACKAGES], check=True)
     return python
 
@@ -82,7 +82,7 @@ def optimum_path(repository: str, task: str) -> Path:
     folder = CACHE / f"{repository.partition('/')[2]}.optimum"
     if not folder.exists():
         python = CACHE / "optimum-environment" / "bin" / "python"
-        layer = [_export_python(), "-I", "-m", "venv", "--system-site-packages", python.parents[1]]
+        layer = [export_python(), "-I", "-m", "venv", "--system-site-packages", python.parents[1]]
         subprocess.run(list(map(str, layer)), check=True)
         subprocess.run([python, "-I", "-m", "pip", "install", "-q", "optimum-onnx"], check=True)
         unfinished = folder.with_suffix(".unfinished")
@@ -108,7 +108,7 @@ def float16_path(source: Path) -> Path:
     return path
 
 
-def _export_python() -> Path:
+def export_python() -> Path:
     """An interpreter that has PyTorch: conda-forge's if possible, which is far smaller."""
     folder = CACHE / "export-environment"
     ready = folder / "ready"

@@ -8,3 +8,6 @@ sard_compile_by_folder(sard_cli)
 # The work is all in the library, and these headers take long to optimize.
 target_compile_options(sard_cli PRIVATE -O1)
 set_target_properties(sard_cli PROPERTIES OUTPUT_NAME sard)
+if(WIN32)
+  target_link_options(sard_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/sard.manifest)
+endif()

@@ -18,7 +18,8 @@ std::array<float, 3> parse_channels(std::string_view text) {
   for (size_t start = 0; start <= text.size();) {
     const std::string_view part = text.substr(start, text.find(',', start) - start);
     float number = NAN;
-    if (std::from_chars(part.begin(), part.end(), number).ptr != part.end()) number = NAN;
+    const char* end = part.data() + part.size();
+    if (std::from_chars(part.data(), end, number).ptr != end) number = NAN;
     numbers.push_back(number);
     start += part.size() + 1;
   }
@@ -67,7 +68,8 @@ Value ImageArguments::read(const std::filesystem::path& path, const Port& port) 
   if (is_bgr_) check(sard_image_options_use_bgr(options));
   check(sard_image_options_normalize(options, parse_channels(mean_).data(),
                                      parse_channels(deviation_).data()));
-  return Value(detail::create<SardValue>(sard_image_read, path.c_str(), port.handle, options));
+  return Value(
+      detail::create<SardValue>(sard_image_read, path.string().c_str(), port.handle, options));
 }
 
 }  // namespace sard::cli

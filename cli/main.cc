@@ -99,4 +99,7 @@ int run_command_line(int argc, char** argv) {
 }  // namespace
 }  // namespace sard::cli
 
-int main(int argc, char** argv) { return sard::cli::run_command_line(argc, argv); }
+int main(int argc, char** argv) {
+  sard::os::use_binary_output();
+  return sard::cli::run_command_line(argc, argv);
+}

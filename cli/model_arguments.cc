@@ -52,6 +52,17 @@ Options ModelArguments::settings(Options options) const {
   return options;
 }
 
+Options ModelArguments::settings_with_cache() const {
+  Options options;
+  if (os::path_in_environment("SARD_CACHE").empty()) options.set_cache_folder("sard-cache");
+  return settings(std::move(options));
+}
+
+void ModelArguments::use_cpu_alone() {
+  device_ = "cpu";
+  cache_.clear();
+}
+
 void ModelArguments::require_not_read(const std::filesystem::path& path,
                                       const Session& session) const {
   require_other_file(path, path_);

@@ -13,6 +13,10 @@ class ModelArguments {
   Session load(Options options = {}) const;
   // The same settings, for a tool that loads the model by itself.
   Options settings(Options options = {}) const;
+  // The same, with a folder in the working one if no cache is named.
+  Options settings_with_cache() const;
+  // No GPU, and no cache.
+  void use_cpu_alone();
   // Throws if the path leads to the model or its external data.
   void require_not_read(const std::filesystem::path& path, const Session& session) const;
 

@@ -39,7 +39,7 @@ std::string member_bytes(unzFile archive, const unz_file_info64& member, const s
 std::vector<std::pair<std::string, Value>> read_arrays(const std::filesystem::path& path) {
   if (!std::filesystem::is_regular_file(path))
     throw Error(SARD_FILE_ERROR, "there is no such file");
-  const detail::Owned<void, unzClose> archive(unzOpen64(path.c_str()));
+  const detail::Owned<void, unzClose> archive(unzOpen64(path.string().c_str()));
   unz_global_info64 contents = {};
   if (!archive || unzGetGlobalInfo64(archive.get(), &contents) != UNZ_OK)
     refuse("it is no zip archive, or is damaged or unreadable");

@@ -21,7 +21,7 @@ class View final : public Command {
 
   Json execute() override {
     if (page_.empty())
-      page_ = std::filesystem::path(model_.path()).filename().replace_extension(".html");
+      page_ = std::filesystem::path(model_.path()).filename().replace_extension(".html").string();
     inputs_.require_not_read(page_);
     const SardColoring colouring = colouring_ == "time"        ? SARD_COLOR_BY_TIME
                                    : colouring_ == "placement" ? SARD_COLOR_BY_PLACEMENT

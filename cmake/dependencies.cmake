@@ -1,7 +1,8 @@
-# Each dependency is taken from the system, or else fetched at a pinned release. zlib and libsodium
-# must be installed.
+# Each dependency is taken from the system, or else fetched at a pinned release. zlib, libsodium and
+# iconv must be installed.
 
 include(FetchContent)
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # The fetched projects' options yield to our variables.
 
 # Defines sard::<name> for a library of which only the headers are used.
 function(sard_header_library name header repository tag include_folder)
@@ -64,14 +65,23 @@ function(sard_minizip tag)
 endfunction()
 
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_path(SARD_sodium_INCLUDE sodium.h REQUIRED)
-find_library(SARD_sodium_LIBRARY sodium REQUIRED)
-sard_minizip(v1.3.1)
+# What src/base/os/ calls.
+add_library(sard::system INTERFACE IMPORTED GLOBAL)
+target_link_libraries(sard::system INTERFACE Threads::Threads ${CMAKE_DL_LIBS}
+  "$<$<PLATFORM_ID:Windows>:advapi32;api-ms-win-core-synch-l1-2-0>")
+
+if(NOT EMSCRIPTEN)
+  find_package(ZLIB REQUIRED)
+  find_package(Iconv REQUIRED)
+  set_target_properties(Iconv::Iconv PROPERTIES IMPORTED_NO_SYSTEM ON)  # Its header goes before the system's.
+  find_path(SARD_sodium_INCLUDE sodium.h REQUIRED)
+  find_library(SARD_sodium_LIBRARY NAMES sodium libsodium REQUIRED)
+  sard_minizip(v1.3.1)
+  sard_header_library(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)
+  sard_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
+endif()
 sard_header_library(highway hwy/highway.h google/highway 1.0.3 .)
 sard_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 include)
-sard_header_library(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)
-sard_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
 
 if(SARD_HEADER_ONLY_FMT)
   sard_header_library(fmt fmt/format.h fmtlib/fmt 9.1.0 include)
@@ -82,6 +92,7 @@ else()
 endif()
 
 if(SARD_TEXT_LIBRARIES)
+  set(RE2_BUILD_TESTING OFF)
   sard_plain_library(re2 re2/re2.h google/re2 2022-06-01)
   sard_plain_library(utf8proc utf8proc.h JuliaStrings/utf8proc v2.8.0)
 endif()

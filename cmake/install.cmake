@@ -4,13 +4,18 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(sard_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(sard_cli PROPERTIES
+  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${bin_to_lib})
 
 install(TARGETS sard EXPORT SardTargets
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+  RUNTIME COMPONENT runtime ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS sard_cli RUNTIME COMPONENT runtime)
-install(TARGETS sard_ort LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/sard-onnxruntime COMPONENT runtime)
+install(TARGETS sard_ort
+  LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/sard-onnxruntime COMPONENT runtime
+  RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}/sard-onnxruntime COMPONENT runtime
+  ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/sard-onnxruntime COMPONENT development)
 if(TARGET sard_codecs)
   install(TARGETS sard_codecs LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()
@@ -29,7 +34,7 @@ function(sard_install_pkgconfig name)
 endfunction()
 
 sard_install_pkgconfig(sard "-L\${libdir}" -lsard)
-if(SARD_STATIC_LIBRARY)
+if(SARD_STATIC_LIBRARY AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   include(cmake/static_library.cmake)
   sard_static_library(${PROJECT_BINARY_DIR}/src/libsard.a static_needs)
   install(FILES ${PROJECT_BINARY_DIR}/src/libsard.a TYPE LIB COMPONENT development)

@@ -17,6 +17,18 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # -O3 grows the library and the build time, and gains nothing on hand-vectorized kernels.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+string(REGEX MATCH "x86_64|AMD64" SARD_X86 ${CMAKE_SYSTEM_PROCESSOR})
+if(WIN32)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    message(FATAL_ERROR "On Windows, GCC does not align the stack for AVX; use Clang")
+  endif()
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")
+  add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
+elseif(EMSCRIPTEN)
+  add_compile_options(-pthread -fwasm-exceptions -msimd128)
+  set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+endif()
+
 find_program(SARD_CCACHE ccache)
 if(SARD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With these settings, the precompiled header is cached, and checkouts share their results.

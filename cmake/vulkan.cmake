@@ -23,6 +23,19 @@ function(sard_find_vulkan result)
   endif()
 endfunction()
 
+# Sets `result` to whether the headers and glslang are new enough for cooperative matrices.
+function(sard_find_cooperative_matrices result)
+  file(STRINGS ${SARD_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared REGEX "define VK_KHR_cooperative_matrix ")
+  execute_process(RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET
+    COMMAND ${SARD_GLSLANG} --target-env vulkan1.1 -o ${CMAKE_CURRENT_BINARY_DIR}/trial.spv
+      ${CMAKE_CURRENT_SOURCE_DIR}/vulkan/shaders/product_matrices.comp)
+  set(${result} ON PARENT_SCOPE)
+  if(failed OR NOT declared)
+    message(NOTICE "Sard is built without cooperative matrices, which need glslang 13 and Vulkan's headers of 1.3.255")
+    set(${result} OFF PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Appends to the list named `list_name` a source that defines all_kernels() and shader_code().
 function(sard_generate_vulkan_lists list_name)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/vulkan)
@@ -35,6 +48,12 @@ function(sard_generate_vulkan_lists list_name)
   endforeach()
 
   file(GLOB shaders CONFIGURE_DEPENDS ${folder}/shaders/*.comp)
+  sard_find_cooperative_matrices(has_matrices)
+  if(has_matrices)
+    target_compile_definitions(sard::vulkan INTERFACE SARD_COOPERATIVE_MATRICES)
+  else()
+    list(FILTER shaders EXCLUDE REGEX "_matrices\\.comp$")
+  endif()
   file(GLOB shared CONFIGURE_DEPENDS ${folder}/shaders/*.glsl ${folder}/shaders/*.h)
   foreach(shader IN LISTS shaders)
     cmake_path(GET shader STEM stem)

@@ -10,7 +10,7 @@ function(sard_plugin name source)
   add_library(${name} MODULE ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${name} PRIVATE sard_warnings m)
-  set_target_properties(${name} PROPERTIES PREFIX "")
+  set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX .so)
 endfunction()
 
 sard_example(run_model_c c/run_model.c)

@@ -1,11 +1,14 @@
 """Runs models through Vulkan, and compares them with the CPU."""
 
+import os
+
 import numpy as np
 from opcheck import NEWEST_OPSET, assert_same, node_model
 
 import sard
 
 VULKAN = "VulkanExecutionProvider"
+HAS_MATRICES = "SARD_TEST_MATRICES" in os.environ  # `./dev test gpu` knows its devices.
 
 
 def load_gpu(model, **settings):

@@ -13,7 +13,9 @@ LAYERS = (
 LAYER_OF_LIBRARY = {"hwy": "kernels", "protozero": "onnx", "sard": "capi"}
 # These see the engine through include/sard alone. They link a copy of what is shared with them.
 INTERFACES = ("include", "src/tables", "src/ort", "python", "cli", "examples")
-SHARED_WITH_INTERFACES = ("base/os/os.h", "base/output_file.h", "base/folded_names.h")
+SHARED_WITH_INTERFACES = [
+    f"base/{name}.h" for name in "os/os output_file folded_names paths".split()
+]
 
 # Only src/base/os/ includes the operating system's headers. Tests and examples may too.
 SYSTEM_FOLDERS = ("sys", "linux", "asm", "mach", "arpa", "netinet", "emscripten")

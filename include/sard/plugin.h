@@ -75,7 +75,7 @@ struct SardOpTable {
 #define SARD_OP_TABLE(domain, array) SARD_OP_LIST(domain, array, sizeof(array) / sizeof(SardOp))
 
 // What a plug-in exports. SARD_PLUGIN(domain, array) defines it.
-SARD_API const SardOpTable* sard_plugin(void);
+SARD_EXPORT const SardOpTable* sard_plugin(void);
 
 #define SARD_PLUGIN(domain, array)                                           \
   static const SardOpTable sard_plugin_table = SARD_OP_TABLE(domain, array); \
@@ -141,8 +141,11 @@ struct SardKernel {
 // function returns.
 
 // Records an error, and returns SARD_FAILED.
-__attribute__((format(printf, 2, 3))) static inline SardStatus sard_fail(SardKernel* k,
-                                                                         const char* format, ...) {
+#ifdef __GNUC__
+__attribute__((format(printf, 2, 3)))
+#endif
+static inline SardStatus
+sard_fail(SardKernel* k, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
   k->host->fail(k, format, arguments);

@@ -582,7 +582,7 @@ static inline OrtStatus* sard_add_to_ort(OrtSessionOptions* options, const OrtAp
   return api->AddCustomOpDomain(options, found->domain);
 }
 
-SARD_API OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base);
+SARD_EXPORT OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base);
 
 // Calls its own table, and not the sard_plugin of a library that the process has loaded earlier.
 #define SARD_ORT_ENTRY_POINT                                                         \

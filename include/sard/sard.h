@@ -3,7 +3,8 @@
 // A function that can fail returns a status, and sard_last_error() says what went wrong. A handle
 // that arrives through a `**` parameter is the caller's to release, and is NULL after a failure.
 // Pointers that are returned directly are borrowed from the handle that they came from. Accessors
-// give 0 or NULL for a NULL handle, a value of another kind, or an index out of range.
+// give 0 or NULL for a NULL handle, a value of another kind, or an index out of range. Paths
+// are UTF-8, on Windows too.
 //
 // Later versions only add functions and constants, so programs keep working without a rebuild.
 #ifndef SARD_SARD_H
@@ -12,7 +13,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SARD_API __attribute__((visibility("default")))
+#ifdef _WIN32
+#define SARD_EXPORT __declspec(dllexport)
+#else
+#define SARD_EXPORT __attribute__((visibility("default")))
+#endif
+#if defined(_WIN32) && !defined(SARD_BUILDING_LIBRARY)
+#define SARD_API
+#else
+#define SARD_API SARD_EXPORT
+#endif
 
 #ifdef __cplusplus
 extern "C" {

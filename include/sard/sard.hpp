@@ -62,6 +62,11 @@ class DimsRef : public std::span<const int64_t> {
 
 namespace detail {
 
+inline std::string utf8(const std::filesystem::path& path) {
+  const auto text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
 template <auto kRelease>
 struct Releaser {
   template <class Handle>
@@ -247,11 +252,13 @@ struct Port {
 };
 
 inline void ValueRef::write(const std::filesystem::path& path, const Port* port) const {
-  check(sard_value_write(path.c_str(), port != nullptr ? port->handle : nullptr, handle_));
+  check(sard_value_write(detail::utf8(path).c_str(), port != nullptr ? port->handle : nullptr,
+                         handle_));
 }
 
 inline Value Value::read(const std::filesystem::path& path, const Port* port) {
-  return make(sard_value_read, path.c_str(), port != nullptr ? port->handle : nullptr);
+  return make(sard_value_read, detail::utf8(path).c_str(),
+              port != nullptr ? port->handle : nullptr);
 }
 
 // A model's inputs, outputs and metadata.
@@ -259,7 +266,7 @@ class ModelInfo {
  public:
   // Reads a model without compiling it.
   explicit ModelInfo(const std::filesystem::path& path)
-      : owned_(detail::create<SardModelInfo>(sard_model_info_read, path.c_str())) {
+      : owned_(detail::create<SardModelInfo>(sard_model_info_read, detail::utf8(path).c_str())) {
     describe(owned_.get());
   }
 
@@ -299,7 +306,7 @@ class Options {
   Options& set_threads(int threads) { return set(sard_options_set_threads, threads); }
   Options& set_spinning(bool spin) { return set(sard_options_set_spinning, spin ? 1 : 0); }
   Options& set_cache_folder(const std::filesystem::path& folder) {
-    return set(sard_options_set_cache_folder, folder.c_str());
+    return set(sard_options_set_cache_folder, detail::utf8(folder).c_str());
   }
   Options& set_cache_limit(int64_t bytes) { return set(sard_options_set_cache_limit, bytes); }
   Options& set_memory_limit(int64_t bytes) { return set(sard_options_set_memory_limit, bytes); }
@@ -317,10 +324,10 @@ class Options {
     return set(sard_options_disable_pass, name.c_str());
   }
   Options& set_data_folder(const std::filesystem::path& folder) {
-    return set(sard_options_set_data_folder, folder.c_str());
+    return set(sard_options_set_data_folder, detail::utf8(folder).c_str());
   }
   Options& set_optimized_model_path(const std::filesystem::path& path) {
-    return set(sard_options_set_optimized_model_path, path.c_str());
+    return set(sard_options_set_optimized_model_path, detail::utf8(path).c_str());
   }
   Options& add_output(const std::string& name) {
     return set(sard_options_add_output, name.c_str());
@@ -339,7 +346,7 @@ class Options {
   }
   Options& enable_profiling() { return set(sard_options_enable_profiling); }
   Options& load_plugin(const std::filesystem::path& path) {
-    return set(sard_options_load_plugin, path.c_str());
+    return set(sard_options_load_plugin, detail::utf8(path).c_str());
   }
   // `context` lives for as long as these options and their sessions.
   Options& register_ops(const SardOpTable& table, std::shared_ptr<const void> context = {}) {
@@ -495,7 +502,8 @@ class Binding {
 class Session : public ModelInfo {
  public:
   explicit Session(const std::filesystem::path& path, const Options& options = {})
-      : Session(detail::create<SardSession>(sard_session_load, path.c_str(), options.handle()),
+      : Session(detail::create<SardSession>(sard_session_load, detail::utf8(path).c_str(),
+                                            options.handle()),
                 options) {}
   explicit Session(std::span<const std::byte> bytes, const Options& options = {})
       : Session(detail::create<SardSession>(sard_session_load_bytes, bytes.data(), bytes.size(),
@@ -611,8 +619,8 @@ class Generator {
  public:
   explicit Generator(const std::filesystem::path& path, const Options& options = {})
       : contexts_(options.contexts_),
-        handle_(
-            detail::create<SardGenerator>(sard_generator_load, path.c_str(), options.handle())) {}
+        handle_(detail::create<SardGenerator>(sard_generator_load, detail::utf8(path).c_str(),
+                                              options.handle())) {}
 
   int64_t context_length() const { return sard_generator_context_length(handle_.get()); }
   Counters counters() const { return detail::counters(sard_generator_counter, handle_.get()); }

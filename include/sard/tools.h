@@ -77,6 +77,14 @@ enum { SARD_CACHE_LIST = 0, SARD_CACHE_VERIFY = 1, SARD_CACHE_CLEAR = 2 };
 SARD_API SardStatus sard_cache_manage(const SardOptions* options, SardCacheAction action,
                                       SardValue** report);
 
+// Times the candidates of the model's GPU kernels for about `seconds`, checks each against the CPU,
+// and keeps the winners in the options' cache folder. `announce`, unless it is NULL, is called
+// before each trial. The inputs are as for sard_session_run.
+SARD_API SardStatus sard_model_tune(const char* path, const SardOptions* options,
+                                    const SardValue* const* inputs, size_t input_count,
+                                    double seconds, void (*announce)(void* user_data, size_t trial),
+                                    void* user_data, SardValue** report);
+
 // Inputs ------------------------------------------------------------------------------------------
 
 // What the nodes ask of each input: sizes of free dimensions, a limit of indices, and categories.

@@ -1,6 +1,7 @@
 #include "base/cpu.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string>
 
@@ -9,10 +10,103 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__wasm_relaxed_simd__)
+#include <wasm_simd128.h>
 #endif
 
 namespace sard {
 namespace {
+
+struct Level {
+  Isa isa;
+  CpuFeatures features = 0;
+};
+
+#if defined(__x86_64__)
+
+struct Cpuid {
+  explicit Cpuid(unsigned leaf, unsigned part = 0) {
+    __get_cpuid_count(leaf, part, &a, &b, &c, &d);
+  }
+  unsigned a = 0, b = 0, c = 0, d = 0;
+};
+
+bool has_bits(unsigned word, unsigned bits) { return (word & bits) == bits; }
+
+// Each level lists what Highway lets the compiler use for it.
+void add_levels(std::vector<Level>& levels) {
+  constexpr unsigned kSavesYmm = 0x06;
+  constexpr unsigned kSavesZmm = 0xE6;
+  const Cpuid basic(1);
+  const Cpuid extended(7);
+  const Cpuid further(7, 1);
+  if (!has_bits(basic.c, bit_SSE4_2)) return;
+  levels.push_back({Isa::kSse4});
+  if (!has_bits(basic.c, bit_OSXSAVE | bit_FMA | bit_F16C)) return;
+  unsigned saved = 0;  // the registers that the system keeps for each thread
+  asm("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  if (!has_bits(saved, kSavesYmm) || !has_bits(extended.b, bit_AVX2 | bit_BMI2)) return;
+  constexpr CpuFeatures kOfAvx2 = kFloat16Conversion | kByteMultiplyAdd;
+  levels.push_back({Isa::kAvx2, kOfAvx2 | kWordDot});
+  if (has_bits(further.a, bit_AVXVNNI)) levels.push_back({Isa::kAvxVnni, kOfAvx2 | kWordDot});
+  if (has_bits(saved, kSavesZmm) &&
+      has_bits(extended.b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW)) {
+    levels.push_back(
+        {Isa::kAvx512, kOfAvx2 | (has_bits(extended.c, bit_AVX512VNNI) ? kByteDot | kWordDot : 0) |
+                           (has_bits(further.a, bit_AVX512BF16) ? kBfloat16Dot : 0)});
+  }
+}
+
+#elif defined(__aarch64__)
+
+void add_levels(std::vector<Level>& levels) {
+  const os::ArmExtensions has = os::arm_extensions();
+  levels.push_back({Isa::kNeon, kFloat16Conversion});
+  if (!has.dotprod) return;
+  levels.push_back({Isa::kNeonDot, kFloat16Conversion | kSignedByteDot});
+  if (has.i8mm)
+    levels.push_back({Isa::kNeonI8mm, kFloat16Conversion | kSignedByteDot | kByteMatrix});
+}
+
+#elif defined(__wasm_relaxed_simd__)
+
+// A runtime may read the second operand as signed or not, and may saturate the sums of two, but
+// always does the same. The extreme bytes show which. An unsigned one is x86's, where words gain
+// too.
+void add_levels(std::vector<Level>& levels) {
+  const auto dot = [](int8_t left, int8_t known_right) {
+    const volatile int8_t right = known_right;  // or the compiler might answer
+    return wasm_i32x4_extract_lane(
+        wasm_i32x4_relaxed_dot_i8x16_i7x16_add(wasm_i8x16_splat(left), wasm_i8x16_splat(right),
+                                               wasm_i32x4_splat(0)),
+        0);
+  };
+  CpuFeatures found = dot(-128, -128) == 4 * 128 * 128 ? kSignedByteDot : 0;
+  if (dot(-64, -1) == -4 * 64 * 255) found = kByteMultiplyAdd | kWordDot;
+  if (dot(-128, -1) == -4 * 128 * 255 && dot(127, -1) == 4 * 127 * 255) found |= kByteDot;
+  levels.push_back({Isa::kWasm});
+  if (found != 0) levels.push_back({Isa::kWasmDot, found});
+}
+
+#elif defined(__wasm__)
+
+void add_levels(std::vector<Level>& levels) { levels.push_back({Isa::kWasm}); }
+
+#else
+
+void add_levels(std::vector<Level>& /*levels*/) {}
+
+#endif
+
+// Never destroyed, since runs may be in flight at exit.
+const std::vector<Level>& levels() {
+  static const auto& found = *[] {
+    auto* levels = new std::vector<Level>{{Isa::kPortable}};
+    add_levels(*levels);
+    return levels;
+  }();
+  return found;
+}
 
 Isa choose_isa() {
   const std::vector<Isa> supported = supported_isas();
@@ -35,53 +129,21 @@ Isa& chosen_isa() {
 }  // namespace
 
 std::string_view isa_name(Isa isa) {
-  switch (isa) {
-    case Isa::kSse4: return "sse4";
-    case Isa::kAvx2: return "avx2";
-    case Isa::kAvxVnni: return "avxvnni";
-    case Isa::kAvx512: return "avx512";
-    case Isa::kNeon: return "neon";
-    default: return "portable";
-  }
+  constexpr std::array kNames = {"portable", "sse4",    "avx2",     "avxvnni", "avx512",
+                                 "neon",     "neondot", "neoni8mm", "wasm",    "wasmdot"};
+  return kNames.at(static_cast<size_t>(isa));
 }
 
 std::vector<Isa> supported_isas() {
-  std::vector<Isa> isas = {Isa::kPortable};
-#if defined(__x86_64__)
-  // Each level lists what Highway lets the compiler use for it.
-  if (!__builtin_cpu_supports("sse4.2")) return isas;
-  isas.push_back(Isa::kSse4);
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi2")) {
-    return isas;
-  }
-  isas.push_back(Isa::kAvx2);
-  // Clang 14 has no name for this feature.
-  unsigned registers[4] = {};
-  __get_cpuid_count(7, 1, &registers[0], &registers[1], &registers[2], &registers[3]);
-  if ((registers[0] & bit_AVXVNNI) != 0) isas.push_back(Isa::kAvxVnni);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
-    isas.push_back(Isa::kAvx512);
-  }
-#elif defined(__aarch64__)
-  isas.push_back(Isa::kNeon);
-#endif
+  std::vector<Isa> isas;
+  for (const Level& level : levels()) isas.push_back(level.isa);
   return isas;
 }
 
 Isa active_isa() { return chosen_isa(); }
 
 CpuFeatures cpu_features() {
-  const Isa isa = active_isa();
-  CpuFeatures found = isa == Isa::kNeon ? kFloat16Conversion : 0;
-#if defined(__x86_64__)
-  if (isa >= Isa::kAvx2) found |= kFloat16Conversion | kByteMultiplyAdd;
-  if (isa == Isa::kAvx2 || isa == Isa::kAvxVnni) found |= kWordDot;
-  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) found |= kByteDot | kWordDot;
-  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16")) found |= kBfloat16Dot;
-#endif
-  return found;
+  return std::ranges::find(levels(), active_isa(), &Level::isa)->features;
 }
 
 void set_active_isa_for_testing(Isa isa) { chosen_isa() = isa; }

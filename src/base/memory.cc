@@ -81,6 +81,8 @@ void adopt_text_charge(int64_t bytes) { account.text_bytes += bytes; }
 Buffer::Buffer(int64_t bytes, Finalizer finalizer) {
   SARD_REQUIRE(bytes >= 0, "cannot allocate {} bytes", bytes);
   const int64_t total = checked_add(bytes, sizeof(Block) + kBufferAlignment);
+  SARD_REQUIRE(std::in_range<size_t>(total), ErrorCode::kOutOfMemory,
+               "out of memory: {} bytes are more than can be addressed", bytes);
   MemoryBudget* budget = account.budget;
   if (budget != nullptr) budget->charge(bytes);
   std::byte* data = finalizer == nullptr ? take_large_block(bytes, budget, finalizer) : nullptr;

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <system_error>
 
+#include "base/paths.h"
+
 namespace sard {
 namespace {
 
@@ -22,13 +24,13 @@ void writing(const fs::path& path, const Call& call) {
 }  // namespace
 
 CannotWrite::CannotWrite(const fs::path& path, std::string_view reason)
-    : runtime_error(fmt::format("cannot write '{}': {}", path.string(), reason)) {}
+    : runtime_error(fmt::format("cannot write '{}': {}", utf8_of(path), reason)) {}
 
 void require_other_file(const fs::path& written, const fs::path& read) {
   std::error_code either_is_missing;
   if (!fs::equivalent(written, read, either_is_missing)) return;
   throw WouldOverwrite(
-      fmt::format("writing '{}' would overwrite the input; choose another name", written.string()));
+      fmt::format("writing '{}' would overwrite the input; choose another name", utf8_of(written)));
 }
 
 OutputFile::OutputFile(const fs::path& path, Target target) : path_(path) {

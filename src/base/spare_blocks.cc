@@ -4,8 +4,8 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <mutex>
+#include <new>
 
 #include "base/checked.h"
 #include "base/memory.h"
@@ -17,6 +17,10 @@ namespace {
 // The C library keeps a block of this size, but not the dozens of which a KV cache is made.
 constexpr int64_t kSmallestBytes = int64_t{16} << 10;
 constexpr int64_t kLargestBytes = 4 * kMostSpareBytes;
+
+constexpr std::align_val_t kAlignment{kBufferAlignment};
+
+void free_block(void* data) { operator delete(data, kAlignment); }
 
 // Coarse sizes let a tensor that grows token by token find a block.
 int64_t size_class(int64_t bytes) {
@@ -43,7 +47,7 @@ struct Stock {
   }
 
   void shrink_to(int64_t most) {
-    while (count > 0 && bytes > most) std::free(remove(0));
+    while (count > 0 && bytes > most) free_block(remove(0));
   }
 };
 
@@ -63,7 +67,7 @@ void* take(int64_t bytes) {
     }
     if (data == nullptr) stock.shrink_to(stock.bytes - bytes);
   }
-  if (data == nullptr) data = std::aligned_alloc(kBufferAlignment, bytes);
+  if (data == nullptr) data = operator new(bytes, kAlignment, std::nothrow);
   if (data != nullptr) bytes_in_use += bytes;
   return data;
 }
@@ -73,7 +77,7 @@ void give_back(void* data, int64_t bytes) {
   const int64_t room = std::max(kMostSpareBytes, bytes_in_use -= bytes) - bytes;
   const std::unique_lock lock(stock.mutex, std::try_to_lock);
   if (lock) stock.shrink_to(room >= 0 ? room : room + bytes);
-  if (!lock || room < 0 || stock.count == std::ssize(stock.blocks)) return std::free(data);
+  if (!lock || room < 0 || stock.count == std::ssize(stock.blocks)) return free_block(data);
   stock.blocks[stock.count++] = {data, bytes};
   stock.bytes += bytes;
 }

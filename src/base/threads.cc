@@ -199,7 +199,7 @@ class Pool {
     Worker& worker = workers_[thread];
     worker.spins.store(spins, std::memory_order_relaxed);
     worker.calls.fetch_add(1);
-    if (worker.asleep.load()) worker.calls.notify_one();
+    if (worker.asleep.load()) os::wake_waiter(worker.calls);
     if (worker.is_started.load(std::memory_order_relaxed) || worker.is_started.exchange(true))
       return;
     try {
@@ -221,7 +221,7 @@ class Pool {
         spin_until([&] { return is_called() || is_in_the_way(); });
       if (!is_called()) {
         worker.asleep.store(true);
-        worker.calls.wait(seen);
+        while (worker.calls.load() == seen) os::wait_for_change(worker.calls, seen);
         worker.asleep.store(false);
       }
       seen = worker.calls.load();

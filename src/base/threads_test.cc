@@ -1,7 +1,9 @@
 #include "base/threads.h"
 
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 #include <atomic>
 #include <latch>
 #include <thread>
@@ -109,6 +111,7 @@ TEST(Threads, WorkersThatDoNotSpinStillHelp) {
   }
 }
 
+#ifndef _WIN32
 TEST(Threads, AChildForkedWhileThePoolIsBusyHasAPoolOfItsOwn) {
   std::latch busy(2);
   std::latch forked(1);
@@ -132,6 +135,7 @@ TEST(Threads, AChildForkedWhileThePoolIsBusyHasAPoolOfItsOwn) {
   ASSERT_TRUE(WIFEXITED(status));
   EXPECT_EQ(WEXITSTATUS(status), 3);
 }
+#endif
 
 }  // namespace
 }  // namespace sard

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/charges.h"
+#include "base/paths.h"
 #include "cache/digest.h"
 
 namespace sard::cache {
@@ -69,7 +70,7 @@ std::optional<Entry> Entry::open(const std::filesystem::path& path) try {
   std::string& rest = entry.index_;
   rest.resize(status.size - trailer.data_size);
   entry.file_.read_at(trailer.data_size, std::ssize(rest), rest.data());
-  if (!rest.ends_with(seal_of(path.stem().string(), {rest.data(), rest.size() - kDigestLength})))
+  if (!rest.ends_with(seal_of(utf8_of(path.stem()), {rest.data(), rest.size() - kDigestLength})))
     return std::nullopt;
   entry.label_ = rest.substr(trailer.index_size, label_size);
   rest.resize(trailer.index_size);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "base/paths.h"
 #include "cache/digest.h"
 
 namespace sard::cache {
@@ -17,14 +18,13 @@ constexpr const char* kNote = ".note";
 constexpr int64_t kBlockBytes = 4096;  // that the smallest file takes
 
 bool is_unfinished(const fs::path& path) {
-  return path.filename().string().starts_with(".sard-") && path.extension() == ".partial";
+  return utf8_of(path.filename()).starts_with(".sard-") && path.extension() == ".partial";
 }
 
 }  // namespace
 
 fs::path Settings::folder_or_default() const {
-  const char* named = std::getenv("SARD_CACHE");
-  return folder.value_or(named != nullptr ? named : "");
+  return folder.value_or(os::path_in_environment("SARD_CACHE"));
 }
 
 int64_t Settings::limit_or_default() const {
@@ -46,12 +46,12 @@ Folder::Folder(const Settings& settings)
   const std::optional<os::FileStatus> status = os::file_status(path_);
   if (!status) return;
   SARD_REQUIRE(status->type == fs::file_type::directory, ErrorCode::kFile,
-               "the cache '{}' is not a folder", path_.string());
+               "the cache '{}' is not a folder", utf8_of(path_));
   SARD_REQUIRE(
       !status->others_may_write, ErrorCode::kFile,
       "other users can write to the cache folder '{}', and could make this program run their code; "
       "choose a folder of your own, or run `chmod go-w` on it",
-      path_.string());
+      utf8_of(path_));
 }
 
 std::optional<Archive> Folder::find(const std::string& name) const try {
@@ -108,7 +108,7 @@ std::vector<Folder::Listed> Folder::list() const {
   for (fs::directory_iterator next(path_, error); !error && next != fs::directory_iterator();
        next.increment(error)) {
     const fs::path& path = next->path();
-    const bool has_key = path.stem().string().size() == kDigestLength;
+    const bool has_key = utf8_of(path.stem()).size() == kDigestLength;
     const bool is_model = has_key && path.extension() == kModel;
     if (!is_model && !(has_key && path.extension() == kNote) && !is_unfinished(path)) continue;
     if (const auto status = os::file_status(path))

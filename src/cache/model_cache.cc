@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/cpu.h"
+#include "base/paths.h"
 #include "cache/digest.h"
 #include "cache/prepared_model.h"
 #include "onnx/document.h"
@@ -60,8 +61,8 @@ ModelCache::Content ModelCache::content_of(const std::filesystem::path& path) co
   const os::FileStatus& status = file.status();
   const bool is_noted = status.size >= kLeastNotedBytes && has_settled(status);
   const std::string key =
-      digest_of(fmt::format("digest of {} {} {} {} {}", status.device, status.inode, status.size,
-                            status.modified, status.changed));
+      digest_of(fmt::format("digest of {} {} {} {} {} {}", status.device, status.inode, status.size,
+                            status.modified, status.changed, status.revision));
   if (const auto note = is_noted ? folder_.find_note(key) : std::nullopt)
     return {path, status, note->at(0)};
   const std::string digest = digest_in_chunks(
@@ -108,7 +109,7 @@ std::optional<Model> ModelCache::find() const {
   if (!archive) return std::nullopt;
   Model model = restore_prepared(std::move(*archive));
   for (size_t index = 0; index < data_.value().size(); ++index)
-    model.metadata.data_files[locations_.value()[index]] = data_.value()[index].path.string();
+    model.metadata.data_files[locations_.value()[index]] = utf8_of(data_.value()[index].path);
   return model;
 }
 
@@ -129,7 +130,7 @@ void ModelCache::store(Model& model, WeightStore& weights) const {
   if (!data_ || data_contents() != data_) return;
   if (source_.path && if_readable([&] { return model_content(); }) != model_) return;
   Contents contents = archive_prepared(model, weights);
-  contents.label = (source_.path ? std::filesystem::absolute(*source_.path).string() : "(bytes)") +
+  contents.label = (source_.path ? utf8_of(std::filesystem::absolute(*source_.path)) : "(bytes)") +
                    "\n" + options_;
   folder_.store_model(key(), contents);
   folder_.store_note(locations_key(), locations_.value());

@@ -37,8 +37,8 @@ SardStatus sard_options_set_config_entry(SardOptions* options, const char* key, 
     const std::string_view text = required(value, "value");
     if (name == "session.intra_op.allow_spinning") session.spins = text != "0";
     if (name == "session.model_external_initializers_file_folder_path")
-      session.external_data_folder = text;
-    const auto* refused = std::ranges::find(kRefusedEntries, name, &RefusedEntry::key);
+      session.external_data_folder = path_of(text);
+    const auto refused = std::ranges::find(kRefusedEntries, name, &RefusedEntry::key);
     SARD_REQUIRE(refused == std::end(kRefusedEntries) || text == refused->harmless || text.empty(),
                  ErrorCode::kUnsupported, "the config entry {}={} cannot be honoured: {}", name,
                  text, refused->remedy);

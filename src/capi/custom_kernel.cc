@@ -49,9 +49,13 @@ Shape output_shape(size_t index, std::span<const int64_t> dims) {
 }
 
 std::string formatted(const char* format, va_list arguments) {
-  char* text = nullptr;
-  if (vasprintf(&text, required(format, "format"), arguments) < 0) return format;
-  const std::unique_ptr<char, decltype(&std::free)> owner(text, std::free);
+  va_list again;
+  va_copy(again, arguments);
+  const int length = std::vsnprintf(nullptr, 0, required(format, "format"), again);
+  va_end(again);
+  if (length < 0) return format;
+  std::string text(length, '\0');
+  std::vsnprintf(text.data(), text.size() + 1, format, arguments);
   return text;
 }
 
@@ -185,7 +189,8 @@ struct Kernel::Host {
                                  void* argument) {
     attempt(k, [&](Kernel& kernel) {
       required(task, "task");
-      SARD_REQUIRE(count <= INT64_MAX / 2, "sard_parallel_for cannot count to {}", count);
+      SARD_REQUIRE(std::cmp_less_equal(count, INT64_MAX / 2),
+                   "sard_parallel_for cannot count to {}", count);
       kernel.threads_.for_range(
           static_cast<int64_t>(count), static_cast<int64_t>(std::min(grain, count)),
           [&](int64_t begin, int64_t end) {

@@ -10,7 +10,8 @@ using namespace sard;
 using namespace sard::capi;
 
 struct SardGenerator {
-  SardGenerator(const char* path, const SessionOptions& options) : generator(path, options) {}
+  SardGenerator(const std::filesystem::path& path, const SessionOptions& options)
+      : generator(path, options) {}
 
   std::unique_lock<std::mutex> claim() {
     std::unique_lock lock(in_use, std::try_to_lock);
@@ -34,7 +35,7 @@ std::vector<int64_t> token_list(const SardTokens& list) {
 SardStatus sard_generator_load(const char* path, const SardOptions* options,
                                SardGenerator** generator) {
   return create(generator, [&] {
-    return new SardGenerator(required(path, "path"),
+    return new SardGenerator(required_path(path, "path"),
                              options != nullptr ? options->session : SessionOptions());
   });
 }

@@ -63,7 +63,7 @@ SardModelInfo::SardModelInfo(const std::vector<Port>& input_ports,
 
 SardStatus sard_model_info_read(const char* path, SardModelInfo** info) {
   return create(info, [&] {
-    const Model model = onnx::read_model(std::filesystem::path(required(path, "path")));
+    const Model model = onnx::read_model(required_path(path, "path"));
     auto result = std::make_unique<SardModelInfo>(model.inputs, model.outputs, model.metadata);
     std::map<std::string, int64_t> counts;
     count_nodes(model.graph, counts);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "onnx/input_file.h"
 
 namespace sard::capi {
@@ -105,7 +106,7 @@ void parse_element(std::string_view description, Header& header) {
     header.width = checked_mul(std::max<int64_t>(take_number(code), 1), header.unit);
     return;
   }
-  const auto* known = std::ranges::find(kNumpyTypes, code, &NumpyType::code);
+  const auto known = std::ranges::find(kNumpyTypes, code, &NumpyType::code);
   SARD_REQUIRE(known != std::end(kNumpyTypes), "ONNX has no type for its elements ('{}')", code);
   header.type = known->type;
   header.width = element_size(header.type);
@@ -216,14 +217,14 @@ Tensor read_npy(const std::filesystem::path& path) {
   try {
     return parse(bytes);
   } catch (Error& error) {
-    error.add_context(fmt::format("cannot read '{}'", path.string()));
+    error.add_context(fmt::format("cannot read '{}'", utf8_of(path)));
     throw;
   }
 }
 
 void write_npy(const std::filesystem::path& path, const Value& value) {
   const Tensor& tensor = value.tensor();
-  const auto* known = std::ranges::find(kNumpyTypes, tensor.type(), &NumpyType::type);
+  const auto known = std::ranges::find(kNumpyTypes, tensor.type(), &NumpyType::type);
   SARD_REQUIRE(
       value.is_tensor() && (known != std::end(kNumpyTypes) || tensor.type() == DType::kString),
       ErrorCode::kInvalidArgument, "a .npy file cannot hold {}; use .pb", to_string(value));

@@ -72,11 +72,11 @@ SardStatus sard_options_disable_pass(SardOptions* options, const char* name) {
 }
 
 SardStatus sard_options_set_data_folder(SardOptions* options, const char* folder) {
-  return guarded([&] { settings(options).external_data_folder = required(folder, "folder"); });
+  return guarded([&] { settings(options).external_data_folder = required_path(folder, "folder"); });
 }
 
 SardStatus sard_options_set_optimized_model_path(SardOptions* options, const char* path) {
-  return guarded([&] { settings(options).optimized_model_path = required(path, "path"); });
+  return guarded([&] { settings(options).optimized_model_path = required_path(path, "path"); });
 }
 
 SardStatus sard_options_add_output(SardOptions* options, const char* name) {
@@ -101,7 +101,7 @@ SardStatus sard_options_set_spinning(SardOptions* options, int spin) {
 }
 
 SardStatus sard_options_set_cache_folder(SardOptions* options, const char* folder) {
-  return guarded([&] { settings(options).cache.folder = required(folder, "folder"); });
+  return guarded([&] { settings(options).cache.folder = required_path(folder, "folder"); });
 }
 
 SardStatus sard_options_set_cache_limit(SardOptions* options, int64_t bytes) {

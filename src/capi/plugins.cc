@@ -63,12 +63,12 @@ void register_table(SardOptions& options, const SardOpTable& table,
 void load_for_ort(SardOptions& options, const std::filesystem::path& path) try {
   using Add = void (*)(void*, const SardOpTable&, const std::shared_ptr<void>&);
   static void* const layer =
-      os::open_library(os::own_folder() / "sard-onnxruntime/libonnxruntime.so.1");
+      os::open_library(os::own_folder() / "sard-onnxruntime" / SARD_ORT_LIBRARY);
   auto* load = reinterpret_cast<void (*)(const char*, Add, void*)>(
       os::find_symbol(layer, "sard_ort_load_operators"));
   SardOptions extended = options;
   load(
-      path.c_str(),
+      utf8_of(path).c_str(),
       [](void* to, const SardOpTable& table, const std::shared_ptr<void>& owner) {
         register_table(*static_cast<SardOptions*>(to), table, owner);
       },
@@ -106,9 +106,9 @@ SardStatus sard_options_register_ops(SardOptions* options, const SardOpTable* ta
 
 SardStatus sard_options_load_plugin(SardOptions* options, const char* path) {
   return guarded([&] {
-    const onnx::InputFile exists(required(path, "path"));
+    const onnx::InputFile exists(required_path(path, "path"));
     try {
-      load_plugin(*required(options, "options"), path);
+      load_plugin(*required(options, "options"), exists.path());
     } catch (Error& error) {
       error.add_context(fmt::format("cannot load the plug-in '{}'", path));
       throw;

@@ -8,9 +8,7 @@ using namespace sard;
 using namespace sard::capi;
 
 SardStatus sard_session_load(const char* path, const SardOptions* options, SardSession** session) {
-  return create(session, [&] {
-    return new SardSession(std::filesystem::path(required(path, "path")), options);
-  });
+  return create(session, [&] { return new SardSession(required_path(path, "path"), options); });
 }
 
 SardStatus sard_session_load_bytes(const void* bytes, size_t size, const SardOptions* options,

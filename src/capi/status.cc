@@ -1,9 +1,10 @@
 #include "capi/status.h"
 
-#include <cxxabi.h>
-
 #include <new>
 #include <string>
+#ifdef __GLIBCXX__
+#include <cxxabi.h>
+#endif
 
 #include "base/output_file.h"
 #include "base/run_limits.h"

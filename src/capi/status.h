@@ -4,6 +4,7 @@
 #include <sard/sard.h>
 
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace sard::capi {
 
@@ -24,6 +25,10 @@ template <class T>
 T* required(T* pointer, std::string_view name) {
   SARD_REQUIRE(pointer != nullptr, ErrorCode::kInvalidArgument, "`{}` must not be NULL", name);
   return pointer;
+}
+
+inline std::filesystem::path required_path(const char* text, std::string_view name) {
+  return path_of(required(text, name));
 }
 
 // Stores the new handle that `make` returns, or null if it throws.

@@ -12,6 +12,7 @@
 #include "toolbox/input_demands.h"
 #include "toolbox/test_data.h"
 #include "toolbox/tidy.h"
+#include "toolbox/tune.h"
 #include "toolbox/view.h"
 
 using namespace sard;
@@ -72,8 +73,9 @@ int64_t image_length(int64_t length) {
 }  // namespace
 
 SardStatus sard_model_check(const char* path, const SardOptions* options, SardValue** report) {
-  return make_report(
-      report, [&] { return toolbox::check(required(path, "path"), or_default(options).session); });
+  return make_report(report, [&] {
+    return toolbox::check(required_path(path, "path"), or_default(options).session);
+  });
 }
 
 SardStatus sard_model_compare(const char* first_path, const SardOptions* first_options,
@@ -84,16 +86,27 @@ SardStatus sard_model_compare(const char* first_path, const SardOptions* first_o
     SARD_REQUIRE(rtol >= 0 && atol >= 0, ErrorCode::kInvalidArgument,
                  "a tolerance must be 0 or more");
     return toolbox::compare(
-        {required(first_path, "first_path"), or_default(first_options).session},
-        {required(second_path, "second_path"), or_default(second_options).session},
+        {required_path(first_path, "first_path"), or_default(first_options).session},
+        {required_path(second_path, "second_path"), or_default(second_options).session},
         unwrap_all(inputs, input_count), {rtol, atol});
+  });
+}
+
+SardStatus sard_model_tune(const char* path, const SardOptions* options,
+                           const SardValue* const* inputs, size_t input_count, double seconds,
+                           void (*announce)(void*, size_t), void* user_data, SardValue** report) {
+  return make_report(report, [&] {
+    return toolbox::tune(required_path(path, "path"), or_default(options).session,
+                         unwrap_all(inputs, input_count), seconds, [&](size_t trial) {
+                           if (announce != nullptr) announce(user_data, trial);
+                         });
   });
 }
 
 SardStatus sard_model_test(const char* folder, const SardOptions* options, double rtol, double atol,
                            SardValue** report) {
   return make_report(report, [&] {
-    return toolbox::run_test_data(required(folder, "folder"), or_default(options).session,
+    return toolbox::run_test_data(required_path(folder, "folder"), or_default(options).session,
                                   {rtol, atol});
   });
 }
@@ -148,7 +161,7 @@ SardStatus sard_tidy_options_add_output(SardTidyOptions* options, const char* na
 SardStatus sard_model_tidy(const char* path, const char* output_path,
                            const SardTidyOptions* options, SardValue** report) {
   return make_report(report, [&] {
-    return toolbox::tidy(required(path, "path"), required(output_path, "output_path"),
+    return toolbox::tidy(required_path(path, "path"), required_path(output_path, "output_path"),
                          or_default(options));
   });
 }
@@ -156,7 +169,7 @@ SardStatus sard_model_tidy(const char* path, const char* output_path,
 SardStatus sard_model_tidy_in_place(const char* path, const SardTidyOptions* options,
                                     SardValue** report) {
   return make_report(report, [&] {
-    return toolbox::tidy(required(path, "path"), std::nullopt, or_default(options));
+    return toolbox::tidy(required_path(path, "path"), std::nullopt, or_default(options));
   });
 }
 
@@ -166,7 +179,7 @@ SardStatus sard_model_view(const char* path, const char* page_path, const SardOp
   return make_report(report, [&] {
     SARD_REQUIRE(colouring >= SARD_COLOR_BY_OPERATOR && colouring <= SARD_COLOR_BY_PLACEMENT,
                  ErrorCode::kInvalidArgument, "{} is not a colouring", colouring);
-    return toolbox::view(required(path, "path"), required(page_path, "page_path"),
+    return toolbox::view(required_path(path, "path"), required_path(page_path, "page_path"),
                          or_default(options).session, static_cast<toolbox::Colouring>(colouring),
                          unwrap_all(inputs, input_count));
   });
@@ -175,7 +188,7 @@ SardStatus sard_model_view(const char* path, const char* page_path, const SardOp
 SardStatus sard_model_input_demands(const char* path, const SardOptions* options,
                                     SardValue** report) {
   return make_report(report, [&] {
-    return toolbox::input_demands(required(path, "path"), or_default(options).session);
+    return toolbox::input_demands(required_path(path, "path"), or_default(options).session);
   });
 }
 
@@ -231,7 +244,7 @@ SardStatus sard_image_options_normalize(SardImageOptions* options, const float* 
 SardStatus sard_image_read(const char* path, const SardPort* input, const SardImageOptions* options,
                            SardValue** tensor) {
   return run_tool(tensor, [&] {
-    return toolbox::read_image(required(path, "path"), required(input, "input")->info,
+    return toolbox::read_image(required_path(path, "path"), required(input, "input")->info,
                                or_default(options));
   });
 }

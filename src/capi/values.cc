@@ -209,7 +209,7 @@ const SardValue* sard_map_values(const SardValue* map) {
 
 SardStatus sard_value_read(const char* path, const SardPort* port, SardValue** value) {
   return create_value(value, [&] {
-    const std::filesystem::path file = required(path, "path");
+    const std::filesystem::path file = required_path(path, "path");
     if (file.extension() == ".npy") return Value(read_npy(file));
     return onnx::read_value(file, port != nullptr ? port->info.type : Type());
   });
@@ -217,7 +217,7 @@ SardStatus sard_value_read(const char* path, const SardPort* port, SardValue** v
 
 SardStatus sard_value_write(const char* path, const SardPort* port, const SardValue* value) {
   return guarded([&] {
-    const std::filesystem::path file = required(path, "path");
+    const std::filesystem::path file = required_path(path, "path");
     const Value& content = *unwrap(required(value, "value"));
     if (file.extension() == ".npy") return write_npy(file, content);
     const Type type = port != nullptr ? port->info.type : Type();

@@ -210,7 +210,7 @@ void Decoder::add_cache_inputs(int64_t first_slot, int64_t slots, int64_t fresh,
                                std::vector<Value>& inputs) {
   int64_t longest = 0;
   for (int64_t slot = first_slot; slot < first_slot + slots; ++slot)
-    longest = std::max(longest, std::ssize(tokens(slot)));
+    longest = std::max<int64_t>(longest, std::ssize(tokens(slot)));
   for (size_t index = 0; index < buffers_.size(); ++index) {
     const DecoderPorts::Cache& cache = ports_.caches[index];
     if (cache.kind == kCopied) {

@@ -34,7 +34,7 @@ void Generator::start(std::vector<std::vector<int64_t>> prompts, int64_t max_new
   constexpr int64_t kMostExpectedTokens = 4096;  // The limit is often far beyond the answer's end.
   int64_t longest = 0;
   for (const Sequence& sequence : sequences)
-    longest = std::max(longest, std::ssize(sequence.tokens));
+    longest = std::max<int64_t>(longest, std::ssize(sequence.tokens));
   decoder_.expect_length(
       std::min(context, longest + std::min(max_new_tokens, kMostExpectedTokens)));
   sequences_ = std::move(sequences);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace sard {
 namespace {
@@ -17,7 +18,7 @@ Json read_settings(const Path& path) {
   try {
     return Json::parse(std::ifstream(path));
   } catch (const Json::exception& error) {
-    fail(ErrorCode::kInvalidModel, "cannot read '{}': {}", path.string(), error.what());
+    fail(ErrorCode::kInvalidModel, "cannot read '{}': {}", utf8_of(path), error.what());
   }
 }
 
@@ -35,13 +36,13 @@ int64_t size_or_zero(const Json& number) {
 }
 
 Path find_decoder(const Path& folder, const Json& named) {
-  if (named.is_string()) return folder / Path(named.get<std::string>()).filename();
+  if (named.is_string()) return folder / path_of(named.get<std::string>()).filename();
   for (const char* name : {"model.onnx", "decoder_model_merged.onnx", "onnx/model.onnx",
                            "onnx/decoder_model_merged.onnx"}) {
     if (exists(folder / name)) return folder / name;
   }
   fail(ErrorCode::kFile, "'{}' has no model.onnx; give the path of the decoder's file",
-       folder.string());
+       utf8_of(folder));
 }
 
 }  // namespace

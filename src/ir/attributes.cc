@@ -126,7 +126,7 @@ const Strings& Attributes::get_strings(std::string_view name) const {
 int Attributes::choice_index(std::string_view name,
                              std::initializer_list<std::string_view> choices) const {
   const std::string_view given = get_string(name, *choices.begin());
-  const auto* match = std::ranges::find(choices, given);
+  const auto match = std::ranges::find(choices, given);
   SARD_REQUIRE(match != choices.end(), "attribute '{}' is '{}', but must be one of: {}", name,
                given, fmt::join(choices, ", "));
   return static_cast<int>(match - choices.begin());

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "onnx/bit_packing.h"
 #include "onnx/tensor_writer.h"
 
@@ -96,7 +97,7 @@ class DataFile {
   }
 
   void refer(Proto& tensor, int64_t offset, int64_t length) const {
-    for (const auto& [key, value] : {std::pair("location", path_.filename().string()),
+    for (const auto& [key, value] : {std::pair("location", utf8_of(path_.filename())),
                                      std::pair("offset", std::to_string(offset)),
                                      std::pair("length", std::to_string(length))}) {
       Proto entry;
@@ -119,7 +120,7 @@ std::vector<std::filesystem::path> write_files(Document& document,
                                                const std::filesystem::path& path,
                                                const ModelFiles& originals, bool copies_data) {
   OutputFile file(path);
-  const std::filesystem::path data_path = path.string() + ".data";
+  const std::filesystem::path data_path = std::filesystem::path(path) += ".data";
   DataFile data(data_path, originals, document);
   if (copies_data) for_each_tensor(document, [&](Proto& tensor) { data.copy_external(tensor); });
   Proto model = document.to_proto();
@@ -151,7 +152,7 @@ ModelFiles::ModelFiles(Document& document) : paths_({document.path}) {
   for_each_tensor(document, [&](Proto& tensor) {
     for (const Proto& entry : tensor.messages(TensorField::kExternalData)) {
       if (entry.text(EntryField::kKey) == "location")
-        paths_.insert(folder_of(document.path) / entry.text(EntryField::kValue));
+        paths_.insert(folder_of(document.path) / path_of(entry.text(EntryField::kValue)));
     }
   });
 }

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "onnx/file_kinds.h"
 
 namespace sard::onnx {
@@ -51,10 +52,10 @@ fs::path ExternalData::resolve(std::string_view location) const {
       "the external data file '{}' cannot be found, because the model was given as bytes; "
       "load the model from its path, or name its folder in the external_data_folder option",
       location);
-  const fs::path relative(location);
+  const fs::path relative = path_of(location);
   const bool climbs = std::any_of(relative.begin(), relative.end(),
                                   [](const fs::path& part) { return part == ".."; });
-  SARD_REQUIRE(relative.is_relative() && !climbs,
+  SARD_REQUIRE(!relative.has_root_path() && !climbs,
                "the external data location '{}' is outside the model's folder; it must be a "
                "relative path without '..'",
                location);
@@ -63,8 +64,8 @@ fs::path ExternalData::resolve(std::string_view location) const {
   SARD_REQUIRE(error != std::errc::no_such_file_or_directory, ErrorCode::kFile,
                "the external data file '{}' is missing; it holds the model's weights, so put it in "
                "the folder '{}'",
-               location, folder_.string());
-  if (error) fail_file("open the external data file", folder_ / relative, error.value());
+               location, utf8_of(folder_));
+  if (error) fail_file("open the external data file", folder_ / relative, error);
   // In the Hugging Face cache, the model and its data are links into one other folder.
   const bool beside_real_model =
       !model_.empty() && file.parent_path() == fs::canonical(model_, error).parent_path();
@@ -96,7 +97,7 @@ const InputFile& ExternalData::open(const ExternalRange& range, int64_t bytes) {
 
 std::map<std::string, std::string> ExternalData::opened() const {
   std::map<std::string, std::string> paths;
-  for (const auto& [location, file] : opened_) paths[location] = file.real_path.string();
+  for (const auto& [location, file] : opened_) paths[location] = utf8_of(file.real_path);
   return paths;
 }
 
@@ -110,8 +111,8 @@ void ExternalData::require_unchanged(const InputFile* model) const {
     const std::chrono::sys_time<std::chrono::nanoseconds> changed(
         std::chrono::nanoseconds(file.status.changed));
     if ((started_ < changed && changed <= now) ||
-        os::file_status(folder_ / location) != file.status)
-      fail_changed(folder_ / location);
+        os::file_status(folder_ / path_of(location)) != file.status)
+      fail_changed(folder_ / path_of(location));
   }
 }
 

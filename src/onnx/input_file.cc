@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace sard::onnx {
 namespace {
@@ -15,20 +16,20 @@ auto reporting(std::string_view action, const std::filesystem::path& path, const
   try {
     return call();
   } catch (const std::system_error& error) {
-    fail_file(action, path, error.code().value());
+    fail_file(action, path, error.code());
   }
 }
 
 }  // namespace
 
-void fail_file(std::string_view action, const std::filesystem::path& path, int error) {
-  fail(ErrorCode::kFile, "cannot {} '{}': {}", action, path.string(),
-       std::generic_category().message(error));
+void fail_file(std::string_view action, const std::filesystem::path& path, std::error_code error) {
+  fail(ErrorCode::kFile, "cannot {} '{}': {}", action, utf8_of(path),
+       error.default_error_condition().message());
 }
 
 void fail_changed(const std::filesystem::path& path) {
   fail(ErrorCode::kFile, "'{}' changed while it was being read; try again when it is complete",
-       path.string());
+       utf8_of(path));
 }
 
 InputFile::InputFile(const std::filesystem::path& path)
@@ -37,7 +38,7 @@ InputFile::InputFile(const std::filesystem::path& path)
       status_(reporting("open", path, [&] { return file_.status(); })) {
   using std::filesystem::file_type;
   SARD_REQUIRE(
-      status_.type == file_type::regular, ErrorCode::kFile, "'{}' is {}", path.string(),
+      status_.type == file_type::regular, ErrorCode::kFile, "'{}' is {}", utf8_of(path),
       status_.type == file_type::directory ? "a folder, not a file" : "not a regular file");
   if (size() > kOneRead) os::wait_for_later_file_time(status_.changed);
 }

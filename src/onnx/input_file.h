@@ -33,8 +33,9 @@ class InputFile {
   os::FileStatus status_;
 };
 
-// Throws kFile, with the system's words for `errno`. The action is a verb: "open", "write".
-[[noreturn]] void fail_file(std::string_view action, const std::filesystem::path& path, int error);
+// Throws kFile, with the system's words for the error. The action is a verb: "open", "write".
+[[noreturn]] void fail_file(std::string_view action, const std::filesystem::path& path,
+                            std::error_code error);
 [[noreturn]] void fail_changed(const std::filesystem::path& path);
 
 }  // namespace sard::onnx

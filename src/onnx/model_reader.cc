@@ -5,6 +5,7 @@
 #include <climits>
 #include <set>
 
+#include "base/paths.h"
 #include "onnx/attribute_reader.h"
 #include "onnx/document.h"
 #include "onnx/fields.h"
@@ -160,11 +161,11 @@ Model read_unchanged_model(std::string_view bytes, Source& source, std::string_v
 Model read_model(const std::filesystem::path& path, const Replacements& replacements) {
   std::error_code ignored;
   SARD_REQUIRE(!std::filesystem::is_directory(path, ignored), ErrorCode::kFile,
-               "'{}' is a folder; give the path of the .onnx file inside it", path.string());
+               "'{}' is a folder; give the path of the .onnx file inside it", utf8_of(path));
   Source source = {nullptr, {folder_of(path), path}, replacements};
   const MessageFile file(path, MessageKind::kModel);
   source.file = &file;
-  return read_unchanged_model(file.bytes(), source, fmt::format("the file '{}'", path.string()));
+  return read_unchanged_model(file.bytes(), source, fmt::format("the file '{}'", utf8_of(path)));
 }
 
 Model read_model(std::span<const std::byte> bytes, const std::filesystem::path& data_folder,

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "onnx/attribute_writer.h"
 #include "onnx/fields.h"
 #include "onnx/type_writer.h"
@@ -96,7 +97,8 @@ class ModelWriter {
   using Names = std::vector<std::string>;  // by value id; empty until it is chosen
 
   void require_not_data(const std::filesystem::path& path) const {
-    for (const auto& [location, file] : model_.metadata.data_files) require_other_file(path, file);
+    for (const auto& [location, file] : model_.metadata.data_files)
+      require_other_file(path, path_of(file));
   }
 
   void write_main_graph(Writer& out) {
@@ -257,7 +259,7 @@ class ModelWriter {
   }
 
   void write_external(Writer& out, const Tensor& tensor, std::string_view name) {
-    const std::filesystem::path data_path = path_.string() + ".data";
+    const std::filesystem::path data_path = std::filesystem::path(path_) += ".data";
     if (!data_file_) {
       require_not_data(data_path);
       data_file_.emplace(data_path);
@@ -267,7 +269,7 @@ class ModelWriter {
     std::string storage;
     data_file_->append(raw_data(tensor, storage));
     write_tensor_header(out, tensor, name);
-    write_entry(out, TensorField::kExternalData, "location", data_path.filename().string());
+    write_entry(out, TensorField::kExternalData, "location", utf8_of(data_path.filename()));
     write_entry(out, TensorField::kExternalData, "offset", std::to_string(offset));
     write_entry(out, TensorField::kExternalData, "length",
                 std::to_string(data_file_->size() - offset));

@@ -1,6 +1,7 @@
 #include "onnx/value_io.h"
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "onnx/document.h"
 #include "onnx/fields.h"
 #include "onnx/tensor_reader.h"
@@ -144,7 +145,7 @@ Value read_value(const std::filesystem::path& path, const Type& type) {
     });
   } catch (Error& error) {
     if (error.code() == ErrorCode::kFailed) error.set_code(ErrorCode::kInvalidArgument);
-    error.add_context(fmt::format("cannot read '{}' as a {}", path.string(), message_name(type)));
+    error.add_context(fmt::format("cannot read '{}' as a {}", utf8_of(path), message_name(type)));
     throw;
   }
   return value;

@@ -131,7 +131,7 @@ SardPorts ports_of(std::span<const OrtCustomOp* const> operators, bool of_inputs
 }
 
 // Such libraries keep state of their own, so none is ever unloaded.
-void* load_for_good(const std::string& path) {
+void* load_for_good(const std::filesystem::path& path) {
   static auto& loaded = *new std::set<std::shared_ptr<void>>;
   static std::mutex mutex;
   try {
@@ -139,7 +139,8 @@ void* load_for_good(const std::string& path) {
     const std::lock_guard lock(mutex);
     return loaded.insert(library).first->get();
   } catch (const std::runtime_error& error) {
-    throw Error(SARD_FAILED, fmt::format("cannot load the library '{}': {}", path, error.what()));
+    throw Error(SARD_FAILED,
+                fmt::format("cannot load the library '{}': {}", utf8_of(path), error.what()));
   }
 }
 
@@ -201,13 +202,14 @@ void add_custom_operators(Table& table) {
   table.add("AddCustomOpDomain", [](OrtSessionOptions& options, OrtCustomOpDomain& domain) {
     options.domains.push_back(&domain);
   });
-  table.add("RegisterCustomOpsLibrary_V2", [](OrtSessionOptions& options, std::string path) {
-    call_registration(options, load_for_good(path), "RegisterCustomOps");
-  });
+  table.add("RegisterCustomOpsLibrary_V2",
+            [](OrtSessionOptions& options, std::filesystem::path path) {
+              call_registration(options, load_for_good(path), "RegisterCustomOps");
+            });
   table.add("RegisterCustomOpsLibrary",
             [](OrtSessionOptions& options, std::string path, void*& handle) {
-              call_registration(options, load_for_good(path), "RegisterCustomOps");
-              handle = os::open_library(path);  // for the caller to close
+              call_registration(options, load_for_good(path_of(path)), "RegisterCustomOps");
+              handle = os::open_library(path_of(path));  // for the caller to close
             });
   table.add("RegisterCustomOpsUsingFunction", [](OrtSessionOptions& options, std::string name) {
     call_registration(options, nullptr, name);
@@ -218,13 +220,13 @@ void add_custom_operators(Table& table) {
 
 // How sard_options_load_plugin takes such a library. `add` gets each table, and an owner to keep.
 // Both sides are of one build, so exceptions and C++ types may cross.
-extern "C" SARD_API void sard_ort_load_operators(const char* path,
-                                                 void (*add)(void*, const SardOpTable&,
-                                                             const std::shared_ptr<void>&),
-                                                 void* argument) {
+extern "C" SARD_EXPORT void sard_ort_load_operators(const char* path,
+                                                    void (*add)(void*, const SardOpTable&,
+                                                                const std::shared_ptr<void>&),
+                                                    void* argument) {
   using namespace sard::ort;
   OrtSessionOptions options;
-  call_registration(options, load_for_good(path), "RegisterCustomOps");
+  call_registration(options, load_for_good(sard::path_of(path)), "RegisterCustomOps");
   const auto operators = std::make_shared<CustomOperators>(options.domains, OrtLogger());
   for (const SardOpTable& table : operators->tables()) add(argument, table, operators);
 }

@@ -114,13 +114,13 @@ void add_options(Table& table) {
                 refuse("{} is not an optimization level", static_cast<int>(level));
               options.optimization = std::min<SardOptimization>(level, SARD_OPTIMIZE_ALL);
             });
-  table.add("SetOptimizedModelFilePath", [](Settings& options, std::string path) {
-    if (path.ends_with(".ort"))
+  table.add("SetOptimizedModelFilePath", [](Settings& options, std::filesystem::path path) {
+    if (path.extension() == ".ort")
       lack("Sard cannot write the .ort format; end the file's name in .onnx");
     options.optimized_path = std::move(path);
   });
-  table.add("EnableProfiling", [](Settings& options, std::string prefix) {
-    options.profile_prefix = std::move(prefix);
+  table.add("EnableProfiling", [](Settings& options, std::filesystem::path prefix) {
+    options.profile_prefix = utf8_of(prefix);
   });
   table.add("DisableProfiling", [](Settings& options) { options.profile_prefix.reset(); });
   table.add("EnableCpuMemArena", [](Settings& options) { options.keeps_memory = true; });

@@ -21,7 +21,7 @@ struct OrtSessionOptions {
   SardOptimization optimization = SARD_OPTIMIZE_ALL;
   bool keeps_memory = true;
   std::string device = "cpu";
-  std::string optimized_path;
+  std::filesystem::path optimized_path;
   std::optional<std::string> profile_prefix;
   std::map<std::string, std::string> entries;
   std::map<std::string, int64_t> named_dims;

@@ -116,7 +116,7 @@ std::string end_profiling(OrtSession& session) {
   std::string path = fmt::format("{}_{:%F_%H-%M-%S}_{:06}.json", *session.profile_prefix,
                                  fmt::localtime(std::chrono::system_clock::to_time_t(now)),
                                  now.time_since_epoch() / std::chrono::microseconds(1) % 1'000'000);
-  OutputFile file(path);
+  OutputFile file(path_of(path));
   file.append(session.session->take_profile());
   file.commit();
   session.profile_prefix.reset();
@@ -127,16 +127,15 @@ std::string end_profiling(OrtSession& session) {
 
 void add_sessions(Table& table) {
   using Settings = const OrtSessionOptions*;
-  table.add("CreateSession",
-            [](const OrtEnv& env, std::string path, Settings options, OrtSession*& out) {
-              out = load(env, std::filesystem::path(path), options);
-            });
+  table.add("CreateSession", [](const OrtEnv& env, std::filesystem::path path, Settings options,
+                                OrtSession*& out) { out = load(env, path, options); });
   table.add("CreateSessionFromArray",
             [](const OrtEnv& env, const void* bytes, size_t size, Settings options,
                OrtSession*& out) { out = load_bytes(env, bytes, size, options); });
-  table.add("CreateSessionWithPrepackedWeightsContainer",
-            [](const OrtEnv& env, std::string path, Settings options, OrtPrepackedWeightsContainer*,
-               OrtSession*& out) { out = load(env, std::filesystem::path(path), options); });
+  table.add(
+      "CreateSessionWithPrepackedWeightsContainer",
+      [](const OrtEnv& env, std::filesystem::path path, Settings options,
+         OrtPrepackedWeightsContainer*, OrtSession*& out) { out = load(env, path, options); });
   table.add("CreateSessionFromArrayWithPrepackedWeightsContainer",
             [](const OrtEnv& env, const void* bytes, size_t size, Settings options,
                OrtPrepackedWeightsContainer*,

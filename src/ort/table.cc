@@ -122,8 +122,8 @@ const OrtApiBase* OrtGetApiBase() {
 }
 
 // For the manual and the tests. It returns the name, or null past the last slot.
-extern "C" SARD_API const char* sard_ort_slot(size_t index, int* returns_status,
-                                              const char** signature) {
+extern "C" SARD_EXPORT const char* sard_ort_slot(size_t index, int* returns_status,
+                                                 const char** signature) {
   const auto& slots = sard::ort::Table::instance().slots();
   if (index >= slots.size()) return nullptr;
   *returns_status = slots[index].returns_status ? 1 : 0;
@@ -133,7 +133,7 @@ extern "C" SARD_API const char* sard_ort_slot(size_t index, int* returns_status,
 
 // Some programs link against the name without a version. The loader looks for that beside this
 // library first, and gives them what it has found once.
-extern "C" SARD_API void sard_ort_claim_name() try {
+extern "C" SARD_EXPORT void sard_ort_claim_name() try {
   static const auto& loaded = *new std::shared_ptr(sard::os::load_library("libonnxruntime.so"));
   static_cast<void>(loaded);
 } catch (const std::exception& error) {

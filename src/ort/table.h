@@ -6,6 +6,8 @@
 #include <sard/sard.hpp>
 #include <typeinfo>
 
+#include "base/paths.h"
+
 // Types have the names that ONNX Runtime gives them, so that a test can compare signatures.
 enum OrtErrorCode : int {
   ORT_FAIL = 1,
@@ -29,7 +31,7 @@ struct OrtApiBase {
   const char* (*GetVersionString)();
 };
 
-extern "C" SARD_API const OrtApiBase* OrtGetApiBase();
+extern "C" SARD_EXPORT const OrtApiBase* OrtGetApiBase();
 
 namespace sard::ort {
 
@@ -77,6 +79,11 @@ template <>
 struct Argument<std::string> {
   using InC = const char*;
   static std::string from(const char* text) { return required(text); }
+};
+template <>
+struct Argument<std::filesystem::path> {
+  using InC = const std::filesystem::path::value_type*;
+  static std::filesystem::path from(InC text) { return required(text); }
 };
 
 class Table {

@@ -56,7 +56,7 @@ void add_tensor_info(Table& table) {
 }  // namespace
 
 ONNXTensorElementDataType to_ort(SardType type) {
-  const auto* found = std::ranges::find(kRenumbered, type);
+  const auto found = std::ranges::find(kRenumbered, type);
   if (found != kRenumbered.end())
     return static_cast<ONNXTensorElementDataType>(kFirstRenumbered + (found - kRenumbered.begin()));
   return static_cast<ONNXTensorElementDataType>(type < kFirstRenumbered ? type : SARD_UNDEFINED);

@@ -37,7 +37,7 @@ std::vector<AttributeSpec> split_entries(std::string_view list) {
 }
 
 ElementPattern parse_element(std::string_view text, const OperatorDef& definition) {
-  const auto* variable = std::ranges::find(definition.types, text, &TypeVariable::name);
+  const auto variable = std::ranges::find(definition.types, text, &TypeVariable::name);
   if (!text.empty() && variable != definition.types.end())
     return {static_cast<int>(variable - definition.types.begin())};
   const std::optional<DType> fixed = dtype_named(text);

@@ -48,7 +48,7 @@ Precision SessionOptions::precision_or_default() const {
   if (precision) return *precision;
   const char* name = std::getenv("SARD_PRECISION");
   if (name == nullptr || *name == '\0') return Precision::kFloat;
-  const auto* found = std::ranges::find(kPrecisionNames, name);
+  const auto found = std::ranges::find(kPrecisionNames, name);
   SARD_REQUIRE(found != kPrecisionNames.end(), ErrorCode::kInvalidArgument,
                "SARD_PRECISION is '{}', but must be one of: {}", name,
                fmt::join(kPrecisionNames, ", "));
@@ -56,7 +56,8 @@ Precision SessionOptions::precision_or_default() const {
 }
 
 struct Session::State {
-  explicit State(DeviceId id) : device(id) {}
+  explicit State(const SessionOptions& options)
+      : device(options.device, options.tuning, options.cache) {}
 
   std::shared_ptr<MemoryBudget> budget;
   Threads threads;
@@ -79,7 +80,7 @@ Session::Session(std::span<const std::byte> bytes, const SessionOptions& options
               options) {}
 
 Session::Session(const onnx::ModelSource& source, const SessionOptions& options)
-    : state_(std::make_unique<State>(options.device)) {
+    : state_(std::make_unique<State>(options)) {
   SARD_REQUIRE(options.threads >= 0, ErrorCode::kInvalidArgument,
                "the thread count is {}, but must be positive, or 0 for every core",
                options.threads);
@@ -111,23 +112,26 @@ Session::Session(const onnx::ModelSource& source, const SessionOptions& options)
 
 Model Session::load(const onnx::ModelSource& source, const SessionOptions& options,
                     Precision precision) {
-  std::optional<cache::ModelCache> cache;
-  if (!options.cache.folder_or_default().empty() && can_be_cached(options))
-    cache.emplace(options.cache, source, describe(options, precision), state_->threads);
-  std::optional<Model> found = cache ? cache->find() : std::nullopt;
+  const bool is_cached =
+      os::kKeepsFiles && !options.cache.folder_or_default().empty() && can_be_cached(options);
+  WeightStore weights(is_cached);
+  const auto prepared = [&](Model model) {
+    prepare(model, options, precision);
+    weights.prepack(model.graph, state_->threads);
+    return model;
+  };
+  if (!is_cached) return prepared(source.read());
+  cache::ModelCache cache(options.cache, source, describe(options, precision), state_->threads);
+  std::optional<Model> found = cache.find();
   if (found) {
     state_->device.place(found->graph, precision);
     return std::move(*found);
   }
-  Model model = cache ? cache->read() : source.read();
-  prepare(model, options, precision);
-  WeightStore weights(cache.has_value());
-  weights.prepack(model.graph, state_->threads);
-  if (!cache) return model;
-  cache->store(model, weights);
+  Model model = prepared(cache.read());
+  cache.store(model, weights);
   // The stored weights are the ones that other processes share.
   try {
-    found = cache->find();
+    found = cache.find();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kOutOfMemory) throw;
   }

@@ -41,6 +41,7 @@ struct SessionOptions {
   std::optional<Precision> precision;
   MayRound may_round;
   DeviceId device;
+  std::shared_ptr<const vulkan::Tuning> tuning;
   std::vector<std::string> disabled_passes;
   std::filesystem::path external_data_folder;  // for a model given as bytes
   std::filesystem::path optimized_model_path;  // receives the graph before it is lowered

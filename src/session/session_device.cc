@@ -33,6 +33,16 @@ Value copy_to_device(const Value& tensor, DeviceId device) {
   return device ? vulkan::upload(on_host, *device) : Value(on_host);
 }
 
+SessionDevice::SessionDevice(DeviceId device, std::shared_ptr<const vulkan::Tuning> tuning,
+                             const cache::Settings& cache)
+    : device_(device), name_(device_name(device)), tuning_(std::move(tuning)) {
+  using vulkan::Tuning;
+  if (!device || tuning_) return;
+  const bool has_cache = os::kKeepsFiles && !cache.folder_or_default().empty();
+  tuning_ = std::make_shared<Tuning>(
+      has_cache ? Tuning::read(Tuning::path_in(cache::Folder(cache).path(), *device)) : Tuning());
+}
+
 void SessionDevice::lower(Graph& graph, PassContext& context,
                           std::vector<std::string> disabled) const {
   if (device_) {
@@ -44,7 +54,8 @@ void SessionDevice::lower(Graph& graph, PassContext& context,
 
 void SessionDevice::place(Graph& graph, Precision precision) {
   if (device_) {
-    offload_ = vulkan::offload(graph, *device_, precision == Precision::kFloat16, counters_);
+    offload_ =
+        vulkan::offload(graph, *device_, precision == Precision::kFloat16, *tuning_, counters_);
     return;
   }
   for (const NodeId id : graph.sorted_nodes())

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "cache/folder.h"
 #include "kernels/precision.h"
 #include "passes/framework/pass.h"
 #include "runtime/binding.h"
@@ -24,7 +25,9 @@ Value copy_to_device(const Value& tensor, DeviceId device);
 
 class SessionDevice {
  public:
-  explicit SessionDevice(DeviceId device) : device_(device), name_(device_name(device)) {}
+  // Without a tuning, a GPU gets the one that the cache holds, if there is any.
+  SessionDevice(DeviceId device, std::shared_ptr<const vulkan::Tuning> tuning,
+                const cache::Settings& cache);
 
   // Runs the second-stage passes that suit the device.
   void lower(Graph& graph, PassContext& context, std::vector<std::string> disabled) const;
@@ -51,6 +54,7 @@ class SessionDevice {
  private:
   DeviceId device_;
   std::string name_;
+  std::shared_ptr<const vulkan::Tuning> tuning_;
   vulkan::Offload offload_;
   mutable vulkan::Counters counters_;
 };

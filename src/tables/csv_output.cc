@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "tables/cell_numbers.h"
 #include "tables/element_types.h"
 #include "tables/messages.h"
@@ -25,7 +26,7 @@ bool could_be_formula(std::string_view text) {
 
 // Beside the file that the results will be, where there is room for them.
 os::File spool_for(const fs::path& destination) {
-  if (fs::is_directory(destination)) refuse("{} is a folder", destination.string());
+  if (fs::is_directory(destination)) refuse("{} is a folder", utf8_of(destination));
   const bool is_file =
       !destination.empty() && (!fs::exists(destination) || fs::is_regular_file(destination));
   const fs::path folder = is_file ? fs::weakly_canonical(fs::absolute(destination)).parent_path()

@@ -5,6 +5,8 @@
 #include <sard/sard.hpp>
 #include <system_error>
 
+#include "base/paths.h"
+
 namespace sard::tables {
 
 template <class... Args>
@@ -19,7 +21,7 @@ auto on_file(std::string_view verb, const std::filesystem::path& path, const Cal
     return call();
   } catch (const std::system_error& error) {
     throw Error(SARD_FILE_ERROR,
-                fmt::format("cannot {} {}: {}", verb, path.string(), error.code().message()));
+                fmt::format("cannot {} {}: {}", verb, utf8_of(path), error.code().message()));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "tables/score_file.h"
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "tables/csv_output.h"
 #include "tables/csv_rows.h"
 #include "tables/messages.h"
@@ -172,7 +173,7 @@ ScoreReport score_file(const Session& session, const ScoreOptions& options, Prog
     report = FileScorer(session, options, output).run(progress);
   } catch (const Error& error) {
     if (error.status() == SARD_FILE_ERROR) throw;
-    const std::string name = options.data == "-" ? "standard input" : options.data.string();
+    const std::string name = options.data == "-" ? "standard input" : utf8_of(options.data);
     throw Error(error.status(), fmt::format("{}: {}", name, error.what()));
   }
   progress.erase();

@@ -32,7 +32,7 @@ class TextSource {
 
   std::filesystem::path path_;
   os::File file_;
-  detail::Owned<void, iconv_close> converter_;
+  detail::Owned<std::remove_pointer_t<iconv_t>, iconv_close> converter_;
   std::string encoding_;
   std::string bytes_;  // not yet decoded
   std::optional<std::string> fault_;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/cpu.h"
+#include "base/paths.h"
 
 namespace sard::toolbox {
 
@@ -28,14 +29,14 @@ std::string manage_cache(const cache::Settings& settings, CacheAction action) {
     const size_t end = label.rfind('\n');
     models.push_back({{"model", label.substr(0, end)},
                       {"options", label.substr(end + 1)},
-                      {"file", file.path.filename().string()},
+                      {"file", utf8_of(file.path.filename())},
                       {"bytes", file.size},
                       {"last_used", file.last_used / 1'000'000'000},
                       {"damaged", !is_sound},
                       {"removed", goes}});
   }
   return Json{{"ok", ok},
-              {"folder", folder.path().string()},
+              {"folder", utf8_of(folder.path())},
               {"bytes", bytes},
               {"limit", folder.limit()},
               {"models", models}}

@@ -93,7 +93,8 @@ Port parse_type(std::string name, std::string_view text) {
     const std::string_view dim = rest.substr(0, rest.find(','));
     rest.remove_prefix(std::min(dim.size() + 1, rest.size()));
     int64_t size = -1;
-    const bool is_number = std::from_chars(dim.begin(), dim.end(), size).ptr == dim.end();
+    const bool is_number =
+        std::from_chars(dim.data(), dim.data() + dim.size(), size).ptr == dim.data() + dim.size();
     port.info.shape->push_back(is_number && size >= 0 ? Dim(size) : Dim());
     port.dim_names.emplace_back(is_number || dim == "?" ? "" : dim);
   }

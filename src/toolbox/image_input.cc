@@ -1,5 +1,6 @@
 #include "toolbox/image_input.h"
 
+#include "base/paths.h"
 #include "onnx/input_file.h"
 #include "ops/builtin.h"
 #include "passes/framework/analysis.h"
@@ -69,7 +70,7 @@ Tensor decode_image(const std::filesystem::path& path, std::string format) {
   const Tensor image =
       apply_operator("ImageDecoder", {{"pixel_format", std::move(format)}}, {stream});
   SARD_REQUIRE(image.size() > 0, ErrorCode::kInvalidArgument,
-               "cannot read '{}': it is no image, or is damaged", path.string());
+               "cannot read '{}': it is no image, or is damaged", utf8_of(path));
   return converted(image, DType::kFloat32);
 }
 

@@ -90,7 +90,7 @@ class ColumnTracer {
     const Columns& all = of(node, 0);
     const auto [starts, ends] = std::pair(numbers(node, 1), numbers(node, 2));
     if (numbers(node, 3) != Ints{1} || starts.size() != 1 || ends.size() != 1) return {};
-    const int64_t end = std::min(ends[0], std::ssize(all));
+    const int64_t end = std::min<int64_t>(ends[0], std::ssize(all));
     if (starts[0] < 0 || starts[0] >= end) return {};
     return {all.begin() + starts[0], all.begin() + end};
   }

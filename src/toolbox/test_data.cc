@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/paths.h"
 #include "onnx/document.h"
 #include "onnx/value_io.h"
 #include "toolbox/compare.h"
@@ -19,15 +20,15 @@ std::map<fs::path, std::set<fs::path>> find_data_sets(const fs::path& folder) {
   std::map<fs::path, std::set<fs::path>> cases;
   try {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-      if (entry.is_directory() && entry.path().filename().string().starts_with("test_data_set_"))
+      if (entry.is_directory() && utf8_of(entry.path().filename()).starts_with("test_data_set_"))
         cases[entry.path().parent_path()].insert(entry.path());
     }
   } catch (const fs::filesystem_error& error) {
-    onnx::fail_file("list", folder, error.code().value());
+    onnx::fail_file("list", folder, error.code());
   }
   SARD_REQUIRE(!cases.empty(), ErrorCode::kInvalidArgument,
                "'{}' has no test: a folder with model.onnx and test_data_set_0/output_0.pb",
-               folder.string());
+               utf8_of(folder));
   return cases;
 }
 
@@ -67,7 +68,7 @@ std::map<size_t, Value> read_values(const fs::path& folder, std::string_view kin
     if (port == ports.end()) port = next;
     if (next != ports.end() && !port->default_value) ++next;
     SARD_REQUIRE(port != ports.end() && !values.contains(port - ports.begin()),
-                 "the model has no {} left for {}", kind, path.filename().string());
+                 "the model has no {} left for {}", kind, utf8_of(path.filename()));
     values[port - ports.begin()] = onnx::read_value(path, port->info.type);
   }
 }
@@ -94,13 +95,13 @@ std::string run_test_data(const fs::path& folder, const SessionOptions& options,
   Json cases = Json::array();
   int64_t failed = 0;
   for (const auto& [place, data_sets] : find_data_sets(folder)) {
-    Json result = {{"folder", place.string()}, {"data_sets", data_sets.size()}, {"passed", true}};
+    Json result = {{"folder", utf8_of(place)}, {"data_sets", data_sets.size()}, {"passed", true}};
     std::string stage;
     try {
       const Tolerance own = tolerance_of_case(place, tolerance);
       const Session session(model_of_case(place), options);
       for (const fs::path& data_set : data_sets) {
-        stage = data_set.filename().string() + ": ";
+        stage = utf8_of(data_set.filename()) + ": ";
         run_data_set(session, data_set, own);
       }
     } catch (const Error& error) {

@@ -1,5 +1,6 @@
 #include "toolbox/tidy.h"
 
+#include "base/paths.h"
 #include "onnx/document_writer.h"
 #include "toolbox/constants.h"
 #include "toolbox/declarations.h"
@@ -92,7 +93,7 @@ std::string tidy(const std::filesystem::path& input,
   for (const std::filesystem::path& file :
        output ? onnx::write_document(std::move(document), *output, originals)
               : onnx::replace_document(std::move(document), originals)) {
-    report["files"].push_back(file.string());
+    report["files"].push_back(utf8_of(file));
   }
   return to_text(report);
 }

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/output_file.h"
+#include "base/paths.h"
 #include "onnx/document_writer.h"
 #include "toolbox/compare.h"
 #include "toolbox/constants.h"
@@ -119,12 +120,12 @@ std::string view(const std::filesystem::path& path, const std::filesystem::path&
   OutputFile file(page);
   convert_constant_nodes(document);
   constexpr std::array kColourings = {"operator", "time", "placement"};
-  Json data = {{"file", path.filename().string()},
+  Json data = {{"file", utf8_of(path.filename())},
                {"colouring", kColourings[static_cast<size_t>(colouring)]},
                {"graphs", outline(document, survey(document, options.custom_operators))}};
   Json& nodes = data["graphs"][0]["nodes"];
   Json report = {
-      {"file", page.string()}, {"graphs", data["graphs"].size()}, {"nodes", nodes.size()}};
+      {"file", utf8_of(page)}, {"graphs", data["graphs"].size()}, {"nodes", nodes.size()}};
   if (colouring == Colouring::kPlacement) add_placement(NamedNodes(document), options, nodes);
   if (colouring == Colouring::kTime) {
     const double total = add_times(NamedNodes(document), options, inputs, nodes);

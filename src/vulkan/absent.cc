@@ -7,6 +7,8 @@ constexpr std::string_view kAbsence = "Sard was built without its Vulkan back en
 
 DeviceList list_devices() { return {.problem = std::string(kAbsence)}; }
 
+TransferCosts measure_transfers(int /*device*/) { fail(ErrorCode::kUnsupported, "{}", kAbsence); }
+
 bool is_device_type(DType /*type*/) { return false; }
 
 Value upload(const Tensor& /*tensor*/, int /*device*/) {
@@ -17,7 +19,8 @@ Value make_cache(DType /*type*/, const Shape& /*shape*/, int /*device*/) {
   fail(ErrorCode::kUnsupported, "{}", kAbsence);
 }
 
-Offload offload(Graph& /*graph*/, int /*device*/, bool /*uses_halves*/, Counters& /*counters*/) {
+Offload offload(Graph& /*graph*/, int /*device*/, bool /*uses_halves*/, const Tuning& /*tuning*/,
+                Counters& /*counters*/) {
   fail(ErrorCode::kUnsupported, "{}", kAbsence);
 }
 

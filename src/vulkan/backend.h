@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "vulkan/tuning.h"
 
 namespace sard::vulkan {
 
@@ -18,6 +19,7 @@ struct DeviceDescription {
   std::string kind;  // "discrete", "integrated", "virtual", "software" or "other"
   int64_t memory_bytes = 0;
   std::string problem;  // why it cannot be used; empty if it can
+  std::string model;    // tells this kind of device and its driver from others
 };
 
 struct DeviceList {
@@ -30,6 +32,8 @@ DeviceList list_devices();
 // The number of a usable device: the one asked for, or else the first. Throws kUnsupported, with
 // the reason, if there is none.
 int choose_device(std::optional<int> wanted);
+
+TransferCosts measure_transfers(int device);
 
 // Whether devices hold tensors of this type.
 bool is_device_type(DType type);
@@ -81,8 +85,9 @@ struct Offload {
 // The second-stage passes whose operators have GPU kernels. A GPU session runs no others.
 std::span<const std::string_view> lowering_passes();
 
-// Replaces each region of an analysed graph by one node that runs it on the device. The counters
-// must outlive those nodes.
-Offload offload(Graph& graph, int device, bool uses_halves, Counters& counters);
+// Replaces each region of an analysed graph by one node that runs it on the device. The tuning
+// and the counters must outlive those nodes.
+Offload offload(Graph& graph, int device, bool uses_halves, const Tuning& tuning,
+                Counters& counters);
 
 }  // namespace sard::vulkan

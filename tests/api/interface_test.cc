@@ -1,6 +1,5 @@
 // sard.h, and sard.hpp over it.
-#include <unistd.h>
-
+#include <random>
 #include <thread>
 
 #include "test_models.h"
@@ -183,7 +182,8 @@ TEST(Value, ASequenceComesOutOfAModel) {
 
 TEST(Value, GoesThroughFiles) {
   for (const char* format : {".npy", ".pb"}) {
-    const std::string path = ::testing::TempDir() + "sard_" + std::to_string(getpid()) + format;
+    const std::string path =
+        ::testing::TempDir() + "sard_" + std::to_string(std::random_device()()) + format;
     tensor<float>({1, 2}).write(path);
     EXPECT_EQ(elements<float>(Value::read(path)), (Floats{1, 2}));
     std::filesystem::remove(path);

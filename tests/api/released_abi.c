@@ -318,6 +318,8 @@ SardStatus sard_model_tidy(const char*, const char*, const SardTidyOptions*, Sar
 SardStatus sard_model_tidy_in_place(const char*, const SardTidyOptions*, SardValue**);
 SardStatus sard_model_view(const char*, const char*, const SardOptions*, SardColoring,
                            const SardValue* const*, size_t, SardValue**);
+SardStatus sard_model_tune(const char*, const SardOptions*, const SardValue* const*, size_t, double,
+                           void (*)(void*, size_t), void*, SardValue**);
 SardStatus sard_cache_manage(const SardOptions*, SardCacheAction, SardValue**);
 SardStatus sard_model_input_demands(const char*, const SardOptions*, SardValue**);
 SardStatus sard_tensor_parse_npy(const void*, size_t, SardValue**);

@@ -62,6 +62,7 @@ def test_ten_thousand_cycles_under_address_sanitizer(tmp_path):
         *(ROOT / "src/ort").glob("*.cc"),
         ROOT / "src/base/output_file.cc",
         ROOT / "src/base/os/linux.cc",
+        ROOT / "src/base/os/posix.cc",
     ]
     whole.write_text("".join(f'#include "{source}"\n' for source in sources))
     paths = [f"-I{ROOT}/src", f"-I{ROOT}/include", f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src"]

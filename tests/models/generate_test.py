@@ -1,6 +1,8 @@
 """`sard.Generator` on SmolLM2, as onnxruntime-genai's builder writes it."""
 
+import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,7 +94,10 @@ def test_from_a_name_to_a_chat_as_the_manual_has_it(tmp_path):
     """The builder runs in the environment that has what the first line installs."""
     page = (ROOT / "docs/generating.md").read_text()
     _, build, chat = page.split("```sh\n")[1].split("\n```")[0].splitlines()
-    run_program(builder_python(), "-I", *build.split()[1:], cwd=tmp_path)
+    python = Path(builder_python())
+    # Its wheel would load the system's libstdc++, which is too old for conda's packages.
+    libraries = {"LD_LIBRARY_PATH": str(python.parent.parent / "lib")}
+    run_program(python, "-I", *build.split()[1:], cwd=tmp_path, env=os.environ | libraries)
     command = chat.partition("#")[0].split()[1:]
     answer = run_program(
         sys.executable, *command, input="Name the capital of France.\n", cwd=tmp_path

@@ -1,6 +1,8 @@
-// All that the engine asks of the operating system. Each system has one file beside this header.
+// All that the engine asks of the operating system. Each system has one file beside this header,
+// and posix.cc has what all but Windows share.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -20,6 +22,13 @@ int64_t allowed_physical_cores();
 // Of a core's data cache of level 1 or 2. Nothing if the system does not say.
 std::optional<int64_t> cache_bytes(int level);
 
+// Which of Arm's instructions for bytes the processor has. Only the system can tell.
+struct ArmExtensions {
+  bool dotprod = false;
+  bool i8mm = false;
+};
+ArmExtensions arm_extensions();
+
 struct ContainerLimits {
   std::optional<int64_t> memory;  // bytes
   std::optional<int64_t> cores;   // the CPU quota, rounded up
@@ -37,6 +46,15 @@ int64_t coarse_monotonic_time();
 int64_t process_id();
 bool is_main_thread();
 bool standard_error_is_terminal();
+// Standard output is to get its bytes as they are, line ends included.
+void use_binary_output();
+// Empty if the variable is not set.
+std::filesystem::path path_in_environment(const char* variable);
+
+// Sleeps if the word is still `seen`, perhaps until it is woken. Not every std::atomic::wait
+// sleeps.
+void wait_for_change(std::atomic<uint32_t>& word, uint32_t seen);
+void wake_waiter(std::atomic<uint32_t>& word);
 
 // Has these called around each later fork. Any of them may be null.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
@@ -56,7 +74,7 @@ std::string build_id();
 // Memory ------------------------------------------------------------------------------------------
 
 int64_t page_bytes();
-// Zeroed pages, which take memory only once they are touched. Null if the system refuses.
+// Pages that take memory only once they are touched. Null if the system refuses.
 void* map_pages(int64_t bytes);
 // What map_pages gave. Where there are huge pages, also any part of it, from a page's start.
 void unmap_pages(void* start, int64_t bytes);
@@ -78,13 +96,20 @@ void expect_sparse_reads(const void* start, int64_t bytes);
 
 // Files -------------------------------------------------------------------------------------------
 
+#ifdef __EMSCRIPTEN__
+inline constexpr bool kKeepsFiles = false;  // They end with the page.
+#else
+inline constexpr bool kKeepsFiles = true;
+#endif
+
 // Times are in nanoseconds since 1970.
 struct FileStatus {
   uint64_t device = 0;
   uint64_t inode = 0;
   int64_t size = 0;
   int64_t modified = 0;
-  int64_t changed = 0;  // of the content or of anything else; no program can set it
+  int64_t changed = 0;   // of the content or of anything else; only on Windows can a program set it
+  int64_t revision = 0;  // there, the number of the file's latest change
   int64_t links = 0;
   std::filesystem::file_type type = std::filesystem::file_type::unknown;
   bool others_may_write = true;  // users besides this one and the administrator

@@ -75,6 +75,14 @@ class IndirectTile {
   }
 
  private:
+  static HWY_INLINE auto read(const float* input) {
+    if constexpr (kLanewise) {
+      return hn::LoadU(kFloats, input);
+    } else {
+      return broadcast(*input);
+    }
+  }
+
   static HWY_INLINE void multiply(IndirectJob& job, FloatVector (&sums)[kRows][kVectors]) {
     const float* rows[kRows];
     SARD_UNROLL
@@ -104,8 +112,7 @@ class IndirectTile {
           weights[vector] = hn::Load(kFloats, b);
         SARD_UNROLL
         for (int row = 0; row < kRows; ++row) {
-          const FloatVector x =
-              kLanewise ? hn::LoadU(kFloats, rows[row] + index) : broadcast(rows[row][index]);
+          const auto x = read(rows[row] + index);
           SARD_UNROLL
           for (int vector = 0; vector < kVectors; ++vector)
             sums[row][vector] = accumulated(sums[row][vector], x, weights[vector]);

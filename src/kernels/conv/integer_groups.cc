@@ -37,7 +37,7 @@ HWY_FLATTEN void sum_pixels(const SlidingFilter& filter, const uint8_t* first,
         const IntVector factors = hn::Load(kInts, weights);
         SARD_UNROLL
         for (int row = 0; row < kRows; ++row) {
-          multiply_into<TileMethod::kVnni>(
+          sums[row][vector] = add_quads<kByteDot>(
               sums[row][vector], repeated_quad(x + row * stride + vector * kLanes), factors);
         }
       }

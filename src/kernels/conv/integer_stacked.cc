@@ -209,7 +209,7 @@ class Band {
         for (int at = 0; at < 3 * kTileVectors; ++at) {
           const int vector = at % kTileVectors;
           if (at == vector) sums[vector] = hn::Load(kInts, starts + vector * kLanes);
-          multiply_into<TileMethod::kVnni>(
+          sums[vector] = add_quads<kByteDot>(
               sums[vector], hn::LoadU(kInts, x + offsets[at / kTileVectors] + vector * kLanes),
               factors[at]);
         }
@@ -238,9 +238,9 @@ class Band {
         asm("" : "+r"(words));  // Otherwise each vector's address gets a register.
         SARD_UNROLL
         for (int vector = 0; vector < kTileVectors; ++vector) {
-          multiply_into<TileMethod::kVnni>(sums[row * kTileVectors + vector],
-                                           hn::LoadU(kInts, words + vector * kLanes),
-                                           factors[vector]);
+          sums[row * kTileVectors + vector] =
+              add_quads<kByteDot>(sums[row * kTileVectors + vector],
+                                  hn::LoadU(kInts, words + vector * kLanes), factors[vector]);
         }
       }
     }

@@ -24,7 +24,7 @@ bool is_hand_made(std::span<const float> weights) {
   if (std::ranges::all_of(weights, [](float weight) { return weight == std::rint(weight); }))
     return true;
   std::array<float, 16> seen = {};
-  auto* end = seen.begin();
+  auto end = seen.begin();
   for (const float weight : weights) {
     if (std::find(seen.begin(), end, weight) != end) continue;
     if (end == seen.end()) return false;

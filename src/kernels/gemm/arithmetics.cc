@@ -35,18 +35,30 @@ PackedMatrix prepack_as(const MatrixView& matrix) {
   return prepack_rounded(matrix, kRounding, false, matrix.rows <= 64 ? 32 : kScaleBlock);
 }
 
+template <TileMethod kMethod>
+PackedMatrix prepack_bytes(const ByteMatrix& matrix) {
+  return prepack_quads(matrix, kMethod);
+}
+
+template <CpuFeatures kInstruction>
+constexpr Arithmetic kLowBit = {
+    .prepack = +[](const LowBitSource& source) { return prepack_low_bit(source, kInstruction); },
+    .features = kInstruction,
+    .precision = kInstruction != 0 ? Precision::kInt8 : Precision::kFloat};
+
+template <Rounding kRounding, CpuFeatures kInstruction>
+constexpr Arithmetic kRounded = {
+    .prepack = prepack_as<kRounding>,
+    .features = kInstruction,
+    .precision = kRounding == Rounding::kBfloat16 ? Precision::kBfloat16 : Precision::kFast,
+    .least_side = kLeastRoundedSide,
+    .least_size = kLeastRoundedSize};
+
 // The first that suits is taken.
 constexpr Arithmetic kArithmetics[] = {
-    {.prepack = prepack_as<Rounding::kFixedPoint>,
-     .features = kWordDot,
-     .precision = Precision::kFast,
-     .least_side = kLeastRoundedSide,
-     .least_size = kLeastRoundedSize},
-    {.prepack = prepack_as<Rounding::kBfloat16>,
-     .features = kBfloat16Dot,
-     .precision = Precision::kBfloat16,
-     .least_side = kLeastRoundedSide,
-     .least_size = kLeastRoundedSize},
+    kRounded<Rounding::kFixedPoint, kWordDot>,
+    kRounded<Rounding::kFixedPoint, kByteMatrix>,
+    kRounded<Rounding::kBfloat16, kBfloat16Dot>,
     {.prepack = prepack_dots},
     {.prepack = prepack_exact_bfloat16, .least_size = kLeastHalfWeights},
     {.prepack = prepack_exact_float16,
@@ -54,13 +66,17 @@ constexpr Arithmetic kArithmetics[] = {
      .least_size = kLeastHalfWeights},
     {.prepack = Prepack<MatrixView>(pack_float_panels)},
 
-    {.prepack = prepack_vnni, .features = kByteDot},
+    {.prepack = prepack_bytes<TileMethod::kMatrix>, .features = kByteMatrix},
+    {.prepack = prepack_bytes<TileMethod::kVnni>, .features = kByteDot},
+    {.prepack = prepack_bytes<TileMethod::kSignedDot>, .features = kSignedByteDot},
     {.prepack = prepack_limited_bytes, .is_for_constants = true},
-    {.prepack = prepack_widened_bytes},
+    {.prepack = prepack_bytes<TileMethod::kWidened>},
 
-    {.prepack = prepack_low_bit_vnni, .features = kByteDot, .precision = Precision::kInt8},
-    {.prepack = prepack_low_bit_bytes, .features = kByteMultiplyAdd, .precision = Precision::kInt8},
-    {.prepack = prepack_low_bit_floats},
+    kLowBit<kByteMatrix>,
+    kLowBit<kByteDot>,
+    kLowBit<kSignedByteDot>,
+    kLowBit<kByteMultiplyAdd>,
+    kLowBit<0>,
 };
 
 template <class Source>
@@ -82,7 +98,8 @@ PackedMatrix choose(const Source& source, int64_t depth, int64_t columns, Precis
 }  // namespace
 
 Rounding rounding_for(Precision precision) {
-  if (precision == Precision::kFast && has_cpu_features(kWordDot)) return Rounding::kFixedPoint;
+  if (precision == Precision::kFast && (cpu_features() & (kWordDot | kByteMatrix)) != 0)
+    return Rounding::kFixedPoint;
   const bool rounds = precision == Precision::kBfloat16 && has_cpu_features(kBfloat16Dot);
   return rounds ? Rounding::kBfloat16 : Rounding::kNone;
 }

@@ -52,6 +52,15 @@ HWY_INLINE FloatVector accumulated(FloatVector sum, FloatVector left, FloatVecto
   return sum;
 }
 
+#if HWY_TARGET == HWY_NEON
+// Arm multiplies by a lane, and only the load of one takes an offset.
+HWY_INLINE float broadcast(float value) { return value; }
+
+HWY_INLINE FloatVector accumulated(FloatVector sum, float left, FloatVector right) {
+  asm volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum.raw) : "w"(right.raw), "w"(left));
+  return sum;
+}
+#else
 // On AMD's cores, the form of this load for floats takes an arithmetic unit too.
 HWY_INLINE FloatVector broadcast(const float& value) {
 #if HWY_TARGET == HWY_AVX3
@@ -62,10 +71,12 @@ HWY_INLINE FloatVector broadcast(const float& value) {
   return hn::Set(kFloats, value);
 #endif
 }
+#endif
+
+using Broadcast = decltype(broadcast(0.0F));
 
 // A core that takes a vector in two halves does this in half the time.
-HWY_INLINE FloatVector lower_half_accumulated(FloatVector sum, FloatVector left,
-                                              FloatVector right) {
+HWY_INLINE FloatVector lower_half_accumulated(FloatVector sum, Broadcast left, FloatVector right) {
 #if HWY_TARGET == HWY_AVX3 && !HWY_COMPILER_CLANG  // Clang picks a wrong register for %t.
   asm volatile("vfmadd231ps %t2, %t1, %t0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
   return sum;
@@ -105,7 +116,7 @@ HWY_INLINE void multiply_step(const float* const (&rows)[kRows], int64_t index, 
   }
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const FloatVector factor = broadcast(rows[row][index]);
+    const Broadcast factor = broadcast(rows[row][index]);
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
       sums[row][vector] = kLast == Last::kHalfAtMost && vector + 1 == kVectors

@@ -100,17 +100,16 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
                    b_zeros[column]);
     }
   }
-  const PackedMatrix packed = limits                        ? prepack_limited_bytes(right)
-                              : method == TileMethod::kVnni ? prepack_vnni(right)
-                                                            : prepack_widened_bytes(right);
-  if (limits && depth > 50 && columns > 100) {
+  const PackedMatrix packed = limits ? prepack_limited_bytes(right) : prepack_quads(right, method);
 #if defined(HWY_COMPILE_ONLY_STATIC) && defined(__SSE4_2__)
-    const bool has_octets = true;  // In a sanitized build, "portable" is the machine's best.
+  const bool has_octets = true;  // In a sanitized build, "portable" is the machine's best.
 #else
-    const bool has_octets = active_isa() != Isa::kPortable && active_isa() != Isa::kNeon;
+  const bool has_octets = active_isa() >= Isa::kSse4 && active_isa() <= Isa::kAvx512;
 #endif
+  if (limits && depth > 50 && columns > 100 && (has_octets || has_cpu_features(kByteMultiplyAdd))) {
     EXPECT_EQ(packed.kernel, &integer_microkernel(has_octets ? method : TileMethod::kQuads));
-    EXPECT_GT(packed.parameters.size(), prepack_widened_bytes(right).parameters.size());
+    EXPECT_GT(packed.parameters.size(),
+              prepack_quads(right, TileMethod::kWidened).parameters.size());
   }
   const Threads threads(rows % 4 == 1 ? 3 : 1);
   check_outputs(sums, rows, columns, a_signed, [&](const IntegerOutput& output) {
@@ -142,9 +141,37 @@ TEST(IntegerGemm, MatchesPlainSums) {
     for_each_isa([=] { check_method(method); });
 }
 
-TEST(IntegerGemm, VnniMatchesPlainSums) {
-  if (!has_cpu_features(kByteDot)) GTEST_SKIP() << "this CPU cannot run VNNI";
-  check_method(TileMethod::kVnni);
+TEST(IntegerGemm, DotProductsMatchPlainSums) {
+  using enum TileMethod;
+  if ((cpu_features() & (kByteDot | kSignedByteDot)) == 0) GTEST_SKIP() << "this CPU has none";
+  for (const auto& [method, feature] :
+       {std::pair(kVnni, kByteDot), {kSignedDot, kSignedByteDot}, {kMatrix, kByteMatrix}}) {
+    if (!has_cpu_features(feature)) continue;
+    EXPECT_NE(&integer_microkernel(method), &integer_microkernel(kWidened));
+    check_method(method);
+  }
+}
+
+TEST(IntegerGemm, TheExtremeBytesGiveExactSums) {
+  constexpr int64_t kSide = 36;
+  const std::vector<int32_t> zeros(kSide, 0);
+  for (const int left : {-128, 127, 255}) {
+    for (const int right : {-128, 127, 255}) {
+      const std::vector<uint8_t> a(kSide * kSide, static_cast<uint8_t>(left));
+      const std::vector<uint8_t> b(kSide * kSide, static_cast<uint8_t>(right));
+      for_each_isa([&] {
+        const PackedMatrix packed =
+            prepack(ByteMatrix{b.data(), right < 128, kSide, kSide, kSide}, true);
+        std::vector<int32_t> sums(kSide * kSide);
+        with_scratch(kSide, packed, Threads(), [&](void* scratch) {
+          integer_gemm({a.data(), left < 128, kSide, kSide, kSide}, packed,
+                       {zeros.data(), 0, zeros.data()}, {.data = sums.data(), .row_stride = kSide},
+                       Threads(), scratch);
+        });
+        EXPECT_EQ(sums, std::vector<int32_t>(kSide * kSide, kSide * left * right));
+      });
+    }
+  }
 }
 
 TEST(IntegerGemm, SumsWrapAround) {

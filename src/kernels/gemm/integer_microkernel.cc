@@ -24,7 +24,7 @@ constexpr int64_t kVectorBytes = 4 * kLanes;
 // A vector of a row's bytes, made unsigned, or as many as are available and zeros after.
 HWY_INLINE IntVector load_quads(const uint8_t* bytes, int64_t available, bool is_signed) {
   const IntVector flip = hn::Set(kInts, is_signed ? kTopBits : 0);
-#if SARD_X86_VECTORS
+#if HWY_TARGET != HWY_SCALAR
   const hn::Repartition<uint8_t, IntTag> tag;
   if (available >= kVectorBytes) return hn::Xor(hn::BitCast(kInts, hn::LoadU(tag, bytes)), flip);
   if (HWY_TARGET == HWY_AVX3) {
@@ -52,9 +52,10 @@ int64_t row_bytes(const PackedMatrix& b) {
   return round_up(b.depth, kBufferAlignment) * (takes_words(kMethod) ? 2 : 1);
 }
 
+template <TileMethod kMethod>
 bool reads_in_place(const GemmCall& call) {
   const ByteMatrix& a = call.integer->a;
-  return !a.is_signed && (a.columns % 4 == 0 || a.has_slack);
+  return a.is_signed == (kMethod == TileMethod::kSignedDot) && (a.columns % 4 == 0 || a.has_slack);
 }
 
 template <TileMethod kMethod>
@@ -65,6 +66,7 @@ HWY_FLATTEN void copy_strip(const GemmCall& call, int64_t first_row, int64_t row
   auto* to = reinterpret_cast<int32_t*>(strip);
   for (int64_t row = first_row; row < first_row + rows; ++row, to += stride) {
     read_row(call.integer->a, row, [=](int64_t at, IntVector quads) HWY_ATTR {
+      if (kMethod == TileMethod::kSignedDot) quads = hn::Xor(quads, hn::Set(kInts, kTopBits));
       if (kSplits) hn::Store(unsigned_pairs(quads, 1), kInts, to + at / 4 + stride / 2);
       hn::Store(kSplits ? unsigned_pairs(quads, 0) : quads, kInts, to + at / 4);
     });
@@ -110,7 +112,7 @@ class IntegerBlock {
                         .starts = starts,
                         .prefetch = reinterpret_cast<const char*>(weights + quads_ * kPanelWidth),
                         .prefetch_step = ceil_div(4 * kPanelWidth / kPrefetchesPerQuad, strips)};
-    if constexpr (kMethod == TileMethod::kVnni) {
+    if constexpr (kMethod == TileMethod::kVnni && HWY_TARGET == HWY_AVX3) {
       if (strips_.short_height >= 5 && is_symmetric && zero_points_.row_step == 0 &&
           output.row_scales == nullptr &&
           (writer.is_plain() || output.kind == IntegerOutput::Kind::kBytes)) {
@@ -187,7 +189,9 @@ class IntegerBlock {
   // Gives what each column's sums start from, and its zero point. Says whether all those are zero.
   bool start_columns(int64_t column, const PanelWriter& writer, int32_t* starts,
                      int32_t* zeros) const {
-    const IntVector shared_zero = hn::Set(kInts, zero_points_.row_step == 0 ? zero_of_row(0) : 0);
+    const IntVector shared_zero =
+        hn::Set(kInts, (zero_points_.row_step == 0 ? zero_of_row(0) : 0) -
+                           (kMethod == TileMethod::kSignedDot ? kSignOffset : 0));
     IntVector any = hn::Zero(kInts);
     for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
       const int64_t available = std::clamp<int64_t>(b_.columns - column - lane, 0, kLanes);
@@ -282,7 +286,7 @@ constexpr Microkernel describe(const Microkernel* for_many_rows = nullptr) {
           .multiply = multiply<kMethod>,
           .row_bytes = row_bytes<kMethod>,
           .pack_strip = copy_strip<kMethod>,
-          .reads_in_place = takes_words(kMethod) ? nullptr : reads_in_place,
+          .reads_in_place = takes_words(kMethod) ? nullptr : reads_in_place<kMethod>,
           .work_bytes = kMethod == TileMethod::kPrewidened ? widened_panel_bytes : nullptr,
           .many_rows = 9,
           .for_many_rows = for_many_rows};
@@ -291,18 +295,28 @@ constexpr Microkernel describe(const Microkernel* for_many_rows = nullptr) {
 template <TileMethod kMethod>
 constexpr Microkernel kDescribed = describe<kMethod>();
 
+template <TileMethod kMethod>
+const Microkernel* if_compiled() {
+  if constexpr ((dot_instruction(kMethod) & kByteInstructions) != 0) return &kDescribed<kMethod>;
+  return nullptr;
+}
+
 }  // namespace
 
 const Microkernel* find_integer_microkernel(TileMethod method) {
   static constexpr Microkernel kWidened =
       describe<TileMethod::kWidened>(&kDescribed<TileMethod::kPrewidened>);
-#if HWY_TARGET == HWY_AVX3
-  if (method == TileMethod::kVnni) return &kDescribed<TileMethod::kVnni>;
-#endif
+  const Microkernel* found = nullptr;
 #if SARD_X86_VECTORS
-  if (method == TileMethod::kOctets) return &kDescribed<TileMethod::kOctets>;
+  if (method == TileMethod::kOctets) found = &kDescribed<TileMethod::kOctets>;
+  if (method == TileMethod::kQuads) found = &kDescribed<TileMethod::kQuads>;
+#else
+  if (method == TileMethod::kQuads) found = if_compiled<TileMethod::kQuads>();
 #endif
-  return method == TileMethod::kQuads ? &kDescribed<TileMethod::kQuads> : &kWidened;
+  if (method == TileMethod::kVnni) found = if_compiled<TileMethod::kVnni>();
+  if (method == TileMethod::kSignedDot) found = if_compiled<TileMethod::kSignedDot>();
+  if (method == TileMethod::kMatrix) found = if_compiled<TileMethod::kMatrix>();
+  return found != nullptr ? found : &kWidened;
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

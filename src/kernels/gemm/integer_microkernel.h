@@ -13,6 +13,8 @@ enum class TileMethod : uint8_t {
   kQuads,       // bytes times bytes with sums of two in 16 bits, for weights that are limited
   kOctets,      // the same with sums of four, for weights that are limited further
   kVnni,        // bytes times bytes with sums in 32 bits
+  kSignedDot,   // the same, where both sides must be signed
+  kMatrix,      // 2 rows by 2 columns at once; in a panel, each column's quads lie in twos
 };
 
 const Microkernel& integer_microkernel(TileMethod method);

@@ -127,6 +127,15 @@ HWY_FLATTEN PackedMatrix pack_quads(const ByteMatrix& matrix, TileMethod method)
     }
     hn::Store(sums, kInts, &parameters.column_sums[column]);
   }
+  for (int64_t panel = 0; method == TileMethod::kMatrix && panel < panels; ++panel) {
+    auto* rows = reinterpret_cast<int32_t*>(packed.storage.data() + panel * packed.panel_bytes);
+    for (int64_t pair = 0; pair < quads / 2; ++pair, rows += 2 * kPanelWidth) {
+      int32_t apart[2 * kPanelWidth];
+      std::copy_n(rows, 2 * kPanelWidth, apart);
+      for (int64_t at = 0; at < 2 * kPanelWidth; ++at)
+        rows[at] = apart[at % 2 * kPanelWidth + at / 2];
+    }
+  }
   return packed;
 }
 
@@ -134,7 +143,8 @@ HWY_FLATTEN PackedMatrix pack_quads(const ByteMatrix& matrix, TileMethod method)
 void limit_weights(PackedMatrix& packed) {
   if (packed.depth > INT32_MAX) return;
   // Elsewhere, four products are never added in 16 bits.
-  if (!SARD_X86_VECTORS || !try_limiting<2>(packed, 400)) try_limiting<1>(packed, 200);
+  if (SARD_X86_VECTORS ? !try_limiting<2>(packed, 400) : has_cpu_features(kByteMultiplyAdd))
+    try_limiting<1>(packed, 200);
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
@@ -142,7 +152,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sard::kernels {
-namespace {
 
 PackedMatrix prepack_quads(const ByteMatrix& matrix, TileMethod method) {
   if (matrix.column_stride == 1 || matrix.row_stride != 1)
@@ -154,18 +163,8 @@ PackedMatrix prepack_quads(const ByteMatrix& matrix, TileMethod method) {
       {rows.data(), matrix.is_signed, matrix.rows, matrix.columns, matrix.columns}, method);
 }
 
-}  // namespace
-
-PackedMatrix prepack_vnni(const ByteMatrix& matrix) {
-  return prepack_quads(matrix, TileMethod::kVnni);
-}
-
-PackedMatrix prepack_widened_bytes(const ByteMatrix& matrix) {
-  return prepack_quads(matrix, TileMethod::kWidened);
-}
-
 PackedMatrix prepack_limited_bytes(const ByteMatrix& matrix) {
-  PackedMatrix packed = prepack_widened_bytes(matrix);
+  PackedMatrix packed = prepack_quads(matrix, TileMethod::kWidened);
   SARD_DISPATCH(limit_weights)(packed);
   return packed;
 }

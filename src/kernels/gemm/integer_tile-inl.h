@@ -9,15 +9,25 @@
 #include <array>
 #include <utility>
 
+#include "kernels/gemm/byte_dot-inl.h"
 #include "kernels/gemm/integer_epilogue-inl.h"
 #include "kernels/gemm/integer_microkernel.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
-// The other methods need registers for their partial results.
+// The feature for a method's add_quads, if it has one.
+constexpr CpuFeatures dot_instruction(TileMethod method) {
+  if (method == TileMethod::kQuads && HWY_TARGET == HWY_WASM)
+    return kByteInstructions & kByteMultiplyAdd;
+  if (method == TileMethod::kSignedDot) return kSignedByteDot;
+  return method == TileMethod::kVnni ? kByteDot : method == TileMethod::kMatrix ? kByteMatrix : 0;
+}
+
+// The other methods need registers for their partial results, and so do WebAssembly's runtimes.
 constexpr int tile_rows(TileMethod method) {
-  return method == TileMethod::kVnni || method == TileMethod::kPrewidened ? 6 : 4;
+  const bool is_tall = method >= TileMethod::kVnni || method == TileMethod::kPrewidened;
+  return is_tall && HWY_TARGET != HWY_WASM ? 6 : 4;
 }
 constexpr bool takes_words(TileMethod method) { return method <= TileMethod::kPrewidened; }
 
@@ -48,27 +58,33 @@ HWY_INLINE void add_into(IntVector& sum, IntVector term) {
   asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
 #elif HWY_TARGET == HWY_SSE4
   asm volatile("paddd %1, %0" : "+x"(sum.raw) : "x"(term.raw));
+#elif HWY_TARGET == HWY_NEON
+  asm volatile("add %0.4s, %0.4s, %1.4s" : "+w"(sum.raw) : "w"(term.raw));
 #else
   sum = hn::Add(sum, term);
+  settle(sum);
 #endif
 }
 
-template <TileMethod kMethod>
-HWY_INLINE void multiply_into(IntVector& sum, IntVector factors, IntVector weights) {
-#if HWY_TARGET == HWY_AVX3
-  if constexpr (kMethod == TileMethod::kVnni) {
-    asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(factors.raw), "v"(weights.raw));
-    return;
-  }
-#endif
-  add_into(sum, takes_words(kMethod) ? multiply_pairs(factors, weights)
-                                     : multiply_quads(factors, weights));
-}
-
-HWY_INLINE IntVector repeated_quad(const uint8_t* bytes) {
+HWY_INLINE int32_t quad_at(const uint8_t* bytes) {
   int32_t quad = 0;
   std::memcpy(&quad, bytes, sizeof(quad));
-  return hn::Set(kInts, quad);
+  return quad;
+}
+
+HWY_INLINE IntVector repeated_quad(const uint8_t* bytes) { return hn::Set(kInts, quad_at(bytes)); }
+
+template <TileMethod kMethod>
+HWY_INLINE void multiply_into(IntVector& sum, int32_t quad, IntVector weights) {
+  const IntVector factors = hn::Set(kInts, quad);
+  if constexpr (kMethod == TileMethod::kSignedDot) {
+    sum = add_quads<kSignedByteDot>(sum, weights, static_cast<uint32_t>(quad));
+  } else if constexpr (dot_instruction(kMethod) != 0) {
+    sum = add_quads<dot_instruction(kMethod)>(sum, factors, weights);
+  } else {
+    add_into(sum, takes_words(kMethod) ? multiply_pairs(factors, weights)
+                                       : multiply_quads(factors, weights));
+  }
 }
 
 template <int kRows, int kVectors>
@@ -86,6 +102,39 @@ HWY_INLINE void add_octets(const uint8_t* a, int64_t stride, const int32_t* b,
     }
   }
 }
+
+#if HWY_TARGET == HWY_NEON
+// An odd last row meets the weights twice.
+template <int kRows, int kVectors>
+HWY_INLINE void add_squares(const IntegerTile& tile, IntVector (&sums)[kRows][kVectors]) {
+  constexpr int kPairs = (kRows + 1) / 2;
+  IntVector squares[kPairs][2 * kVectors];
+  SARD_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
+    SARD_UNROLL for (int at = 0; at < 2 * kVectors; ++at) squares[pair][at] =
+        line_of_squares(at % 2, sums[0][at / 2], sums[0][at / 2]);
+  }
+  const int32_t* b = tile.b;
+  const int64_t stride = tile.a_stride;
+  for (const uint8_t *a = tile.a, *end = a + tile.quads / 2 * 8; a < end;
+       a += 8, b += 2 * kPanelWidth) {
+    IntVector factors[kPairs];
+    SARD_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
+      factors[pair] = IntVector(vreinterpretq_s32_u8(
+          vcombine_u8(vld1_u8(a + 2 * pair * stride),
+                      vld1_u8(a + std::min(2 * pair + 1, kRows - 1) * stride))));
+    }
+    SARD_UNROLL for (int at = 0; at < 2 * kVectors; ++at) {
+      const IntVector weights = hn::Load(kInts, b + at * kLanes);
+      SARD_UNROLL for (int pair = 0; pair < kPairs; ++pair) squares[pair][at] =
+          add_two_by_two<Signs::kRight>(squares[pair][at], factors[pair], weights);
+    }
+  }
+  SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+    SARD_UNROLL for (int at = 0; at < kVectors; ++at) sums[row][at] =
+        line_of_squares(row % 2, squares[row / 2][2 * at], squares[row / 2][2 * at + 1]);
+  }
+}
+#endif
 
 template <int kRows, int kVectors, TileMethod kMethod>
 HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRows][kVectors]) {
@@ -109,11 +158,18 @@ HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRow
   };
   const int64_t end = 4 * tile.quads;
   int64_t at = 0;
+#if HWY_TARGET == HWY_NEON
+  if constexpr (kMethod == TileMethod::kMatrix) {
+    add_squares(tile, sums);
+    at = end / 8 * 8;
+    b += at / 4 * kPanelWidth;
+  }
+#endif
   for (; kMethod == TileMethod::kOctets && at + 8 <= end; at += 8, b += 2 * kPanelWidth) {
     fetch(2 * kPrefetchesPerQuad);
     add_octets(first + at, stride, b, sums);
   }
-#if HWY_TARGET != HWY_AVX3
+#if HWY_TARGET != HWY_AVX3 && HWY_TARGET != HWY_NEON
 #pragma GCC unroll 2
 #endif
   for (; at < end; at += 4, b += (kPrewidened ? 2 : 1) * kPanelWidth) {
@@ -132,10 +188,10 @@ HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRow
       }
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row) {
-        const IntVector factors = repeated_quad(a + row * stride);
+        const int32_t quad = quad_at(a + row * stride);
         SARD_UNROLL
         for (int vector = 0; vector < kVectors; ++vector)
-          multiply_into<kMethod>(sums[row][vector], factors, weights[vector]);
+          multiply_into<kMethod>(sums[row][vector], quad, weights[vector]);
       }
     }
   }

@@ -1,4 +1,4 @@
-// Products of low-bit panels with rows that are rounded to 8 bits, for AVX2 and AVX-512.
+// Products of low-bit panels with rows that are rounded to 8 bits.
 #if defined(SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H
 #undef SARD_KERNELS_GEMM_LOW_BIT_BYTES_INL_H
@@ -8,14 +8,13 @@
 
 #include <cstring>
 
+#include "kernels/gemm/byte_dot-inl.h"
 #include "kernels/gemm/low_bit_floats-inl.h"
 
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE::low_bit {
 
-// Without VNNI (`kVnni`), products add up in 16 bits, which hold 16 of them for levels below 16.
-template <int kBits, bool kVnni>
+template <int kBits, CpuFeatures kInstruction>
 class ByteRows {
  public:
   static constexpr int kTallest = 4;
@@ -72,6 +71,10 @@ class ByteRows {
   }
 
  private:
+  // On x86 without VNNI, products add up in 16 bits, which hold 16 of them for levels below 16.
+  static constexpr bool kSumsWords = kInstruction == kByteMultiplyAdd && SARD_X86_VECTORS;
+  // Where levels must be signed, those of 8 bits have the middle one taken off beforehand.
+  static constexpr bool kIsCentered = kInstruction == kSignedByteDot && kBits == 8;
   static constexpr float kLargestByte = 127;
   static constexpr float kSmallestRange = 1e-35F;  // whose factor is still finite
 
@@ -83,25 +86,26 @@ class ByteRows {
   };
 
   static int64_t run_length(const LowBitShape& shape) {
-    return std::min<int64_t>(shape.block_size, kVnni ? 256 : 32);
+    return std::min<int64_t>(shape.block_size, kSumsWords ? 32 : 256);
   }
 
-  static HWY_INLINE WordVector add_products(WordVector sum, WordVector levels, WordVector bytes) {
-    if constexpr (kVnni) {
-      asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(bytes.raw));
+  static HWY_INLINE WordVector add_products(WordVector sum, WordVector levels, uint32_t quad) {
+    if constexpr (!kSumsWords) {
+      return add_quads<kInstruction>(sum, levels, quad);
     } else {
+#if SARD_X86_VECTORS
+      const WordVector bytes = hn::Set(kWords, quad);
       asm("vpmaddubsw %2, %1, %0" : "=v"(levels.raw) : "v"(levels.raw), "v"(bytes.raw));
       asm volatile("vpaddw %2, %1, %0" : "=v"(sum.raw) : "v"(sum.raw), "v"(levels.raw));
+#endif
+      return sum;
     }
-    return sum;
   }
 
   static HWY_INLINE FloatVector finish(WordVector sum, int32_t start) {
-    if constexpr (!kVnni) {
-      asm("vpmaddwd %2, %1, %0"
-          : "=v"(sum.raw)
-          : "v"(sum.raw), "v"(hn::Set(kWords, 0x00010001).raw));
-      sum = hn::Add(sum, hn::Set(kWords, start));
+    if constexpr (kSumsWords) {
+      const IntVector pairs = multiply_pairs(hn::BitCast(kInts, sum), hn::Set(kInts, kPairOfOnes));
+      sum = hn::BitCast(kWords, hn::Add(pairs, hn::Set(kInts, start)));
     }
     return to_floats(sum);
   }
@@ -114,19 +118,63 @@ class ByteRows {
       WordVector levels[kCount];
       SARD_UNROLL for (int at = 0; at < kCount; ++at) {
         levels[at] = hn::And(hn::ShiftRightSame(load_words(words, at), quad * kBits), mask);
+        if (kIsCentered) levels[at] = hn::Xor(levels[at], hn::Set(kWords, 0x80808080U));
       }
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
         uint32_t four = 0;
         std::memcpy(&four, x + row * stride_ + quad * sizeof(four), sizeof(four));
-        const WordVector bytes = hn::Set(kWords, four);
         SARD_UNROLL for (int at = 0; at < kCount; ++at) {
-          sums[row][at] = add_products(sums[row][at], levels[at], bytes);
+          sums[row][at] = add_products(sums[row][at], levels[at], four);
         }
       }
       // Loading the words again is cheaper than the registers that would keep them.
       asm volatile("" : "+r"(words));
     }
   }
+
+#if HWY_TARGET == HWY_NEON
+  // A whole run, 16 terms at a time. Two words of a column hold its quads 0 and 2 in their low
+  // halves, and 1 and 3 in their high ones. Such levels are signed bytes too.
+  template <int kRows, int kCount>
+  HWY_INLINE void add_squares(const std::byte*& words, const std::byte*& x, const std::byte* end,
+                              WordVector (&sums)[kRows][kCount]) const {
+    const auto bytes_of = [&](int row) HWY_ATTR {
+      return hn::LoadU(kWords, reinterpret_cast<const uint32_t*>(x + row * stride_));
+    };
+    const WordVector mask = hn::Set(kWords, 0x0F0F0F0FU);
+    WordVector squares[kRows / 2][2 * kCount];
+    SARD_UNROLL for (int pair = 0; pair < kRows / 2; ++pair) {
+      SARD_UNROLL for (int at = 0; at < 2 * kCount; ++at) squares[pair][at] =
+          line_of_squares(0, sums[2 * pair][0], sums[2 * pair + 1][0]);
+    }
+    for (; x < end; x += 16, words += 2 * kRowBytes) {
+      prefetch_row<2 * kCount>(words);
+      WordVector even[kRows / 2];
+      WordVector odd[kRows / 2];
+      SARD_UNROLL for (int pair = 0; pair < kRows / 2; ++pair) {
+        even[pair] = hn::ConcatEven(kWords, bytes_of(2 * pair + 1), bytes_of(2 * pair));
+        odd[pair] = hn::ConcatOdd(kWords, bytes_of(2 * pair + 1), bytes_of(2 * pair));
+      }
+      SARD_UNROLL for (int at = 0; at < 2 * kCount; ++at) {
+        const WordVector first = load_words(words, at / 2);
+        const WordVector second = load_words(words + kRowBytes, at / 2);
+        const WordVector both = at % 2 == 0 ? hn::InterleaveLower(kWords, first, second)
+                                            : hn::InterleaveUpper(kWords, first, second);
+        const WordVector low = hn::And(both, mask);
+        const WordVector high =
+            hn::BitCast(kWords, hn::ShiftRight<4>(hn::BitCast(hn::Full128<uint8_t>(), both)));
+        SARD_UNROLL for (int pair = 0; pair < kRows / 2; ++pair) {
+          squares[pair][at] = add_two_by_two<Signs::kBoth>(
+              add_two_by_two<Signs::kBoth>(squares[pair][at], even[pair], low), odd[pair], high);
+        }
+      }
+    }
+    SARD_UNROLL for (int row = 0; row < kRows; ++row) {
+      SARD_UNROLL for (int at = 0; at < kCount; ++at) sums[row][at] =
+          line_of_squares(row % 2, squares[row / 2][2 * at], squares[row / 2][2 * at + 1]);
+    }
+  }
+#endif
 
   template <int kRows, int kCount, bool kShifted>
   HWY_INLINE void scale_sums(const std::byte* record, int first, const std::byte* runs,
@@ -164,9 +212,13 @@ class ByteRows {
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
         const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
         SARD_UNROLL for (int at = 0; at < kCount; ++at) sums[row][at] =
-            hn::Set(kWords, kVnni ? run.start : 0);
+            hn::Set(kWords, kSumsWords || kIsCentered ? 0 : run.start);
       }
       const std::byte* const run_end = x + run_length_;
+#if HWY_TARGET == HWY_NEON
+      if constexpr (kInstruction == kByteMatrix && kBits == 4 && kRows % 2 == 0)
+        add_squares(words, x, run_end, sums);
+#endif
       for (; x < run_end; x += kLevels, words += kRowBytes) {
         prefetch_row<kCount>(words);
         add_words(words, x, sums);
@@ -187,6 +239,5 @@ class ByteRows {
 
 }  // namespace sard::kernels::HWY_NAMESPACE::low_bit
 HWY_AFTER_NAMESPACE();
-#endif
 
 #endif

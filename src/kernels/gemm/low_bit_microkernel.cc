@@ -139,17 +139,19 @@ constexpr Microkernel kStreaming = {.tile_rows = Rows::kTallest,
                                     .many_rows = 5 * Rows::kTallest + 1,
                                     .for_many_rows = kRounds ? nullptr : &kDequantizing<kBits>};
 
-template <int kBits>
+template <int kBits, CpuFeatures kInstruction = kByteMatrix>
 const Microkernel* find_for_bits([[maybe_unused]] CpuFeatures instruction) {
-#if HWY_TARGET == HWY_AVX3
-  if (instruction == kByteDot) return &kStreaming<ByteRows<kBits, true>, kBits, true>;
-#endif
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  if constexpr (kBits < 8) {
-    if (instruction == kByteMultiplyAdd) return &kStreaming<ByteRows<kBits, false>, kBits, true>;
+  if constexpr (kInstruction == 0) {
+    return &kStreaming<FloatRows<kBits>, kBits, false>;
+  } else {
+    // Sums of two products of 8-bit levels would saturate.
+    if constexpr ((kInstruction & kByteInstructions) != 0 &&
+                  (kBits < 8 || kInstruction != kByteMultiplyAdd)) {
+      if (instruction == kInstruction)
+        return &kStreaming<ByteRows<kBits, kInstruction>, kBits, true>;
+    }
+    return find_for_bits<kBits, kInstruction / 2>(instruction);
   }
-#endif
-  return &kStreaming<FloatRows<kBits>, kBits, false>;
 }
 
 }  // namespace
@@ -167,24 +169,11 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sard::kernels {
-namespace {
 
-PackedMatrix prepack_for(const LowBitSource& source, CpuFeatures instruction) {
+PackedMatrix prepack_low_bit(const LowBitSource& source, CpuFeatures instruction) {
   return pack_low_bit(source,
                       *SARD_DISPATCH(find_low_bit_microkernel)(source.shape.bits, instruction));
 }
-
-}  // namespace
-
-PackedMatrix prepack_low_bit_vnni(const LowBitSource& source) {
-  return prepack_for(source, kByteDot);
-}
-
-PackedMatrix prepack_low_bit_bytes(const LowBitSource& source) {
-  return prepack_for(source, kByteMultiplyAdd);
-}
-
-PackedMatrix prepack_low_bit_floats(const LowBitSource& source) { return prepack_for(source, 0); }
 
 }  // namespace sard::kernels
 #endif

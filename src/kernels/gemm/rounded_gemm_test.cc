@@ -112,7 +112,7 @@ TEST(RoundedGemm, IsChosenOnRequestWhereTheCpuGains) {
   for_each_isa([&] {
     EXPECT_EQ(chosen(product, Precision::kFloat), Rounding::kNone);
     EXPECT_EQ(chosen(product, Precision::kFast) == Rounding::kFixedPoint,
-              has_cpu_features(kWordDot));
+              has_cpu_features(kWordDot) || has_cpu_features(kByteMatrix));
     EXPECT_EQ(chosen(product, Precision::kBfloat16) == Rounding::kBfloat16,
               has_cpu_features(kBfloat16Dot));
   });

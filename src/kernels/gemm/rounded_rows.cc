@@ -75,6 +75,8 @@ struct Block {
 template <bool kBalances>
 class FixedPointRounder {
  public:
+  HWY_INLINE FixedPointRounder() {}  // An implicit one could not make NEON's vectors.
+
   HWY_INLINE void add(const Block& block) {
     FloatVector even = splat(0);
     FloatVector odd = splat(0);

@@ -11,6 +11,9 @@
 
 #include "kernels/gemm/float_tile-inl.h"
 #include "kernels/gemm/word_dot-inl.h"
+#if HWY_TARGET == HWY_NEON
+#include "kernels/gemm/rounded_digits-inl.h"
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -232,6 +235,8 @@ void multiply_block(const RoundedBlock& block) {
 void multiply_rounded([[maybe_unused]] Rounding rounding, const RoundedBlock& block) {
 #if HWY_TARGET == HWY_AVX3
   if (rounding == Rounding::kBfloat16) return multiply_block<Instruction::kBfloat16Dot>(block);
+#elif HWY_TARGET == HWY_NEON
+  if (has_cpu_features(kByteMatrix)) return digits::multiply_block(block);
 #endif
   with_word_dot([&]<Instruction kInstruction>() HWY_ATTR { multiply_block<kInstruction>(block); });
 }

@@ -33,6 +33,7 @@ HWY_INLINE FloatVector add_pairs(FloatVector sum, IntVector a, IntVector b) {
   }
 #else
   sum = hn::BitCast(kFloats, hn::Add(hn::BitCast(kInts, sum), multiply_pairs(a, b)));
+  settle(sum);
 #endif
   return sum;
 }

@@ -10,6 +10,12 @@
 
 #include <cstdint>
 
+// Whether the minimum and the maximum return their second operand where either is NaN.
+#undef SARD_EXTREMES_KEEP_SECOND
+#define SARD_EXTREMES_KEEP_SECOND                                                \
+  (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 || \
+   HWY_TARGET == HWY_WASM)
+
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
 
@@ -44,19 +50,31 @@ HWY_INLINE void store_first(FloatVector vector, float* destination, int64_t coun
 #endif
 }
 
+// The vector is to be computed here. For WebAssembly, Clang would move each sum's chain of products
+// to where it ends, and the runtime would then spill all the operands.
+template <class Vector>
+HWY_INLINE void settle([[maybe_unused]] Vector& vector) {
+#if HWY_TARGET == HWY_WASM
+  asm volatile("" : "+r"(vector.raw));
+#endif
+}
+
 // sum += left * right, in the register that `sum` is in. Left to itself, GCC moves the sums of a
 // large tile from register to register, and spills some.
 HWY_INLINE void accumulate(FloatVector& sum, FloatVector left, FloatVector right) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+#elif HWY_TARGET == HWY_NEON
+  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum.raw) : "w"(left.raw), "w"(right.raw));
 #else
   sum = hn::MulAdd(left, right, sum);
+  settle(sum);
 #endif
 }
 
-// NaN stays NaN: x86's minimum and maximum return their second operand for it.
+// NaN stays NaN.
 HWY_INLINE FloatVector clamp(FloatVector x, FloatVector low, FloatVector high) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+#if SARD_EXTREMES_KEEP_SECOND
   return hn::Min(high, hn::Max(low, x));
 #else
   const FloatVector raised = hn::IfThenElse(hn::Lt(x, low), low, x);

@@ -37,6 +37,13 @@ HWY_INLINE IntVector multiply_pairs(IntVector a, IntVector b) {
   return IntVector{_mm256_madd_epi16(a.raw, b.raw)};
 #elif HWY_TARGET == HWY_SSE4
   return IntVector{_mm_madd_epi16(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_WASM
+  return IntVector{wasm_i32x4_dot_i16x8(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_NEON
+  const int16x8_t left = vreinterpretq_s16_s32(a.raw);
+  const int16x8_t right = vreinterpretq_s16_s32(b.raw);
+  return IntVector(
+      vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)), vmull_high_s16(left, right)));
 #else
   const auto low = [](IntVector x) HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(x)); };
   return hn::Add(hn::Mul(low(a), low(b)), hn::Mul(hn::ShiftRight<16>(a), hn::ShiftRight<16>(b)));
@@ -49,7 +56,7 @@ HWY_INLINE IntVector unsigned_pairs(IntVector quads, int half) {
 }
 
 HWY_INLINE IntVector signed_pairs(IntVector quads, int half) {
-#if SARD_X86_VECTORS
+#if HWY_TARGET != HWY_SCALAR
   const auto shorts = hn::BitCast(hn::Repartition<int16_t, IntTag>(), quads);
   return hn::BitCast(kInts, hn::ShiftRight<8>(half == 1 ? shorts : hn::ShiftLeft<8>(shorts)));
 #else

@@ -20,17 +20,21 @@
 #include <hwy/highway.h>
 
 #include "base/cpu.h"
+#ifdef __wasm_relaxed_simd__
+#include "kernels/simd/relaxed_wasm.h"
+#endif
 
 #ifndef SARD_DISPATCH
 
 namespace sard::kernels {
 
-// The candidates are in the order of Isa. Those that the build left out are null; the compiler's
-// own baseline, which is always built, stands in for them.
+// The candidates are x86's, in the order of Isa. Those that the build left out are null. The
+// compiler's own baseline, which is always built, stands in for them, and serves other processors.
 template <class Function, class... Candidates>
 Function choose_kernel(Function baseline, Candidates... candidates) {
   const Function table[] = {candidates...};
-  const Function chosen = table[static_cast<int>(active_isa())];
+  const auto index = static_cast<size_t>(active_isa());
+  const Function chosen = index < sizeof...(candidates) ? table[index] : nullptr;
   return chosen != nullptr ? chosen : baseline;
 }
 
@@ -39,6 +43,6 @@ Function choose_kernel(Function baseline, Candidates... candidates) {
 #define SARD_DISPATCH(name)                                                                  \
   ::sard::kernels::choose_kernel(&HWY_STATIC_DISPATCH(name), nullptr, HWY_CHOOSE_SSE4(name), \
                                  HWY_CHOOSE_AVX2(name), HWY_CHOOSE_AVX2(name),               \
-                                 HWY_CHOOSE_AVX3(name), nullptr)
+                                 HWY_CHOOSE_AVX3(name))
 
 #endif

@@ -18,7 +18,7 @@ HWY_INLINE FloatVector splat(float value) { return hn::Set(kFloats, value); }
 
 // One-sided `clamp`s: NaN in `x` stays NaN.
 HWY_INLINE FloatVector at_least(FloatVector x, FloatVector low) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+#if SARD_EXTREMES_KEEP_SECOND
   return hn::Max(low, x);
 #else
   return hn::IfThenElse(hn::Lt(x, low), low, x);
@@ -26,7 +26,7 @@ HWY_INLINE FloatVector at_least(FloatVector x, FloatVector low) {
 }
 
 HWY_INLINE FloatVector at_most(FloatVector x, FloatVector high) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+#if SARD_EXTREMES_KEEP_SECOND
   return hn::Min(high, x);
 #else
   return hn::IfThenElse(hn::Gt(x, high), high, x);

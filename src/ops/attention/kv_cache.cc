@@ -71,7 +71,7 @@ void Projection::fill(const RunContext& context, int64_t batch, int64_t head, in
     }
     std::array<float, 128> sums;
     for (int64_t first = 0; first < depth; first += std::ssize(sums)) {
-      const int64_t count = std::min(depth - first, std::ssize(sums));
+      const int64_t count = std::min<int64_t>(depth - first, std::ssize(sums));
       const float* wide = source.data<float>() + at + first;
       if (bias_offset) {
         float* sum = type == DType::kFloat32 ? static_cast<float*>(row) + first : sums.data();

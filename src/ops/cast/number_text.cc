@@ -1,6 +1,9 @@
 #include "ops/cast/number_text.h"
 
 #include <charconv>
+#ifdef __EMSCRIPTEN__
+#include <fast_float/fast_float.h>
+#endif
 #include <cmath>
 #include <limits>
 
@@ -31,9 +34,19 @@ std::string_view bare_number(std::string_view text) {
 }
 
 template <class T>
+auto parse(std::string_view text, T& number) {
+#ifdef __EMSCRIPTEN__  // Its standard library parses only integers.
+  if constexpr (std::is_floating_point_v<T>)
+    return fast_float::from_chars(text.data(), text.data() + text.size(), number);
+  else
+#endif
+    return std::from_chars(text.data(), text.data() + text.size(), number);
+}
+
+template <class T>
 bool parse_whole(std::string_view text, T& number) {
   const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number);
+  const auto result = parse(text, number);
   return result.ec == std::errc() && result.ptr == end;
 }
 
@@ -55,7 +68,7 @@ double beyond_doubles(std::string_view text) {
 double parse_double(std::string_view text) {
   double number = 0;
   const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number);
+  const auto result = parse(text, number);
   SARD_REQUIRE(result.ec != std::errc::invalid_argument && result.ptr == end,
                "'{}' is not a number", text.substr(0, 80));
   return result.ec == std::errc() ? number : beyond_doubles(text);

@@ -34,7 +34,7 @@ ValueId activate(Formula& formula, ValueId x) {
                  listed.size());
     return formula.apply("Clip", {x, formula.number(listed[0]), formula.number(listed[1])});
   }
-  const auto* activation = std::ranges::find(kActivations, name, &NamedActivation::name);
+  const auto activation = std::ranges::find(kActivations, name, &NamedActivation::name);
   SARD_REQUIRE(activation != std::end(kActivations), ErrorCode::kUnsupported,
                "there is no activation '{}'", name);
   Attributes attributes;

@@ -119,7 +119,7 @@ class NodeFinder {
 SplitMode split_mode(std::string_view name) {
   constexpr std::string_view kNames[] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
                                          "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
-  const auto* found = std::ranges::find(kNames, name);
+  const auto found = std::ranges::find(kNames, name);
   SARD_REQUIRE(found != std::end(kNames), "'{}' is not a node mode", name);
   return static_cast<SplitMode>(found - kNames);
 }

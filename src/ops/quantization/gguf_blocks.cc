@@ -318,7 +318,7 @@ constexpr BlockFormat kFormats[] = {
 }  // namespace
 
 const BlockFormat& block_format(std::string_view name) {
-  const auto* format = std::ranges::find(kFormats, name, &BlockFormat::name);
+  const auto format = std::ranges::find(kFormats, name, &BlockFormat::name);
   if (format != std::end(kFormats)) return *format;
   std::string known;
   for (const BlockFormat& entry : kFormats) {

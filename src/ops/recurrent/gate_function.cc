@@ -36,7 +36,7 @@ const NamedFunction& find_function(const std::string& name) {
   for (char& letter : lower) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
-  const auto* match = std::ranges::find(kFunctions, lower, &NamedFunction::name);
+  const auto match = std::ranges::find(kFunctions, lower, &NamedFunction::name);
   SARD_REQUIRE(match != kFunctions.end(), "'{}' is not an activation function of this operator",
                name);
   return *match;

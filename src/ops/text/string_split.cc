@@ -26,7 +26,11 @@ class StringSplit final : public Operator {
  public:
   explicit StringSplit(const NodeInfo& node)
       : delimiter_(node.attributes.get_string("delimiter", "")),
-        max_splits_(node.attributes.get_int("maxsplit", -1)) {}
+        max_splits_(node.attributes.get_int("maxsplit", -1)),
+        borders_(std::ssize(delimiter_), 0) {
+    for (int64_t at = 1; at < borders_.size(); ++at)
+      borders_[at] = extend(borders_[at - 1], delimiter_[at]);
+  }
 
   void infer(ShapeContext& context) const override {
     Dims shape = context.shape(0);
@@ -72,10 +76,12 @@ class StringSplit final : public Operator {
 
   size_t find_separator(std::string_view text) const {
     if (!delimiter_.empty()) {
-      // Unlike `find`, this takes linear time for any delimiter.
-      const void* found = memmem(text.data(), text.size(), delimiter_.data(), delimiter_.size());
-      if (found == nullptr) return std::string_view::npos;
-      return static_cast<const char*>(found) - text.data();
+      // Knuth, Morris and Pratt: unlike `find`, it takes linear time for any delimiter.
+      for (size_t at = 0, matched = 0; at < text.size(); ++at) {
+        matched = extend(matched, text[at]);
+        if (matched == delimiter_.size()) return at + 1 - matched;
+      }
+      return std::string_view::npos;
     }
     for (size_t at = 0; at < text.size(); ++at) {
       if (leading_space(text.substr(at)) > 0) return at;
@@ -83,8 +89,14 @@ class StringSplit final : public Operator {
     return std::string_view::npos;
   }
 
+  size_t extend(size_t matched, char next) const {
+    while (matched > 0 && delimiter_[matched] != next) matched = borders_[matched - 1];
+    return matched + (delimiter_[matched] == next ? 1 : 0);
+  }
+
   std::string delimiter_;
-  int64_t max_splits_;  // negative for no limit
+  int64_t max_splits_;     // negative for no limit
+  Array<size_t> borders_;  // of each prefix of the delimiter: the longest that also ends it
 };
 
 SARD_OPERATORS({.name = "StringSplit",

@@ -76,7 +76,7 @@ struct Selection {
     WorkMeter meter;
     // The limit is often reached early, so candidates are sorted in batches that grow.
     for (int64_t batch = 2 * limit; ranks != end && count < limit; batch *= 4) {
-      uint64_t* const batch_end = ranks + std::min(batch, end - ranks);
+      uint64_t* const batch_end = ranks + std::min<int64_t>(batch, end - ranks);
       std::nth_element(ranks, batch_end, end, std::greater<>());
       std::sort(ranks, batch_end, std::greater<>());
       for (; ranks != batch_end && count < limit; ++ranks) {

@@ -135,7 +135,9 @@ void Commands::wait_if_needed(std::span<const Access> accesses) {
              earlier.begin < later.end && later.begin < earlier.end;
     });
   };
-  if (in_flight_.size() > kMostInFlight || std::ranges::any_of(in_flight_, conflicts)) {
+  // Commands that overlap would share their time unevenly.
+  if (stopwatch_ || in_flight_.size() > kMostInFlight ||
+      std::ranges::any_of(in_flight_, conflicts)) {
     barrier(kWorkStages, kWorkAccesses);
     ++barrier_count_;
   }
@@ -181,7 +183,7 @@ void Commands::dispatch(const Dispatch& dispatch, Span filler) {
                      dispatch.parameters.data());
   const auto [x, y, z] = group_box(dispatch.groups, device_.limits().groups);
   vkCmdDispatch(commands_, x, y, z);
-  if (stopwatch_) stopwatch_->lap(commands_, dispatch.label);
+  if (stopwatch_) stopwatch_->lap(commands_, dispatch.label, dispatch.choice);
 }
 
 }  // namespace sard::vulkan

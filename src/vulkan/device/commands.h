@@ -23,8 +23,10 @@ struct Dispatch {
   int written = 1;  // the number of bindings, from the first on, that the shader writes
   std::array<uint32_t, kMaxParameters> parameters = {};
   int64_t groups = 0;
-  double work = 0;    // about its multiply-adds
-  std::string label;  // only for a stopwatch
+  double work = 0;  // about its multiply-adds
+  // Only for a stopwatch.
+  std::string label;
+  Choice choice;
 };
 
 class Commands {
@@ -37,7 +39,9 @@ class Commands {
   // Forgets what was recorded before.
   void begin(size_t dispatch_count);
   // Times the copies and dispatches that follow, of which there may be this many.
-  void start_stopwatch(size_t count) { stopwatch_.emplace(device_, commands_, count); }
+  void start_stopwatch(size_t count, Tuning::Trial* trial) {
+    stopwatch_.emplace(device_, commands_, count, trial);
+  }
   void copy(Span from, Span to);
   // `filler` is bound wherever the dispatch has an empty span.
   void dispatch(const Dispatch& dispatch, Span filler);

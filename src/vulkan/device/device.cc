@@ -29,9 +29,13 @@ VkDevice Device::create() {
                                          .queueFamilyIndex = physical_.queue_family,
                                          .queueCount = 1,
                                          .pQueuePriorities = &priority};
-  const VkPhysicalDeviceShaderFloat16Int8Features halves = {
+  VkPhysicalDeviceShaderFloat16Int8Features halves = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
       .shaderFloat16 = VK_TRUE};
+#ifdef SARD_COOPERATIVE_MATRICES
+  MatrixFeatures features;
+  if (limits().matrices) halves.pNext = &features.matrices;
+#endif
   const VkDeviceCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       .pNext = limits().half_arithmetic ? &halves : nullptr,

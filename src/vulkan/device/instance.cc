@@ -54,7 +54,58 @@ double submission_work(VkPhysicalDeviceType type) {
   }
 }
 
-void choose_extensions(PhysicalDevice& device) {
+#ifdef SARD_COOPERATIVE_MATRICES
+MatrixShape largest_matrices(VkPhysicalDevice device, int64_t threads) {
+  // Not every release of volk has it.
+  const auto list =
+      reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(vkGetInstanceProcAddr(
+          volkGetLoadedInstance(), "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  if (list == nullptr || threads < 8 || threads > 64) return {};
+  uint32_t count = 0;
+  list(device, &count, nullptr);
+  std::vector<VkCooperativeMatrixPropertiesKHR> kinds(
+      count, {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  list(device, &count, kinds.data());
+  MatrixShape best;
+  for (const VkCooperativeMatrixPropertiesKHR& kind : kinds) {
+    const MatrixShape shape = {kind.MSize, kind.NSize, kind.KSize, threads};
+    const auto suits = [](int64_t side) { return side == 8 || side == 16; };
+    if (kind.scope == VK_SCOPE_SUBGROUP_KHR && kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+        kind.BType == kind.AType && kind.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+        kind.ResultType == kind.CType && suits(shape.rows) && suits(shape.columns) &&
+        suits(shape.depth) &&
+        shape.rows * shape.columns * shape.depth > best.rows * best.columns * best.depth) {
+      best = shape;
+    }
+  }
+  return best;
+}
+
+void choose_matrices(PhysicalDevice& device, const std::vector<VkExtensionProperties>& offered,
+                     int64_t threads) {
+  constexpr std::array kNeeded = {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
+                                  VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
+                                  VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
+  if (is_switched_on("SARD_VULKAN_NO_MATRICES") ||
+      !std::ranges::all_of(kNeeded,
+                           [&](const char* name) { return has_extension(offered, name); })) {
+    return;
+  }
+  MatrixFeatures found;
+  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+                                        &found.matrices};
+  vkGetPhysicalDeviceFeatures2(device.handle, &features);
+  if (found.matrices.cooperativeMatrix == VK_FALSE || found.memory.vulkanMemoryModel == VK_FALSE ||
+      found.subgroups.computeFullSubgroups == VK_FALSE) {
+    return;
+  }
+  device.limits.matrices = largest_matrices(device.handle, threads);
+  if (device.limits.matrices)
+    device.extensions.insert(device.extensions.end(), kNeeded.begin(), kNeeded.end());
+}
+#endif
+
+void choose_extensions(PhysicalDevice& device, [[maybe_unused]] int64_t subgroup_threads) {
   const auto offered = enumerate<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties,
                                                         device.handle, nullptr);
   // A device that has this one demands it.
@@ -66,8 +117,11 @@ void choose_extensions(PhysicalDevice& device) {
   VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &halves};
   vkGetPhysicalDeviceFeatures2(device.handle, &features);
   device.limits.half_arithmetic = halves.shaderFloat16 != VK_FALSE;
-  if (device.limits.half_arithmetic)
-    device.extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+  if (!device.limits.half_arithmetic) return;
+  device.extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+#ifdef SARD_COOPERATIVE_MATRICES
+  choose_matrices(device, offered, subgroup_threads);
+#endif
 }
 
 // Returns what the device lacks.
@@ -109,7 +163,7 @@ std::string read_abilities(PhysicalDevice& device) {
   // Lavapipe silently ends a thread's loops after 65,535 iterations in all. Short loops need a few.
   if (device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
     device.limits.loop_iterations = 64'000;
-  choose_extensions(device);
+  choose_extensions(device, subgroups.subgroupSize);
   return "";
 }
 
@@ -126,6 +180,8 @@ PhysicalDevice examine(VkPhysicalDevice handle) {
       description.memory_bytes = std::max<int64_t>(description.memory_bytes, heap.size);
   }
   description.problem = read_abilities(device);
+  description.model = fmt::format("{:x}-{:x}-{:x}", device.properties.vendorID,
+                                  device.properties.deviceID, device.properties.driverVersion);
   return device;
 }
 

@@ -21,6 +21,19 @@ struct PhysicalDevice {
   Limits limits;
 };
 
+#ifdef SARD_COOPERATIVE_MATRICES
+// What cooperative matrices need, chained from `matrices`. It is never copied.
+struct MatrixFeatures {
+  VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroups = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT,
+      .computeFullSubgroups = VK_TRUE};
+  VkPhysicalDeviceVulkanMemoryModelFeaturesKHR memory = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES_KHR, &subgroups, VK_TRUE};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, &memory, VK_TRUE};
+};
+#endif
+
 // In the order of list_devices.
 const PhysicalDevice& physical_device(int index);
 

@@ -11,6 +11,9 @@
 namespace sard::vulkan {
 namespace {
 
+constexpr VkPipelineShaderStageCreateFlags kFullSubgroups =
+    VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT;
+
 std::filesystem::path cache_path(const VkPhysicalDeviceProperties& device) {
   const char* folder = std::getenv("SARD_VULKAN_CACHE");
   if (folder == nullptr || *folder == '\0') return {};
@@ -88,6 +91,7 @@ VkPipeline Pipelines::compile(std::string_view shader, const std::vector<uint32_
   const VkComputePipelineCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .flags = shader.ends_with("_matrices") ? kFullSubgroups : 0,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module,
                 .pName = "main",

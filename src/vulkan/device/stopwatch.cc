@@ -5,12 +5,14 @@
 
 namespace sard::vulkan {
 
-bool Stopwatch::is_wanted(const Device& device) {
-  return is_switched_on("SARD_VULKAN_TRACE") &&
+bool Stopwatch::is_wanted(const Device& device, const Tuning::Trial* trial) {
+  return (trial != nullptr || is_switched_on("SARD_VULKAN_TRACE")) &&
          device.physical().properties.limits.timestampComputeAndGraphics != VK_FALSE;
 }
 
-Stopwatch::Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps) : device_(device) {
+Stopwatch::Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps,
+                     Tuning::Trial* trial)
+    : device_(device), trial_(trial) {
   const VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                       .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                       .queryCount = static_cast<uint32_t>(most_laps + 1)};
@@ -28,8 +30,8 @@ void Stopwatch::read_clock(VkCommandBuffer commands) {
                       static_cast<uint32_t>(labels_.size()));
 }
 
-void Stopwatch::lap(VkCommandBuffer commands, std::string label) {
-  labels_.push_back(std::move(label));
+void Stopwatch::lap(VkCommandBuffer commands, std::string label, Choice choice) {
+  labels_.emplace_back(std::move(label), std::move(choice));
   read_clock(commands);
 }
 
@@ -40,10 +42,15 @@ void Stopwatch::report() const {
                             std::span(ticks).size_bytes(), ticks.data(), sizeof ticks[0],
                             VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
       "read a stopwatch");
-  const double tick_microseconds = device_.physical().properties.limits.timestampPeriod / 1e3;
+  const double tick = device_.physical().properties.limits.timestampPeriod;
   for (size_t index = 0; index < labels_.size(); ++index) {
-    const auto lap = static_cast<double>(ticks[index + 1] - ticks[index]);
-    fmt::print(stderr, "{:9.1f} us  {}\n", lap * tick_microseconds, labels_[index]);
+    const auto& [label, choice] = labels_[index];
+    const double lap = static_cast<double>(ticks[index + 1] - ticks[index]) * tick;
+    if (trial_ == nullptr) {
+      fmt::print(stderr, "{:9.1f} us  {}\n", lap / 1e3, label);
+    } else if (!choice.work.empty()) {
+      trial_->nanoseconds[choice] += lap;
+    }
   }
 }
 

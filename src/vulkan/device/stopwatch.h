@@ -1,4 +1,4 @@
-// Times each command of a command buffer on the device, for those who tune shaders.
+// Times each command of a command buffer on the device, for a trace or for a trial.
 #pragma once
 
 #include <volk.h>
@@ -6,23 +6,25 @@
 #include <string>
 #include <vector>
 
+#include "vulkan/tuning.h"
+
 namespace sard::vulkan {
 
 class Device;
 
 class Stopwatch {
  public:
-  // True if SARD_VULKAN_TRACE asks for it, and the device has a clock.
-  static bool is_wanted(const Device& device);
+  // True if a trial or SARD_VULKAN_TRACE asks for it, and the device has a clock.
+  static bool is_wanted(const Device& device, const Tuning::Trial* trial);
 
-  Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps);
+  Stopwatch(Device& device, VkCommandBuffer commands, size_t most_laps, Tuning::Trial* trial);
   Stopwatch(const Stopwatch&) = delete;
   Stopwatch& operator=(const Stopwatch&) = delete;
   ~Stopwatch();
 
   // Ends the lap of the command that was recorded last.
-  void lap(VkCommandBuffer commands, std::string label);
-  // After a run, writes a line for each lap to the standard error stream.
+  void lap(VkCommandBuffer commands, std::string label, Choice choice = {});
+  // After a run, adds each lap to the trial, or else writes it to the standard error stream.
   void report() const;
 
  private:
@@ -30,7 +32,8 @@ class Stopwatch {
 
   Device& device_;
   VkQueryPool pool_ = VK_NULL_HANDLE;
-  std::vector<std::string> labels_;
+  Tuning::Trial* trial_;
+  std::vector<std::pair<std::string, Choice>> labels_;
 };
 
 }  // namespace sard::vulkan

@@ -9,14 +9,35 @@ using kernels::HeadStrides;
 constexpr int64_t kDeepestValues = 256;
 constexpr int64_t kWidestWindow = 1 << 29;  // Sums of positions then fit 32 bits.
 
-// The queries of a workgroup. More of them share each key that is read.
-int64_t choose_query_rows(const AttentionShape& shape, const Limits& limits) {
-  constexpr int64_t kScoreWords = 130;  // of a row's scores and weights in attention.comp
+struct QueryTile {
+  std::string_view shader;
+  int64_t rows;  // the queries of a workgroup
+
+  std::string name() const { return fmt::format("{} {}", shader, rows); }
+};
+
+// More queries share each key that is read, so the default is the most that are half used.
+QueryTile choose_query_tile(Encoder& encoder, const AttentionShape& shape) {
+  // In attention.glsl: a row's scores and weights, and what the matrices go through.
+  constexpr int64_t kScoreWords = 130;
+  constexpr int64_t kMatrixWords = 4000;
+  std::vector<QueryTile> tiles;
   for (const int64_t rows : {16, 4, 1}) {
-    const bool fits = rows * (round_up(shape.depth, 4) + kScoreWords) <= limits.shared_words;
-    if (fits && shape.queries > rows / 2) return rows;
+    const int64_t spare =
+        encoder.limits().shared_words - rows * (round_up(shape.depth, 4) + kScoreWords);
+    if (spare < 0 || shape.queries <= rows / 4) continue;
+    if (rows == 16 && encoder.matrices() && spare >= kMatrixWords)
+      tiles.push_back({"attention_matrices", rows});
+    tiles.push_back({"attention", rows});
   }
-  throw Unfit{"its heads are too deep for the GPU"};
+  if (tiles.empty()) throw Unfit{"its heads are too deep for the GPU"};
+  std::ranges::stable_partition(
+      tiles, [&](const QueryTile& tile) { return shape.queries > tile.rows / 2; });
+  return encoder.choose(
+      fmt::format("attention {}x{}x{}x{}{}", size_class(shape.batches * shape.heads),
+                  size_class(shape.queries), size_class(shape.keys), shape.depth,
+                  encoder.matrices() ? ", fp16" : ""),
+      std::move(tiles));
 }
 
 }  // namespace
@@ -25,7 +46,8 @@ void encode_attention(Encoder& encoder, const AttentionShape& shape, const Atten
   if (shape.batches * shape.heads * shape.queries * shape.value_depth == 0) return;
   if (shape.depth == 0 || shape.value_depth > kDeepestValues)
     throw Unfit{"its GPU kernel does not take heads of this depth"};
-  const int64_t rows = choose_query_rows(shape, encoder.limits());
+  const auto [shader, rows] = choose_query_tile(encoder, shape);
+  const bool has_matrices = shader != "attention";
   const bool vector_keys =
       shape.key.column == 1 &&
       (shape.key.batch | shape.key.head | shape.key.row | shape.depth) % 4 == 0;
@@ -46,7 +68,7 @@ void encode_attention(Encoder& encoder, const AttentionShape& shape, const Atten
 
   for (const Part part : encoder.parts(shape.batches, unit_words)) {
     Launch launch = {
-        .shader = "attention",
+        .shader = shader,
         .constants = {rows, shape.depth, shape.value_depth, vector_keys,
                       static_cast<bool>(given.mask), static_cast<bool>(given.selection),
                       shape.masking == kernels::Masking::kAddsAndZeroesNan,
@@ -55,7 +77,9 @@ void encode_attention(Encoder& encoder, const AttentionShape& shape, const Atten
                       std::min(shape.window.before, kWidestWindow),
                       std::min(shape.window.after, kWidestWindow), shape.cap},
         .groups = part.count * shape.heads * ceil_div(shape.queries, rows),
-        .loop_iterations = ceil_div(shape.keys, 64) * (shape.depth / 4 + 128)};
+        .loop_iterations =
+            ceil_div(shape.keys, 64) * (shape.depth / 4 + (has_matrices ? 512 : 128))};
+    if (has_matrices) append_matrices(launch.constants, encoder.matrices());
     for (size_t n = 0; n < spans.size(); ++n) {
       const HeadStrides& steps = strides[n];
       launch.parameters.insert(launch.parameters.end(),

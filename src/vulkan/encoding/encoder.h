@@ -10,6 +10,7 @@
 #include "vulkan/device/formats.h"
 #include "vulkan/device/limits.h"
 #include "vulkan/device/span.h"
+#include "vulkan/tuning.h"
 
 namespace sard::vulkan {
 
@@ -17,6 +18,12 @@ namespace codes {
 using uint = uint32_t;
 #include "vulkan/shaders/codes.h"
 }  // namespace codes
+
+struct Target {
+  Limits limits;
+  bool uses_halves = false;  // for the weights of products and convolutions, and to multiply in
+  const Tuning* tuning = nullptr;
+};
 
 // Thrown for what a kernel or the device cannot do, and the CPU then does.
 struct Unfit {
@@ -49,6 +56,15 @@ struct Launch {
   int written = 1;              // the number of bindings, from the first on, that the shader writes
 };
 
+// For the name of some work: sizes that round up to the same power of two are tuned together.
+inline uint64_t size_class(int64_t size) { return std::bit_ceil(static_cast<uint64_t>(size)); }
+
+// The constants of matrices.glsl, which follow a shader's own.
+inline void append_matrices(std::vector<Word>& constants, const MatrixShape& shape) {
+  constants.resize(14, 0);
+  constants.insert(constants.end(), {shape.rows, shape.columns, shape.depth, shape.threads});
+}
+
 // The workgroups for shaders that have one element per thread.
 inline int64_t groups_for(int64_t threads) { return ceil_div(threads, codes::kGroupThreads); }
 
@@ -66,8 +82,8 @@ struct Part {
 // Tensors have their types and shapes here. Only the inputs that the host reads have elements.
 class Encoder : public CallView {
  public:
-  Encoder(Call& call, const Operator& cpu_operator, const Limits& limits)
-      : CallView(call), cpu_operator_(cpu_operator), limits_(limits) {}
+  Encoder(Call& call, const Operator& cpu_operator, const Target& target)
+      : CallView(call), cpu_operator_(cpu_operator), target_(target), limits_(target.limits) {}
 
   const Tensor& output(size_t index = 0) const { return call_.output(index); }
   bool has_output(size_t index) const {
@@ -75,6 +91,8 @@ class Encoder : public CallView {
   }
   bool has_work() const;  // false if every output is empty
   const Limits& limits() const { return limits_; }
+  // None unless the session multiplies in float16.
+  MatrixShape matrices() const { return target_.uses_halves ? limits_.matrices : MatrixShape(); }
   const Operator& cpu_operator() const { return cpu_operator_; }
   // Has the CPU's operator prepare for these shapes, so that a kernel can read its state.
   const Call& prepare_on_cpu();
@@ -91,6 +109,22 @@ class Encoder : public CallView {
   // A word that a shader sets if its input is wrong. The CPU's operator then reports the error.
   virtual Span status() = 0;
 
+  // One of the shapes that the launches to come may have: the tuned one, or else the first. Each
+  // has a `name()`, and one that repeats a name is left out.
+  template <class Candidate>
+  Candidate choose(std::string work, std::vector<Candidate> candidates) {
+    std::vector<std::string> names;
+    for (const Candidate& candidate : candidates) {
+      std::string name = candidate.name();
+      if (std::ranges::count(names, name) > 0) continue;
+      candidates[names.size()] = candidate;
+      names.push_back(std::move(name));
+    }
+    const size_t chosen = target_.tuning->choose(work, names);
+    choice_ = {std::move(work), names[chosen]};
+    return candidates[chosen];
+  }
+
   void launch(const Launch& launch);
 
   // Cuts work into parts, so that each operand's share can be bound. Usually there is just one.
@@ -102,10 +136,13 @@ class Encoder : public CallView {
  protected:
   ~Encoder() = default;
   virtual void add(const Launch& launch) = 0;
+  const Choice& choice() const { return choice_; }
 
  private:
   const Operator& cpu_operator_;
+  const Target& target_;
   const Limits& limits_;
+  Choice choice_;
 };
 
 }  // namespace sard::vulkan

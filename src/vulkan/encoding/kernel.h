@@ -9,11 +9,6 @@
 
 namespace sard::vulkan {
 
-struct Target {
-  Limits limits;
-  bool uses_halves;  // for the weights of products and convolutions, and to multiply in
-};
-
 // Gives a kernel's constant inputs their place on the device.
 class Packer {
  public:

@@ -1,41 +1,10 @@
 #include "vulkan/encoding/products.h"
 
 #include "tensor/convert.h"
+#include "vulkan/encoding/tilings.h"
 
 namespace sard::vulkan {
 namespace {
-
-// About what keeps a mid-sized GPU busy.
-constexpr int64_t kEnoughGroups = 128;
-// A shorter share of the depth does not pay for adding up the shares.
-constexpr int64_t kLeastSplitDepth = 128;
-
-struct Tiling {
-  bool few_rows;
-  int64_t thread_rows;
-  int64_t thread_vectors;
-
-  int64_t groups(const Product& product) const {
-    return product.batches * ceil_div(product.rows, few_rows ? thread_rows : 8 * thread_rows) *
-           ceil_div(product.columns, 64 * thread_vectors);
-  }
-};
-
-// The largest tile that leaves enough of them. Larger ones read less for each multiply-add.
-Tiling choose_tiling(const Product& product) {
-  if (product.rows <= 4) return {true, product.rows == 1 ? 1 : 4, 1};
-  const Tiling wide = {false, 8, 2};
-  const Tiling tall = {false, 8, 1};
-  const bool wastes_little = round_up(product.columns, 128) * 4 <= product.columns * 5;
-  if (product.rows > 32 && wastes_little && wide.groups(product) >= kEnoughGroups) return wide;
-  if (product.rows > 32 && tall.groups(product) >= kEnoughGroups) return tall;
-  return {false, 4, 1};
-}
-
-int64_t choose_split_depth(const Product& product, int64_t groups) {
-  const int64_t splits = std::min(kEnoughGroups / groups, product.depth / kLeastSplitDepth);
-  return round_up(ceil_div(product.depth, std::max<int64_t>(splits, 1)), 32);
-}
 
 bool are_vectors(const Matrices& matrices, int64_t length) {
   return matrices.column == 1 && (matrices.batch | matrices.row | length) % 4 == 0;
@@ -177,8 +146,13 @@ void RightSide::multiply_part(Encoder& encoder, const Product& product, const Pa
   const Matrices& right = panel.matrices;
   const Matrices& output = product.output;
   const Epilogue& epilogue = product.epilogue;
-  const Tiling tiling = choose_tiling(product);
-  const int64_t split_depth = choose_split_depth(product, tiling.groups(product));
+  const bool in_halves = multiplies_halves_ && encoder.limits().half_arithmetic;
+  const Tiling tiling = choose_tiling(encoder, product,
+                                      bits_ < 32      ? bits_
+                                      : holds_halves_ ? 16
+                                                      : 32,
+                                      in_halves);
+  const int64_t split_depth = tiling.split_depth;
   const int64_t splits = split_depth > 0 ? ceil_div(product.depth, split_depth) : 1;
   const int64_t channels = product.window ? product.depth / product.window->taps() : 0;
 
@@ -214,10 +188,11 @@ void RightSide::multiply_part(Encoder& encoder, const Product& product, const Pa
       {splits > 1, are_vectors(left, product.window ? channels : product.depth),
        is_padded_ || are_vectors(right, product.columns), holds_halves_, product.window.has_value(),
        tiling.thread_rows, tiling.thread_vectors, bits_, block_size_, has_zero_points_});
-  const bool in_halves = multiplies_halves_ && encoder.limits().half_arithmetic;
-  encoder.launch({.shader = tiling.few_rows ? "product_rows"
-                            : in_halves     ? "product_half_tiles"
-                                            : "product_tiles",
+  if (tiling.subgroups_across > 0) {
+    append_matrices(constants, encoder.matrices());
+    constants.emplace_back(tiling.subgroups_across);
+  }
+  encoder.launch({.shader = tiling.shader,
                   .constants = std::move(constants),
                   .parameters = parameters,
                   .bindings = {shares ? shares : output.span, left.span, right.span, epilogue.bias,

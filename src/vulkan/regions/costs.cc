@@ -8,11 +8,10 @@ namespace sard::vulkan {
 namespace {
 
 // Round figures for a desktop, in nanoseconds. Only their proportions matter.
-constexpr double kPerByte = 0.1;          // through the CPU's memory, or across the bus
+constexpr double kPerByte = 0.1;          // through the CPU's memory
 constexpr double kPerMultiplyAdd = 0.04;  // on the CPU
-constexpr double kPerTransfer = 20e3;
-constexpr double kPerRegion = 100e3;
-constexpr double kLongest = 1e12;  // keeps sums of times from overflowing
+constexpr double kLaunchesPerRegion = 5;  // that its gain must exceed
+constexpr double kLongest = 1e12;         // keeps sums of times from overflowing
 constexpr int64_t kGuessedLength = 32;
 
 Shape guessed_shape(const GraphValue& value) {
@@ -29,15 +28,18 @@ double guessed_size(const GraphValue& value) {
   return size;
 }
 
-double moving_time(const GraphValue& value) {
+double moving_time(const GraphValue& value, double per_byte = kPerByte) {
   const auto width = static_cast<double>(element_size(value.info.type.element));
-  return std::min(kLongest, guessed_size(value) * width * kPerByte);
+  return std::min(kLongest, guessed_size(value) * width * per_byte);
 }
 
 class Costs {
  public:
-  Costs(const Graph& graph, Placement& placement)
-      : graph_(graph), placement_(placement), vertices_(graph.node_count()) {}
+  Costs(const Graph& graph, Placement& placement, const TransferCosts& transfers)
+      : graph_(graph),
+        placement_(placement),
+        transfers_(transfers),
+        vertices_(graph.node_count()) {}
 
   // Finds the division with the least time in arithmetic and transfers together.
   void cut() {
@@ -62,7 +64,7 @@ class Costs {
     for (const NodeId first : placement_.order) {
       if (!is_on_device(first) || seen[first]) continue;
       const std::vector<NodeId> group = group_around(first, seen);
-      const bool pays = balance_of(group) > kPerRegion;
+      const bool pays = balance_of(group) > kLaunchesPerRegion * transfers_.launch;
       for (const NodeId id : group) {
         Assignment& node = placement_.nodes[id];
         if (pays) {
@@ -116,8 +118,8 @@ class Costs {
   // A value crosses at most once each way, however many read it. The graph's inputs and outputs go
   // along with a region's work, and cost only their bytes.
   void add_transfers(const GraphValue& value) {
-    const auto bytes_only = static_cast<int64_t>(moving_time(value));
-    const auto whole = bytes_only + static_cast<int64_t>(kPerTransfer);
+    const auto bytes_only = static_cast<int64_t>(moving_time(value, transfers_.byte));
+    const auto whole = bytes_only + static_cast<int64_t>(transfers_.launch);
     const int upload = cut_.add_vertex();    // inside if the device reads the value
     const int download = cut_.add_vertex();  // outside if a node on the CPU does
     for (const Use use : value.uses) {
@@ -163,13 +165,14 @@ class Costs {
       for (const ValueId input : graph_.node(id).inputs) {
         if (is_transferable(input) && !is_on_device(graph_.value(input).producer) &&
             crossing.insert(input).second) {
-          balance -= moving_time(graph_.value(input));
+          balance -= moving_time(graph_.value(input), transfers_.byte);
         }
       }
       for (const ValueId output : graph_.node(id).outputs) {
         if (output == kAbsent) continue;
         const GraphValue& value = graph_.value(output);
-        if (value.output_uses > 0 || host_reads(value)) balance -= moving_time(value);
+        if (value.output_uses > 0 || host_reads(value))
+          balance -= moving_time(value, transfers_.byte);
       }
     }
     return balance;
@@ -177,14 +180,15 @@ class Costs {
 
   const Graph& graph_;
   Placement& placement_;
+  TransferCosts transfers_;
   MinCut cut_;
   std::vector<int> vertices_;  // by node
 };
 
 }  // namespace
 
-void keep_what_pays(const Graph& graph, Placement& placement) {
-  Costs costs(graph, placement);
+void keep_what_pays(const Graph& graph, Placement& placement, const TransferCosts& transfers) {
+  Costs costs(graph, placement, transfers);
   costs.cut();
   costs.judge_groups();
 }

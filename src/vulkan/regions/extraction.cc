@@ -51,6 +51,7 @@ class Extractor {
       for (const NodeId id : region_.owned) add_outputs(id);
       settle_lifetimes();
       region_.program.weights = uploader_.weights();
+      region_.program.target = target_;
       regions.push_back(std::move(region_));
     }
     return regions;

@@ -34,11 +34,12 @@ std::set<ValueId> replace_regions(Graph& graph, std::vector<ExtractedRegion> reg
 
 }  // namespace
 
-Offload offload(Graph& graph, int device_index, bool uses_halves, Counters& counters) {
+Offload offload(Graph& graph, int device_index, bool uses_halves, const Tuning& tuning,
+                Counters& counters) {
   Device& device = Device::open(device_index);
   device.require_usable();
   remove_unused(graph);
-  const Target target = {device.limits(), uses_halves};
+  const Target target = {device.limits(), uses_halves, &tuning};
   Placement placement = place_nodes(graph, target);
   Offload result = {.takes_device_input = std::vector<bool>(graph.inputs().size())};
   for (const NodeId id : placement.order) {

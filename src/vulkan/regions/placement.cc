@@ -54,7 +54,7 @@ Placement place_nodes(const Graph& graph, const Target& target) {
       placement.nodes[id].reason = unfit.reason;
     }
   }
-  if (!is_switched_on("SARD_VULKAN_FORCE")) keep_what_pays(graph, placement);
+  if (!is_switched_on("SARD_VULKAN_FORCE")) keep_what_pays(graph, placement, target.tuning->costs);
   assign_stages(graph, placement);
   return placement;
 }

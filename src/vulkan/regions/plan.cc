@@ -58,7 +58,7 @@ class Planner {
   class StepEncoder final : public Encoder {
    public:
     StepEncoder(Planner& planner, const RegionProgram::Step& step, Call& call)
-        : Encoder(call, *step.op, planner.device_.limits()), planner_(planner), step_(step) {}
+        : Encoder(call, *step.op, planner.program_.target), planner_(planner), step_(step) {}
 
     Span source(size_t index) override {
       return has_input(index) ? planner_.locate(step_.inputs[index]) : Span();
@@ -98,6 +98,7 @@ class Planner {
       std::ranges::copy(launch.bindings, dispatch.bindings.begin());
       std::ranges::transform(launch.parameters, dispatch.parameters.begin(), &Word::bits);
       if (planner_.plan_.is_timed) {
+        dispatch.choice = choice();
         dispatch.label =
             fmt::format("{}, {} groups, constants {}, parameters {}", launch.shader, launch.groups,
                         constants, std::span(dispatch.parameters).first(launch.parameters.size()));
@@ -218,7 +219,9 @@ class Planner {
 
 Plan::Plan(const RegionProgram& program, Device& device, std::span<Value* const> inputs,
            const Deliveries& deliveries)
-    : result_deliveries(deliveries), is_timed(Stopwatch::is_wanted(device)) {
+    : result_deliveries(deliveries),
+      tuning_version(program.target.tuning->version),
+      is_timed(Stopwatch::is_wanted(device, program.target.tuning->trial)) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor& tensor = inputs[index]->tensor();
     given.push_back(program.slots[program.inputs[index]].is_on_host
@@ -242,7 +245,7 @@ bool Plan::serves(const RegionProgram& program, std::span<Value* const> inputs,
     if (program.slots[program.inputs[index]].is_on_host && !identical(tensor, given[index]))
       return false;
   }
-  return result_deliveries == deliveries;
+  return result_deliveries == deliveries && tuning_version == program.target.tuning->version;
 }
 
 }  // namespace sard::vulkan

@@ -43,6 +43,7 @@ struct Plan {
   std::vector<Tensor> given;
   std::vector<Residence> residences;
   Deliveries result_deliveries;
+  int64_t tuning_version;
 
   bool is_timed;     // Its dispatches then have labels.
   bool fits = true;  // Otherwise the CPU does the work, and the rest is not filled in.

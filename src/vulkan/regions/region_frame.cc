@@ -92,7 +92,8 @@ void RegionFrame::record(const Plan& plan, Commands& commands) {
   const Place staged = {upload_.get()};
   commands.begin(plan.dispatches.size());
   if (plan.is_timed)
-    commands.start_stopwatch(1 + plan.dispatches.size() + plan.final_copies.size());
+    commands.start_stopwatch(1 + plan.dispatches.size() + plan.final_copies.size(),
+                             program_.target.tuning->trial);
   if (!plan.arrivals.empty())
     commands.copy({&staged, 0, plan.inbox_words}, {&plan.inbox, 0, plan.inbox_words});
   for (const Dispatch& dispatch : plan.dispatches) commands.dispatch(dispatch, plan.filler);

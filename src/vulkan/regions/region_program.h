@@ -55,6 +55,7 @@ struct RegionProgram {
   std::vector<SlotId> inputs;
   std::vector<Output> outputs;
   std::shared_ptr<const Weights> weights;
+  Target target;
 };
 
 // The values of a program's slots, and the calls of its steps on them.

@@ -68,7 +68,7 @@ std::unique_ptr<Kernel> create_kernel(const Graph& graph, const Node& node,
 class Rehearsal final : public Packer, public Encoder {
  public:
   Rehearsal(const Graph& graph, const Node& node, Call& call, const Target& target)
-      : Packer(graph, node, target), Encoder(call, *node.op, target.limits) {}
+      : Packer(graph, node, target), Encoder(call, *node.op, target) {}
 
   Span pack(size_t, const std::string&, int64_t words, FunctionRef<void(uint32_t*)>) override {
     return temporary(words);
