@@ -63,6 +63,7 @@ def save_models(folder: Path) -> None:
         if attribute.name == "accuracy_level":
             attribute.i = 0  # so that the CPU is exact enough to check against
     save_without_weights(decoder, folder, "decoder")
+    shutil.copy(source.with_name("genai_config.json"), folder)
 
 
 def save_cases(folder: Path) -> None:

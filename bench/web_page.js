@@ -18,7 +18,8 @@ export function toJson(value) {
   if (type === "string") return { type, data, dims };
   const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   let text = "";
-  for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
+  for (let at = 0; at < bytes.length; at += 8192)
+    text += String.fromCharCode(...bytes.subarray(at, at + 8192));
   return { type, data: btoa(text), dims };
 }
 
@@ -33,7 +34,9 @@ export async function start({ module, threads, options, compared }) {
   engine.env.wasm.numThreads = threads;
   const session = await engine.InferenceSession.create(model, options);
   let seconds = (performance.now() - began) / 1000;
-  const feeds = Object.fromEntries(session.inputNames.map((name) => [name, fromJson(engine, given[name])]));
+  const feeds = Object.fromEntries(
+    session.inputNames.map((name) => [name, fromJson(engine, given[name])]),
+  );
   run = () => session.run(feeds);
   seconds += await time(0);
   return [seconds, toJson((await run())[session.outputNames[compared]])];

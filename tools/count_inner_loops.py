@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-MULTIPLY_ADDS = {"fmla": 4, "smull": 4, "smull2": 4, "sdot": 16, "usdot": 16}
+MULTIPLY_ADDS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16, "usdot": 16}
 MULTIPLY_ADDS |= dict.fromkeys(["smmla", "ummla", "usmmla"], 32)
 LOW_BIT = r"ByteRows<4, {}u>::multiply_vectors<{}, 4, false>"
 # Each has its file, a pattern for its function, and the byte products that make one of its own.

@@ -147,6 +147,9 @@ prepare_browser() {
 test_web() {
   prepare_browser sard_tests
   compile "$build" sard_python
-  step "kernel tests" node "$build/web/src/web/sard_tests.js" --gtest_brief=1
+  local tests=("$build/web/src/web/sard_tests.js" --gtest_brief=1)
+  step "kernel tests" node "${tests[@]}"
+  step "the same, with a dot product that saturates" node --no-enable-avx-vnni "${tests[@]}"
+  step "prettier (to mend: npm run --prefix web prettier -- --write)" npm run --prefix web --silent prettier -- --check
   step "the package" python -m pytest -q tests/web "$@"
 }

@@ -102,7 +102,7 @@ std::map<std::string, std::string> ExternalData::opened() const {
 }
 
 void ExternalData::require_unchanged(const InputFile* model) const {
-  if (opened_.empty()) return;
+  if (opened_.empty() || !os::kKeepsFiles) return;
   if (model != nullptr && os::file_status(model->path()) != model->status())
     fail_changed(model->path());
   const auto now = std::chrono::system_clock::now();

@@ -9,6 +9,7 @@ import sard
 # The process has one Vulkan instance, which reads these when it is made.
 os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
 os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+os.environ["VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "1"  # or newer ones overlook shaders
 # Newer layers warn that the setting above has another name now, which older ones do not know.
 os.environ["VK_LAYER_MESSAGE_ID_FILTER"] = "VALIDATION-SETTINGS"
 

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from programs import ROOT, run_program
 
+import sard
+
 HERE = Path(__file__).parent
 
 
 def test_a_small_and_failing_device(tmp_path):
     mock = tmp_path / "libvulkan.so.1"
     run_program("/bin/sh", "-c", f"cc -Wall -shared -fPIC -o '{mock}' '{HERE}/strained_loader.c'")
+    sard.devices()
     loaded = re.search(r"/\S*/libvulkan\.so\S*", Path("/proc/self/maps").read_text())
     environment = os.environ | {
         "LD_LIBRARY_PATH": str(tmp_path),

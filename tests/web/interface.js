@@ -17,11 +17,26 @@ async function assertUsable() {
 test("ports, fetches and release", async () => {
   const bytes = readFileSync("pair.onnx");
   const session = await InferenceSession.create(bytes.buffer, bytes.byteOffset, bytes.length);
-  assert.deepEqual([session.inputNames, session.outputNames], [["a", "b"], ["y", "z"]]);
-  assert.deepEqual(session.inputMetadata[0], { name: "a", isTensor: true, type: "float32", shape: ["n"] });
+  assert.deepEqual(
+    [session.inputNames, session.outputNames],
+    [
+      ["a", "b"],
+      ["y", "z"],
+    ],
+  );
+  assert.deepEqual(session.inputMetadata[0], {
+    name: "a",
+    isTensor: true,
+    type: "float32",
+    shape: ["n"],
+  });
   for (const fetches of [["z"], { z: null }]) {
     assert.deepEqual(await session.run({ a: floats(3) }, fetches), { z: floats(-3) });
   }
+  const z = floats(0);
+  assert.equal((await session.run({ a: floats(4) }, { z })).z, z);
+  assert.equal(z.data[0], -4);
+  await assert.rejects(session.run({ a: floats(4, 5) }, { z }), /is float32\[2\]/);
   await session.release();
   await assert.rejects(session.run({}), /released/);
 });
@@ -41,14 +56,20 @@ test("bad inputs and options", async () => {
   }
   await assert.rejects(session.run({ a: b, b }, { terminate: true }), /terminate/);
   await assert.rejects(InferenceSession.create("pair.onnx", { precision: "int3" }), /fp32, fast/);
-  await assert.rejects(InferenceSession.create("pair.onnx", { executionProviders: ["webgpu"] }), /webgpu/);
+  await assert.rejects(
+    InferenceSession.create("pair.onnx", { executionProviders: ["webgpu"] }),
+    /webgpu/,
+  );
   assert.throws(() => new Tensor("float32", new Int32Array(1)), /Float32Array/);
 });
 
 test("bad models", async () => {
   const bytes = readFileSync("pair.onnx");
   await assert.rejects(InferenceSession.create("absent.onnx"), /absent/);
-  await assert.rejects(InferenceSession.create(new TextEncoder().encode("<!doctype html>")), /HTML|web page/);
+  await assert.rejects(
+    InferenceSession.create(new TextEncoder().encode("<!doctype html>")),
+    /HTML|web page/,
+  );
   await assert.rejects(InferenceSession.create(bytes.subarray(0, 40)), /truncated|cut/);
   await assert.rejects(InferenceSession.create("deep.onnx"), /nest|deep/);
   await assertUsable();
@@ -68,12 +89,17 @@ test("exhausted memory", async () => {
 
 test("external data", async () => {
   await assert.rejects(InferenceSession.create("apart.onnx"), /'apart.data' is missing/);
-  const session = await InferenceSession.create("apart.onnx", { externalData: ["apart.data"] });
+  const session = await InferenceSession.create("apart.onnx", { externalData: ["./apart.data"] });
   assert.deepEqual((await session.run({ x: floats(1, 1) })).y, floats(3, 4));
 });
 
 test("maps", async () => {
   const session = await InferenceSession.create("zip.onnx");
   const { y } = await session.run({ x: floats(0.25, 0.75).reshape([1, 2]) });
-  assert.deepEqual(y, [new Map([["né", 0.25], ["猫", 0.75]])]);
+  assert.deepEqual(y, [
+    new Map([
+      ["né", 0.25],
+      ["猫", 0.75],
+    ]),
+  ]);
 });

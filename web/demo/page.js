@@ -1,6 +1,11 @@
 // Shows what the worker finds. One search is under way at a time, so typing never queues them up.
-const [query, progress, status, results, lines] = ["query", "progress", "status", "results", "lines"]
-  .map((id) => document.getElementById(id));
+const [query, progress, status, results, lines] = [
+  "query",
+  "progress",
+  "status",
+  "results",
+  "lines",
+].map((id) => document.getElementById(id));
 const worker = new Worker("worker.js", { type: "module" });
 let isBusy = true;
 let isStale = false;
@@ -9,13 +14,19 @@ function search() {
   isStale = isBusy;
   if (isBusy) return;
   isBusy = true;
-  worker.postMessage({ query: query.value, lines: lines.value.split("\n").filter((line) => line.trim()) });
+  worker.postMessage({
+    query: query.value,
+    lines: lines.value.split("\n").filter((line) => line.trim()),
+  });
 }
 
 function item({ line, score }) {
   const element = document.createElement("li");
   element.style.setProperty("--share", `${100 * Math.max(score, 0)}%`);
-  element.append(Object.assign(document.createElement("b"), { textContent: score.toFixed(2) }), line);
+  element.append(
+    Object.assign(document.createElement("b"), { textContent: score.toFixed(2) }),
+    line,
+  );
   return element;
 }
 

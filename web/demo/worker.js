@@ -10,7 +10,7 @@ async function download(url) {
   const bytes = new Uint8Array(Number(response.headers.get("Content-Length")));
   const megabytes = (count) => (count / 1e6).toFixed(0);
   const reader = response.body.getReader();
-  for (let done = 0, part; (part = (await reader.read()).value); ) {
+  for (let done = 0, part; (part = (await reader.read()).value);) {
     bytes.set(part, done);
     done += part.length;
     const status = `Downloading the model: ${megabytes(done)} of ${megabytes(bytes.length)} MB`;
@@ -20,7 +20,9 @@ async function download(url) {
 }
 
 async function load() {
-  const settings = ["tokenizer.json", "tokenizer_config.json"].map(async (url) => (await fetch(url)).json());
+  const settings = ["tokenizer.json", "tokenizer_config.json"].map(async (url) =>
+    (await fetch(url)).json(),
+  );
   const session = await InferenceSession.create(await download("model.onnx"));
   const tokenizer = new Tokenizer(...(await Promise.all(settings)));
   // The sum of the tokens' vectors, scaled to length 1.
@@ -48,8 +50,13 @@ async function search(embed, { query, lines }) {
   const began = performance.now();
   const wanted = await embed(query);
   const scoreOf = (line) => known.get(line).reduce((sum, value, at) => sum + value * wanted[at], 0);
-  const found = lines.map((line) => ({ line, score: scoreOf(line) })).sort((a, b) => b.score - a.score);
-  return { status: `${(performance.now() - began).toFixed(1)} ms, on ${threads}`, found: found.slice(0, 8) };
+  const found = lines
+    .map((line) => ({ line, score: scoreOf(line) }))
+    .sort((a, b) => b.score - a.score);
+  return {
+    status: `${(performance.now() - began).toFixed(1)} ms, on ${threads}`,
+    found: found.slice(0, 8),
+  };
 }
 
 const report = (work) =>

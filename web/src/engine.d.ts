@@ -49,8 +49,14 @@ export interface Engine {
   _sard_run_options_release(options: number): void;
   _sard_run_options_set_timeout(options: number, seconds: number): number;
   _sard_run_options_set_terminate(options: number, terminate: number): number;
-  _sard_session_run_bound(session: number, options: number, inputs: number, inputCount: number,
-    outputs: number, outputCount: number): number;
+  _sard_session_run_bound(
+    session: number,
+    options: number,
+    inputs: number,
+    inputCount: number,
+    outputs: number,
+    outputCount: number,
+  ): number;
   wasmMemory: WebAssembly.Memory;
   pthreadPoolReady?: Promise<unknown>;
   FS: {

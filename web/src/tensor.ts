@@ -33,7 +33,8 @@ function typeOf(data: Elements): TensorType {
   if (data instanceof Uint8ClampedArray) return "uint8";
   const names = Object.keys(TYPES) as TensorType[];
   const found = names.find((name) => name !== "string" && data instanceof arrayFor(name));
-  if (!found) throw new TypeError("name the tensor's type, as in new Tensor('float32', data, dims)");
+  if (!found)
+    throw new TypeError("name the tensor's type, as in new Tensor('float32', data, dims)");
   return found;
 }
 

@@ -44,7 +44,8 @@ export function writeValue(scope: Scope, value: Value): number {
   }
   if (value instanceof Map) {
     const [keys, values] = [[...value.keys()], [...value.values()]].map((list) => {
-      const type = typeof list[0] === "string" ? "string" : typeof list[0] === "bigint" ? "int64" : "float32";
+      const type =
+        typeof list[0] === "string" ? "string" : typeof list[0] === "bigint" ? "int64" : "float32";
       return writeTensor(scope, new Tensor(type, list));
     });
     return create(scope, (result) => engine._sard_map_create(keys, values, result));

@@ -96,8 +96,9 @@ void expect_sparse_reads(const void* start, int64_t bytes);
 
 // Files -------------------------------------------------------------------------------------------
 
+// Whether files outlast the process, and other programs can reach them.
 #ifdef __EMSCRIPTEN__
-inline constexpr bool kKeepsFiles = false;  // They end with the page.
+inline constexpr bool kKeepsFiles = false;
 #else
 inline constexpr bool kKeepsFiles = true;
 #endif

@@ -214,8 +214,8 @@ class IntegerBlock {
       SARD_UNROLL
       for (int64_t column = 0; column < kPanelWidth; column += kLanes) {
         const IntVector quads = hn::Load(kInts, panel + at + column);
-        hn::Store(signed_pairs(quads, 0), kInts, pairs + 2 * at + column);
-        hn::Store(signed_pairs(quads, 1), kInts, pairs + 2 * at + kPanelWidth + column);
+        hn::Store(widened_weights(quads, 0), kInts, pairs + 2 * at + column);
+        hn::Store(widened_weights(quads, 1), kInts, pairs + 2 * at + kPanelWidth + column);
       }
     }
     return pairs;

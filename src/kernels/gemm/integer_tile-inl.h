@@ -58,8 +58,6 @@ HWY_INLINE void add_into(IntVector& sum, IntVector term) {
   asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
 #elif HWY_TARGET == HWY_SSE4
   asm volatile("paddd %1, %0" : "+x"(sum.raw) : "x"(term.raw));
-#elif HWY_TARGET == HWY_NEON
-  asm volatile("add %0.4s, %0.4s, %1.4s" : "+w"(sum.raw) : "w"(term.raw));
 #else
   sum = hn::Add(sum, term);
   settle(sum);
@@ -74,6 +72,18 @@ HWY_INLINE int32_t quad_at(const uint8_t* bytes) {
 
 HWY_INLINE IntVector repeated_quad(const uint8_t* bytes) { return hn::Set(kInts, quad_at(bytes)); }
 
+// The even or the odd weights of each quad, as words. Arm wants all the first ones of those pairs,
+// and then all the second ones.
+HWY_INLINE IntVector widened_weights(IntVector quads, int half) {
+  const IntVector pairs = signed_pairs(quads, half);
+#if HWY_TARGET == HWY_NEON
+  const int32_t order[] = {0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A};
+  return hn::TableLookupBytes(pairs, hn::LoadU(kInts, order));
+#else
+  return pairs;
+#endif
+}
+
 template <TileMethod kMethod>
 HWY_INLINE void multiply_into(IntVector& sum, int32_t quad, IntVector weights) {
   const IntVector factors = hn::Set(kInts, quad);
@@ -81,6 +91,12 @@ HWY_INLINE void multiply_into(IntVector& sum, int32_t quad, IntVector weights) {
     sum = add_quads<kSignedByteDot>(sum, weights, static_cast<uint32_t>(quad));
   } else if constexpr (dot_instruction(kMethod) != 0) {
     sum = add_quads<dot_instruction(kMethod)>(sum, factors, weights);
+#if HWY_TARGET == HWY_NEON
+  } else if constexpr (takes_words(kMethod)) {
+    asm volatile("smlal %0.4s, %1.4h, %2.h[0]\nsmlal2 %0.4s, %1.8h, %2.h[1]"
+                 : "+&w"(sum.raw)
+                 : "w"(weights.raw), "x"(quad));
+#endif
   } else {
     add_into(sum, takes_words(kMethod) ? multiply_pairs(factors, weights)
                                        : multiply_quads(factors, weights));
@@ -184,7 +200,8 @@ HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRow
       for (int vector = 0; vector < kVectors; ++vector) {
         weights[vector] =
             hn::Load(kInts, b + (kPrewidened ? half * kPanelWidth : 0) + vector * kLanes);
-        if (kMethod == TileMethod::kWidened) weights[vector] = signed_pairs(weights[vector], half);
+        if (kMethod == TileMethod::kWidened)
+          weights[vector] = widened_weights(weights[vector], half);
       }
       SARD_UNROLL
       for (int row = 0; row < kRows; ++row) {
