@@ -18,7 +18,7 @@ def test_a_small_and_failing_device(tmp_path):
     sard.devices()
     loaded = re.search(r"/\S*/libvulkan\.so\S*", Path("/proc/self/maps").read_text())
     environment = os.environ | {
-        "LD_LIBRARY_PATH": str(tmp_path),
+        "LD_LIBRARY_PATH": f"{tmp_path}:{Path(loaded[0]).parent}",
         "REAL_LOADER": loaded[0],
         "LP_NATIVE_VECTOR_WIDTH": "128",  # Lavapipe's subgroups then have 4 threads, not 8.
         "SARD_VULKAN_CACHE": str(tmp_path / "cache"),

@@ -91,6 +91,8 @@ void choose_matrices(PhysicalDevice& device, const std::vector<VkExtensionProper
                            [&](const char* name) { return has_extension(offered, name); })) {
     return;
   }
+  // Lavapipe offers them at other widths too, where its compiler crashes on them.
+  if (device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU && threads != 8) return;
   MatrixFeatures found;
   VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                                         &found.matrices};
