@@ -53,7 +53,7 @@ def save_without_weights(model: onnx.ModelProto, folder: Path, name: str) -> Non
 
 def save_models(folder: Path) -> None:
     folder.mkdir()
-    export = [export_python(), "-I", "-W", "ignore", BENCH / "gpu_kit/networks.py", folder]
+    export = [export_python(), "-I", "-W", "ignore", BENCH / "gpu_kit/architectures.py", folder]
     subprocess.run(list(map(str, export)), check=True)
     for path in sorted(folder.iterdir()):
         save_without_weights(onnx.load(path), folder, path.stem)
@@ -116,7 +116,7 @@ def rehearse(archive: Path) -> int:
     """In a folder of its own, with nothing of the checkout's."""
     with tempfile.TemporaryDirectory() as scratch:
         shutil.unpack_archive(archive, scratch)
-        command = [str(export_python()), "-E", f"{scratch}/{NAME}/run.py", "--rehearse"]
+        command = [str(export_python()), "-E", f"{scratch}/{NAME}/measure.py", "--rehearse"]
         return subprocess.run([*command, "--torch-device", "cpu"], cwd=archive.parent).returncode
 
 
@@ -126,5 +126,7 @@ if __name__ == "__main__":
     rehearses = parser.parse_args().rehearse
     archive = pack()
     size = archive.stat().st_size / 1e6
-    print(f"Unpack {archive} ({size:.0f} MB) there, and run `python {NAME}/run.py`.", flush=True)
+    print(
+        f"Unpack {archive} ({size:.0f} MB) there, and run `python {NAME}/measure.py`.", flush=True
+    )
     sys.exit(rehearse(archive) if rehearses else 0)

@@ -11,7 +11,7 @@ import re
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from networks import NETWORKS, build, example
+from architectures import NETWORKS, build, example
 
 KIT = Path(__file__).resolve().parent
 DEADLINE = time.monotonic() + 450
@@ -86,7 +86,7 @@ def indented(lines: list[str]) -> str:
 def profile(*flags: object) -> str:
     trace = run(KIT / "bin/sard", "bench", *flags, "--runs", 3, SARD_VULKAN_TRACE="1").stderr
     laps = re.findall(r"^ *([\d.]+) us  (.*)", trace, re.M)
-    totals: dict[str, float] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for lap, label in laps[-(len(laps) // 4) :]:  # the last of the four runs
         totals[label] += float(lap)
     slowest = sorted(totals, key=totals.__getitem__, reverse=True)[:12]

@@ -1,6 +1,6 @@
 """The architectures of ResNet-50 and MiniLM in plain PyTorch, with seeded weights.
 
-`python networks.py FOLDER` exports them.
+`python architectures.py FOLDER` exports them.
 """
 
 import sys
