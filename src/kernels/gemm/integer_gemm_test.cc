@@ -143,7 +143,8 @@ TEST(IntegerGemm, MatchesPlainSums) {
 
 TEST(IntegerGemm, DotProductsMatchPlainSums) {
   using enum TileMethod;
-  if ((cpu_features() & (kByteDot | kSignedByteDot)) == 0) GTEST_SKIP() << "this CPU has none";
+  if ((cpu_features() & (kByteDot | kSignedByteDot)) == 0)
+    GTEST_SKIP() << "this CPU cannot take dot products of bytes";
   for (const auto& [method, feature] :
        {std::pair(kVnni, kByteDot), {kSignedDot, kSignedByteDot}, {kMatrix, kByteMatrix}}) {
     if (!has_cpu_features(feature)) continue;
