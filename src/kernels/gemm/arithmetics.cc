@@ -70,7 +70,7 @@ constexpr Arithmetic kArithmetics[] = {
     {.prepack = prepack_bytes<TileMethod::kVnni>, .features = kByteDot},
     {.prepack = prepack_bytes<TileMethod::kSignedDot>, .features = kSignedByteDot},
     {.prepack = prepack_limited_bytes, .is_for_constants = true},
-    {.prepack = prepack_bytes<TileMethod::kWidened>},
+    {.prepack = prepack_bytes<TileMethod::kCentered>},
 
     kLowBit<kByteMatrix>,
     kLowBit<kByteDot>,

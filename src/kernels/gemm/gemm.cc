@@ -64,6 +64,11 @@ const Microkernel& kernel_for(const PackedMatrix& b, int64_t rows) {
                                                                      : kernel;
 }
 
+const Microkernel& kernel_for(const GemmCall& call) {
+  const Microkernel& kernel = kernel_for(call.b, call.rows);
+  return kernel.suits == nullptr || kernel.suits(call) ? kernel : *kernel.otherwise;
+}
+
 // How all of A lies packed in scratch memory, for the next product to use.
 struct PackedRows {
   const Microkernel* kernel = nullptr;
@@ -78,7 +83,7 @@ class Driver {
  public:
   Driver(const GemmCall& call, Threads threads)
       : call_(call),
-        kernel_(kernel_for(call.b, call.rows)),
+        kernel_(kernel_for(call)),
         blocking_(kernel_, call.b),
         threads_(threads),
         column_unit_(2 * call.rows <= kernel_.tile_rows
@@ -234,8 +239,11 @@ PackedMatrix allocate_panels(const Microkernel& kernel, int64_t depth, int64_t c
 
 int64_t gemm_scratch_size(int64_t rows, const PackedMatrix& b, Threads threads) {
   if (!b) return 0;
-  return std::max(scratch_for(*b.kernel, rows, b, threads),
-                  scratch_for(kernel_for(b, rows), rows, b, threads));
+  int64_t most = 0;
+  for (const Microkernel* kernel : {b.kernel, &kernel_for(b, rows), b.kernel->otherwise}) {
+    if (kernel != nullptr) most = std::max(most, scratch_for(*kernel, rows, b, threads));
+  }
+  return most;
 }
 
 void run_gemm(const GemmCall& call, Threads threads, void* scratch) {

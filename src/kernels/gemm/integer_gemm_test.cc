@@ -76,7 +76,7 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
   const bool limits = method == TileMethod::kQuads || method == TileMethod::kOctets;
   const int spread = method == TileMethod::kQuads ? 128 : 64;
   SCOPED_TRACE(testing::Message() << rows << " x " << depth << " x " << columns);
-  const std::vector<uint8_t> a = random_bytes(rows * depth, 1);
+  std::vector<uint8_t> a = random_bytes(rows * depth, 1);
   std::vector<uint8_t> b = random_bytes(depth * columns, 2);
   // Small weights, but for a band of rows in a few columns.
   for (int64_t at = 0; limits && at < depth * columns; ++at) {
@@ -85,7 +85,11 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
     if (row < depth - 14 || column % 40 != 10)
       b[at] = b[at] % spread - spread / 2 + (b_signed ? 0 : 128);
   }
-  const std::vector<int32_t> a_zeros = random_numbers(rows, 3, a_signed);
+  const std::vector<int32_t> a_zeros = random_numbers(rows, 3 + depth + columns, a_signed);
+  for (int64_t at = 0; method == TileMethod::kCentered && at < rows * depth; ++at) {
+    const int32_t least = a_signed ? -128 : 0;
+    if (at % 53 > 1) a[at] = std::clamp(a_zeros[0] + a[at] % 41 - 20, least, least + 255);
+  }
   std::vector<int32_t> b_zeros = random_numbers(columns, 4, b_signed);
   std::fill_n(b_zeros.begin(), columns / 2, b_signed ? 0 : 128);  // which take a shorter way
   const ByteMatrix right = {
@@ -106,7 +110,8 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
 #else
   const bool has_octets = active_isa() >= Isa::kSse4 && active_isa() <= Isa::kAvx512;
 #endif
-  if (limits && depth > 50 && columns > 100 && (has_octets || has_cpu_features(kByteMultiplyAdd))) {
+  if (limits && depth > 50 && columns > 100 &&
+      (has_octets ? method == TileMethod::kOctets : has_cpu_features(kByteMultiplyAdd))) {
     EXPECT_EQ(packed.kernel, &integer_microkernel(has_octets ? method : TileMethod::kQuads));
     EXPECT_GT(packed.parameters.size(),
               prepack_quads(right, TileMethod::kWidened).parameters.size());
@@ -133,11 +138,12 @@ void check_method(TileMethod method) {
   }
   check_product(405, 30, 50, true, false, false, method);   // in several blocks of rows
   check_product(29, 30, 1100, true, false, false, method);  // and of columns
+  check_product(9, 777, 20, false, true, false, method);
 }
 
 TEST(IntegerGemm, MatchesPlainSums) {
   using enum TileMethod;
-  for (const TileMethod method : {kWidened, kQuads, kOctets})
+  for (const TileMethod method : {kWidened, kQuads, kOctets, kCentered})
     for_each_isa([=] { check_method(method); });
 }
 
@@ -173,6 +179,28 @@ TEST(IntegerGemm, TheExtremeBytesGiveExactSums) {
       });
     }
   }
+}
+
+// One octet of a row has four equal bytes that share a 16-bit sum, or one that stands alone.
+TEST(IntegerGemm, BytesAtAnyDistanceFromTheZeroPointGiveExactSums) {
+  constexpr int64_t kDepth = 48;
+  const std::vector<int32_t> zeros(2, 0);
+  std::vector<uint8_t> b(kDepth * 2, 127);
+  for (int64_t row = 0; row < kDepth; ++row) b[2 * row] = 128;
+  for_each_isa([&] {
+    const PackedMatrix packed = prepack(ByteMatrix{b.data(), true, kDepth, 2, 2}, true);
+    for (const int32_t zero : {0, 37, 128, 255}) {
+      for (int32_t byte = 0; byte < 256; ++byte) {
+        std::vector<uint8_t> a(2 * kDepth, zero);
+        for (const int64_t at : {10, 11, 14, 15, 85}) a[at] = byte;
+        std::vector<int32_t> sums(4);
+        integer_gemm({a.data(), false, 2, kDepth, kDepth}, packed, {&zero, 0, zeros.data()},
+                     {.data = sums.data(), .row_stride = 2});
+        const int32_t level = byte - zero;
+        ASSERT_EQ(sums, (std::vector{-512 * level, 508 * level, -128 * level, 127 * level}));
+      }
+    }
+  });
 }
 
 TEST(IntegerGemm, SumsWrapAround) {

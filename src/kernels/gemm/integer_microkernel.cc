@@ -10,7 +10,7 @@
 #define SARD_KERNEL_FILE "kernels/gemm/integer_microkernel.cc"
 #include "kernels/simd/simd.h"
 
-#include "kernels/gemm/integer_tile-inl.h"
+#include "kernels/gemm/centered_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sard::kernels::HWY_NAMESPACE {
@@ -22,20 +22,19 @@ constexpr int64_t kMaxWaitingRows = 64;
 constexpr int64_t kVectorBytes = 4 * kLanes;
 
 // A vector of a row's bytes, made unsigned, or as many as are available and zeros after.
-HWY_INLINE IntVector load_quads(const uint8_t* bytes, int64_t available, bool is_signed) {
+HWY_INLINE IntVector load_quads(const uint8_t* bytes, int64_t available,
+                                [[maybe_unused]] int64_t readable, bool is_signed) {
   const IntVector flip = hn::Set(kInts, is_signed ? kTopBits : 0);
 #if HWY_TARGET != HWY_SCALAR
   const hn::Repartition<uint8_t, IntTag> tag;
   if (available >= kVectorBytes) return hn::Xor(hn::BitCast(kInts, hn::LoadU(tag, bytes)), flip);
-  if (HWY_TARGET == HWY_AVX3) {
-    const auto flipped = hn::Xor(load_available(tag, bytes, available), hn::BitCast(tag, flip));
-    return hn::BitCast(kInts, hn::IfThenElseZero(hn::FirstN(tag, available), flipped));
-  }
+  const auto flipped = hn::Xor(load_available(tag, bytes, readable), hn::BitCast(tag, flip));
+  return hn::BitCast(kInts, hn::IfThenElseZero(hn::FirstN(tag, available), flipped));
+#else
+  int32_t quad = hn::GetLane(flip);
+  std::memcpy(&quad, bytes, std::min(available, kVectorBytes));
+  return hn::Xor(hn::Set(kInts, quad), flip);
 #endif
-  int32_t lanes[kLanes];
-  hn::StoreU(flip, kInts, lanes);
-  std::memcpy(lanes, bytes, std::min(available, kVectorBytes));
-  return hn::Xor(hn::LoadU(kInts, lanes), flip);
 }
 
 // Calls body(offset, quads) along a row of the left side.
@@ -43,8 +42,9 @@ template <class Body>
 HWY_INLINE void read_row(const ByteMatrix& a, int64_t row, const Body& body) {
   const uint8_t* from = a.data + row * a.row_stride;
   const bool is_signed = a.is_signed;
+  const int64_t readable = (a.rows - 1 - row) * a.row_stride + a.columns;
   for (int64_t at = 0, depth = a.columns; at < depth; at += kVectorBytes)
-    body(at, load_quads(from + at, depth - at, is_signed));
+    body(at, load_quads(from + at, depth - at, readable - at, is_signed));
 }
 
 template <TileMethod kMethod>
@@ -73,6 +73,23 @@ HWY_FLATTEN void copy_strip(const GemmCall& call, int64_t first_row, int64_t row
   }
 }
 
+template <TileMethod kMethod>
+HWY_INLINE IntegerTileFunction integer_tile(int64_t rows, int64_t columns) {
+#if SARD_X86_VECTORS
+  if constexpr (kMethod == TileMethod::kCentered)
+    return centered::kTiles[tile_index(rows, columns)];
+  else
+#endif
+    return kIntegerTiles<kMethod>[tile_index(rows, columns)];
+}
+
+// What the tiles take off each unsigned byte of the left side.
+template <TileMethod kMethod>
+int32_t left_offset(const IntegerOperands& operands) {
+  if (kMethod == TileMethod::kCentered) return centered::center_of(operands);
+  return kMethod == TileMethod::kSignedDot ? kSignOffset : 0;
+}
+
 // A panel stays in the cache while the strips of a block pass by.
 template <TileMethod kMethod>
 class IntegerBlock {
@@ -82,6 +99,7 @@ class IntegerBlock {
         b_(block.call.b),
         parameters_(b_.parameters.data(), ceil_div(b_.columns, kPanelWidth), kPanelWidth),
         zero_points_(block.call.integer->zero_points),
+        left_offset_(left_offset<kMethod>(*block.call.integer)),
         first_(block.first_row),
         rows_(block.rows),
         strips_(block.rows, tile_rows(kMethod)),
@@ -101,7 +119,7 @@ class IntegerBlock {
     if (!is_symmetric && !std::exchange(has_row_sums_, true)) sum_rows();
 
     const int64_t strips = strips_.count;
-    const int32_t* weights = reinterpret_cast<const int32_t*>(b_.panels) + column * quads_;
+    const int32_t* weights = reinterpret_cast<const int32_t*>(b_.panels + panel * b_.panel_bytes);
     const bool has_excesses =
         parameters_.excess_starts[panel] != parameters_.excess_starts[panel + 1];
     HWY_ALIGN int32_t sums[kMaxWaitingRows * kPanelWidth];
@@ -110,7 +128,7 @@ class IntegerBlock {
                         .b = kMethod == TileMethod::kPrewidened ? widen(weights) : weights,
                         .quads = quads_,
                         .starts = starts,
-                        .prefetch = reinterpret_cast<const char*>(weights + quads_ * kPanelWidth),
+                        .prefetch = reinterpret_cast<const char*>(weights) + b_.panel_bytes,
                         .prefetch_step = ceil_div(4 * kPanelWidth / kPrefetchesPerQuad, strips)};
     if constexpr (kMethod == TileMethod::kVnni && HWY_TARGET == HWY_AVX3) {
       if (strips_.short_height >= 5 && is_symmetric && zero_points_.row_step == 0 &&
@@ -130,7 +148,8 @@ class IntegerBlock {
       integer_tile<kMethod>(height, columns)(tile);
       tile.skip_rows(height);
       waiting += height;
-      if (has_excesses && strip + 1 < strips && waiting + height <= kMaxWaitingRows) continue;
+      if ((has_excesses || kWaits) && strip + 1 < strips && waiting + height <= kMaxWaitingRows)
+        continue;
       if (has_excesses) add_excesses(panel, row, waiting, sums);
       if (!is_symmetric) subtract_products(&row_sums_[row], 0, waiting, zeros, sums);
       if (zero_points_.row_step != 0) {
@@ -143,6 +162,8 @@ class IntegerBlock {
   }
 
  private:
+  static constexpr bool kWaits = kVectorRegisters < 32;  // One small tile is not worth a call.
+
   template <OutputForm kForm, bool kPlain, int kVectors>
   HWY_INLINE void finish(IntegerTile& tile, const PanelWriter& writer) const {
     const int64_t sixes = rows_ - 5 * strips_.count;
@@ -190,8 +211,7 @@ class IntegerBlock {
   bool start_columns(int64_t column, const PanelWriter& writer, int32_t* starts,
                      int32_t* zeros) const {
     const IntVector shared_zero =
-        hn::Set(kInts, (zero_points_.row_step == 0 ? zero_of_row(0) : 0) -
-                           (kMethod == TileMethod::kSignedDot ? kSignOffset : 0));
+        hn::Set(kInts, (zero_points_.row_step == 0 ? zero_of_row(0) : 0) - left_offset_);
     IntVector any = hn::Zero(kInts);
     for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
       const int64_t available = std::clamp<int64_t>(b_.columns - column - lane, 0, kLanes);
@@ -213,7 +233,8 @@ class IntegerBlock {
     for (int64_t at = 0, end = quads_ * kPanelWidth; at < end; at += kPanelWidth) {
       SARD_UNROLL
       for (int64_t column = 0; column < kPanelWidth; column += kLanes) {
-        const IntVector quads = hn::Load(kInts, panel + at + column);
+        IntVector quads = hn::Load(kInts, panel + at + column);
+        if (SARD_X86_VECTORS) quads = hn::Xor(quads, hn::Set(kInts, kTopBits));  // from kCentered
         hn::Store(widened_weights(quads, 0), kInts, pairs + 2 * at + column);
         hn::Store(widened_weights(quads, 1), kInts, pairs + 2 * at + kPanelWidth + column);
       }
@@ -251,6 +272,7 @@ class IntegerBlock {
   const PackedMatrix& b_;
   IntegerParameters parameters_;
   const ZeroPoints& zero_points_;
+  int32_t left_offset_;
   int64_t first_;
   int64_t rows_;
   Strips strips_;
@@ -304,19 +326,27 @@ const Microkernel* if_compiled() {
 }  // namespace
 
 const Microkernel* find_integer_microkernel(TileMethod method) {
-  static constexpr Microkernel kWidened =
-      describe<TileMethod::kWidened>(&kDescribed<TileMethod::kPrewidened>);
   const Microkernel* found = nullptr;
 #if SARD_X86_VECTORS
+  static constexpr Microkernel kForAnyWeights = [] {
+    Microkernel kernel = describe<TileMethod::kCentered>();
+    kernel.row_bytes = centered::row_bytes;
+    kernel.pack_strip = centered::pack_strip;
+    kernel.reads_in_place = nullptr;
+    kernel.suits = centered::suits;
+    kernel.otherwise = &kDescribed<TileMethod::kPrewidened>;
+    return kernel;
+  }();
   if (method == TileMethod::kOctets) found = &kDescribed<TileMethod::kOctets>;
-  if (method == TileMethod::kQuads) found = &kDescribed<TileMethod::kQuads>;
 #else
+  static constexpr Microkernel kForAnyWeights =
+      describe<TileMethod::kWidened>(&kDescribed<TileMethod::kPrewidened>);
   if (method == TileMethod::kQuads) found = if_compiled<TileMethod::kQuads>();
 #endif
   if (method == TileMethod::kVnni) found = if_compiled<TileMethod::kVnni>();
   if (method == TileMethod::kSignedDot) found = if_compiled<TileMethod::kSignedDot>();
   if (method == TileMethod::kMatrix) found = if_compiled<TileMethod::kMatrix>();
-  return found != nullptr ? found : &kWidened;
+  return found != nullptr ? found : &kForAnyWeights;
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -12,11 +12,13 @@ enum class TileMethod : uint8_t {
   kPrewidened,  // the same, with each panel widened once for many rows
   kQuads,       // bytes times bytes with sums of two in 16 bits, for weights that are limited
   kOctets,      // the same with sums of four, for weights that are limited further
+  kCentered,    // the same, for any weights, with the left side limited; the panels are unsigned
   kVnni,        // bytes times bytes with sums in 32 bits
   kSignedDot,   // the same, where both sides must be signed
   kMatrix,      // 2 rows by 2 columns at once; in a panel, each column's quads lie in twos
 };
 
+// In place of one that this instruction set lacks, it gives kCentered on x86, and else kWidened.
 const Microkernel& integer_microkernel(TileMethod method);
 
 // What was taken off a weight to limit it. It is multiplied apart.

@@ -105,10 +105,17 @@ bool try_limiting(PackedMatrix& packed, int64_t weights_per_excess) {
   return true;
 }
 
+void make_unsigned(PackedMatrix& packed) {
+  auto* quads = reinterpret_cast<int32_t*>(packed.storage.data());
+  for (int64_t at = 0, end = packed.storage.size() / 4; at < end; at += kLanes)
+    hn::Store(hn::Xor(hn::Load(kInts, quads + at), hn::Set(kInts, kTopBits)), kInts, quads + at);
+  packed.kernel = &integer_microkernel(TileMethod::kCentered);
+}
+
 }  // namespace
 
 HWY_FLATTEN PackedMatrix pack_quads(const ByteMatrix& matrix, TileMethod method) {
-  const int64_t quads = ceil_div(matrix.rows, 4);
+  const int64_t quads = 2 * ceil_div(matrix.rows, 8);
   const int64_t panels = ceil_div(matrix.columns, kPanelWidth);
   PackedMatrix packed = allocate_panels(integer_microkernel(method), matrix.rows, matrix.columns,
                                         checked_mul(quads, 4 * kPanelWidth));
@@ -127,9 +134,11 @@ HWY_FLATTEN PackedMatrix pack_quads(const ByteMatrix& matrix, TileMethod method)
     }
     hn::Store(sums, kInts, &parameters.column_sums[column]);
   }
+  if (SARD_X86_VECTORS && packed.kernel == &integer_microkernel(TileMethod::kCentered))
+    make_unsigned(packed);
   for (int64_t panel = 0; method == TileMethod::kMatrix && panel < panels; ++panel) {
     auto* rows = reinterpret_cast<int32_t*>(packed.storage.data() + panel * packed.panel_bytes);
-    for (int64_t pair = 0; pair < quads / 2; ++pair, rows += 2 * kPanelWidth) {
+    for (int64_t pair = 0; pair < ceil_div(matrix.rows, 4) / 2; ++pair, rows += 2 * kPanelWidth) {
       int32_t apart[2 * kPanelWidth];
       std::copy_n(rows, 2 * kPanelWidth, apart);
       for (int64_t at = 0; at < 2 * kPanelWidth; ++at)
@@ -139,12 +148,14 @@ HWY_FLATTEN PackedMatrix pack_quads(const ByteMatrix& matrix, TileMethod method)
   return packed;
 }
 
-// Weights with many excesses keep the microkernel that they have.
+// Only on x86 are four products added in 16 bits.
 void limit_weights(PackedMatrix& packed) {
-  if (packed.depth > INT32_MAX) return;
-  // Elsewhere, four products are never added in 16 bits.
-  if (SARD_X86_VECTORS ? !try_limiting<2>(packed, 400) : has_cpu_features(kByteMultiplyAdd))
+  const bool may_list = packed.depth <= INT32_MAX;
+  if (SARD_X86_VECTORS) {
+    if (!may_list || !try_limiting<2>(packed, 400)) make_unsigned(packed);
+  } else if (may_list && has_cpu_features(kByteMultiplyAdd)) {
     try_limiting<1>(packed, 200);
+  }
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE
@@ -164,7 +175,7 @@ PackedMatrix prepack_quads(const ByteMatrix& matrix, TileMethod method) {
 }
 
 PackedMatrix prepack_limited_bytes(const ByteMatrix& matrix) {
-  PackedMatrix packed = prepack_quads(matrix, TileMethod::kWidened);
+  PackedMatrix packed = prepack_quads(matrix, TileMethod::kOctets);
   SARD_DISPATCH(limit_weights)(packed);
   return packed;
 }

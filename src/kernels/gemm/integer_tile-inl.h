@@ -214,11 +214,8 @@ HWY_INLINE void sum_integer_tile(const IntegerTile& tile, IntVector (&sums)[kRow
   }
 }
 
-template <int kRows, int kVectors, TileMethod kMethod>
-HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
-  IntVector sums[kRows][kVectors];
-  sum_integer_tile<kRows, kVectors, kMethod>(tile, sums);
-  int32_t* results = tile.sums;
+template <int kRows, int kVectors>
+HWY_INLINE void store_tile(const IntVector (&sums)[kRows][kVectors], int32_t* results) {
   SARD_UNROLL
   for (int row = 0; row < kRows; ++row) {
     SARD_UNROLL
@@ -227,6 +224,13 @@ HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
                 results + row * kPanelWidth + vector * kLanes);
     }
   }
+}
+
+template <int kRows, int kVectors, TileMethod kMethod>
+HWY_FLATTEN void multiply_integer_tile(const IntegerTile& tile) {
+  IntVector sums[kRows][kVectors];
+  sum_integer_tile<kRows, kVectors, kMethod>(tile, sums);
+  store_tile(sums, tile.sums);
 }
 
 // Strips whose sums go from the registers to the output.
@@ -270,10 +274,9 @@ template <TileMethod kMethod>
 inline constexpr auto kIntegerTiles = list_integer_tiles<kMethod>(
     std::make_integer_sequence<int, kIntegerWidths * tile_rows(kMethod)>());
 
-template <TileMethod kMethod>
-HWY_INLINE IntegerTileFunction integer_tile(int64_t rows, int64_t columns) {
+HWY_INLINE int64_t tile_index(int64_t rows, int64_t columns) {
   const int narrowing = columns <= kLanes ? kIntegerWidths - 1 : columns <= kPanelWidth / 2 ? 1 : 0;
-  return kIntegerTiles<kMethod>[kIntegerWidths * (rows - 1) + narrowing];
+  return kIntegerWidths * (rows - 1) + narrowing;
 }
 
 }  // namespace sard::kernels::HWY_NAMESPACE

@@ -77,6 +77,10 @@ struct Microkernel {
   // Optional: what takes over from `many_rows` on, such as one that widens the weights first.
   int64_t many_rows = 0;
   const Microkernel* for_many_rows = nullptr;
+
+  // Optional: what takes the calls whose A this would be slow on. It must give the same bits.
+  bool (*suits)(const GemmCall& call) = nullptr;
+  const Microkernel* otherwise = nullptr;
 };
 
 // Rows in strips of nearly equal height, since a short one has too few sums to keep the units busy.
