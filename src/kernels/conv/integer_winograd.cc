@@ -133,12 +133,8 @@ HWY_FLATTEN void multiply_strip(PointProduct& product) {
     for (int vector = 0; vector < kVectors; ++vector)
       weights[vector] = hn::Load(kInts, b + vector * kLanes);
     SARD_UNROLL
-    for (int row = 0; row < kRows; ++row) {
-      const IntVector pair = hn::Set(kInts, a[row * own.stride]);
-      SARD_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector)
-        sums[row][vector] = add_pairs<kInstruction>(sums[row][vector], pair, weights[vector]);
-    }
+    for (int row = 0; row < kRows; ++row)
+      add_pairs<kInstruction>(sums[row], hn::Set(kInts, a[row * own.stride]), weights, b);
   }
   SARD_UNROLL
   for (int at = 0; at < kRows * kVectors; ++at) {

@@ -82,7 +82,7 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
   for (int64_t at = 0; limits && at < depth * columns; ++at) {
     const int64_t row = transposed ? at % depth : at / columns;
     const int64_t column = transposed ? at / depth : at % columns;
-    if (row < depth - 14 || column % 40 != 10)
+    if (row < depth - (method == TileMethod::kQuads ? 6 : 14) || column % 40 != 10)
       b[at] = b[at] % spread - spread / 2 + (b_signed ? 0 : 128);
   }
   const std::vector<int32_t> a_zeros = random_numbers(rows, 3 + depth + columns, a_signed);
@@ -110,8 +110,7 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, bool a_signed, 
 #else
   const bool has_octets = active_isa() >= Isa::kSse4 && active_isa() <= Isa::kAvx512;
 #endif
-  if (limits && depth > 50 && columns > 100 &&
-      (has_octets ? method == TileMethod::kOctets : has_cpu_features(kByteMultiplyAdd))) {
+  if (limits && depth > 50 && columns > 100 && (has_octets || has_cpu_features(kByteMultiplyAdd))) {
     EXPECT_EQ(packed.kernel, &integer_microkernel(has_octets ? method : TileMethod::kQuads));
     EXPECT_GT(packed.parameters.size(),
               prepack_quads(right, TileMethod::kWidened).parameters.size());

@@ -338,6 +338,7 @@ const Microkernel* find_integer_microkernel(TileMethod method) {
     return kernel;
   }();
   if (method == TileMethod::kOctets) found = &kDescribed<TileMethod::kOctets>;
+  if (method == TileMethod::kQuads) found = &kDescribed<TileMethod::kQuads>;
 #else
   static constexpr Microkernel kForAnyWeights =
       describe<TileMethod::kWidened>(&kDescribed<TileMethod::kPrewidened>);

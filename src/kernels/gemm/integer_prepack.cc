@@ -152,7 +152,8 @@ HWY_FLATTEN PackedMatrix pack_quads(const ByteMatrix& matrix, TileMethod method)
 void limit_weights(PackedMatrix& packed) {
   const bool may_list = packed.depth <= INT32_MAX;
   if (SARD_X86_VECTORS) {
-    if (!may_list || !try_limiting<2>(packed, 400)) make_unsigned(packed);
+    if (!may_list || !(try_limiting<2>(packed, 400) || try_limiting<1>(packed, 800)))
+      make_unsigned(packed);
   } else if (may_list && has_cpu_features(kByteMultiplyAdd)) {
     try_limiting<1>(packed, 200);
   }

@@ -55,6 +55,7 @@ class ByteRows {
       // The sum carries a NaN among the elements into the scale.
       *run = {range / kLargestByte + 0 * hn::GetLane(sum), hn::GetLane(sum),
               hn::GetLane(hn::NearestInt(hn::Mul(sum, middle)))};
+      if (kSumsWords) run->start = static_cast<int32_t>((run->start / 2 & 0xFFFF) * 0x10001U);
     }
   }
 
@@ -75,6 +76,7 @@ class ByteRows {
   static constexpr bool kSumsWords = kInstruction == kByteMultiplyAdd && SARD_X86_VECTORS;
   // Where levels must be signed, those of 8 bits have the middle one taken off beforehand.
   static constexpr bool kIsCentered = kInstruction == kSignedByteDot && kBits == 8;
+  static constexpr int64_t kLongestRun = kSumsWords ? 32 : 256;
   static constexpr float kLargestByte = 127;
   static constexpr float kSmallestRange = 1e-35F;  // whose factor is still finite
 
@@ -82,11 +84,11 @@ class ByteRows {
   struct Run {
     float scale;
     float negated_sum;
-    int32_t start;  // what the middle level adds to the products, negated
+    int32_t start;  // what the middle level adds to the products, negated; or its two halves
   };
 
   static int64_t run_length(const LowBitShape& shape) {
-    return std::min<int64_t>(shape.block_size, kSumsWords ? 32 : 256);
+    return std::min<int64_t>(shape.block_size, kLongestRun);
   }
 
   static HWY_INLINE WordVector add_products(WordVector sum, WordVector levels, uint32_t quad) {
@@ -102,16 +104,14 @@ class ByteRows {
     }
   }
 
-  static HWY_INLINE FloatVector finish(WordVector sum, int32_t start) {
-    if constexpr (kSumsWords) {
-      const IntVector pairs = multiply_pairs(hn::BitCast(kInts, sum), hn::Set(kInts, kPairOfOnes));
-      sum = hn::BitCast(kWords, hn::Add(pairs, hn::Set(kInts, start)));
-    }
-    return to_floats(sum);
+  static HWY_INLINE FloatVector finish(WordVector sum) {
+    if constexpr (!kSumsWords) return to_floats(sum);
+    return hn::ConvertTo(kFloats,
+                         multiply_pairs(hn::BitCast(kInts, sum), hn::Set(kInts, kPairOfOnes)));
   }
 
   template <int kRows, int kCount>
-  HWY_INLINE void add_words(const std::byte* words, const std::byte* x,
+  HWY_INLINE void add_words(const std::byte* words, const std::byte* x, int64_t stride,
                             WordVector (&sums)[kRows][kCount]) const {
     const WordVector mask = hn::Set(kWords, ((1U << kBits) - 1) * 0x01010101U);
     SARD_UNROLL for (int quad = 0; quad < 8 / kBits; ++quad) {
@@ -122,7 +122,7 @@ class ByteRows {
       }
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
         uint32_t four = 0;
-        std::memcpy(&four, x + row * stride_ + quad * sizeof(four), sizeof(four));
+        std::memcpy(&four, x + row * stride + quad * sizeof(four), sizeof(four));
         SARD_UNROLL for (int at = 0; at < kCount; ++at) {
           sums[row][at] = add_products(sums[row][at], levels[at], four);
         }
@@ -178,7 +178,7 @@ class ByteRows {
 
   template <int kRows, int kCount, bool kShifted>
   HWY_INLINE void scale_sums(const std::byte* record, int first, const std::byte* runs,
-                             const WordVector (&sums)[kRows][kCount],
+                             int64_t stride, const WordVector (&sums)[kRows][kCount],
                              float* HWY_RESTRICT totals) const {
     FloatVector scales[kCount];
     FloatVector zeros[kCount];
@@ -189,9 +189,9 @@ class ByteRows {
           hn::Set(kFloats, 1 << (kBits - 1));
     }
     SARD_UNROLL for (int row = 0; row < kRows; ++row) {
-      const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
+      const Run run = *reinterpret_cast<const Run*>(runs + row * stride);
       SARD_UNROLL for (int at = 0; at < kCount; ++at) {
-        FloatVector sum = finish(sums[row][at], run.start);
+        FloatVector sum = finish(sums[row][at]);
         if constexpr (kShifted) sum = hn::MulAdd(zeros[at], hn::Set(kFloats, run.negated_sum), sum);
         add_product(totals + row * kWidth + at * kLanes, hn::Mul(sum, hn::Set(kFloats, run.scale)),
                     scales[at]);
@@ -201,8 +201,9 @@ class ByteRows {
 
   // `kCount` vectors of columns, from `first` on. With `kShifted`, there are zero points.
   template <int kRows, int kCount, bool kShifted>
-  HWY_NOINLINE void multiply_vectors(const std::byte* x, const std::byte* record, int first,
-                                     float* HWY_RESTRICT totals) const {
+  HWY_NOINLINE HWY_FLATTEN void multiply_vectors(const std::byte* x, const std::byte* record,
+                                                 int first, float* HWY_RESTRICT totals) const {
+    const int64_t stride = stride_;
     constexpr int64_t kLevels = 32 / kBits;
     const std::byte* const end = x + depth_;
     const int64_t skipped = first * kLanes * int64_t{sizeof(uint32_t)};
@@ -210,21 +211,28 @@ class ByteRows {
     for (const std::byte* runs = end; x < end; runs += sizeof(Run)) {
       WordVector sums[kRows][kCount];
       SARD_UNROLL for (int row = 0; row < kRows; ++row) {
-        const Run& run = *reinterpret_cast<const Run*>(runs + row * stride_);
+        const Run& run = *reinterpret_cast<const Run*>(runs + row * stride);
         SARD_UNROLL for (int at = 0; at < kCount; ++at) sums[row][at] =
-            hn::Set(kWords, kSumsWords || kIsCentered ? 0 : run.start);
+            hn::Set(kWords, kIsCentered ? 0 : run.start);
       }
       const std::byte* const run_end = x + run_length_;
 #if HWY_TARGET == HWY_NEON
       if constexpr (kInstruction == kByteMatrix && kBits == 4 && kRows % 2 == 0)
         add_squares(words, x, run_end, sums);
 #endif
-      for (; x < run_end; x += kLevels, words += kRowBytes) {
+      const auto step = [&]() HWY_ATTR {
         prefetch_row<kCount>(words);
-        add_words(words, x, sums);
+        add_words(words, x, stride, sums);
+        x += kLevels;
+        words += kRowBytes;
+      };
+      if (kSumsWords && run_length_ == kLongestRun) {
+        SARD_UNROLL for (int64_t done = 0; done < kLongestRun; done += kLevels) step();
+      } else {
+        while (x < run_end) step();
       }
       prefetch_row<kCount>(words);
-      scale_sums<kRows, kCount, kShifted>(record, first, runs, sums, totals);
+      scale_sums<kRows, kCount, kShifted>(record, first, runs, stride, sums, totals);
       if (words - skipped == record + b_.scale_offset)
         words = (record += b_.record_bytes) + skipped;
     }

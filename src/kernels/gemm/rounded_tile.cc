@@ -72,12 +72,8 @@ class Tile {
     for (int vector = 0; vector < kVectors; ++vector)
       weights[vector] = hn::Load(kInts, b + vector * kLanes);
     SARD_UNROLL
-    for (int row = 0; row < kRows; ++row) {
-      const IntVector pair = hn::Set(kInts, rows[row][index]);
-      SARD_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector)
-        sums[row][vector] = add_pairs<kInstruction>(sums[row][vector], pair, weights[vector]);
-    }
+    for (int row = 0; row < kRows; ++row)
+      add_pairs<kInstruction>(sums[row], hn::Set(kInts, rows[row][index]), weights, b);
   }
 
   static HWY_INLINE void multiply(const Grid& grid, const int32_t* const (&rows)[kRows],

@@ -38,6 +38,29 @@ HWY_INLINE FloatVector add_pairs(FloatVector sum, IntVector a, IntVector b) {
   return sum;
 }
 
+// The same for a row of a tile, where `b` has been loaded from `source`. AMD's cores do better with
+// two products before their additions, and GCC spills a sum unless a register is left over.
+template <Instruction kInstruction, int kVectors>
+HWY_INLINE void add_pairs(FloatVector (&sums)[kVectors], IntVector a,
+                          const IntVector (&b)[kVectors], [[maybe_unused]] const int32_t* source) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (kInstruction == Instruction::kMultiplyAndAdd && kVectors == 2) {
+    __m256i product;
+    FloatVector left = sums[0];
+    FloatVector right = sums[1];
+    asm volatile("vpmaddwd %4, %2, %3; vpmaddwd %5, %2, %2; vpaddd %3, %0, %0; vpaddd %2, %1, %1"
+                 : "+x"(left.raw), "+x"(right.raw), "+&x"(a.raw), "=&x"(product)
+                 : "x"(b[0].raw), "m"(reinterpret_cast<const __m256i*>(source)[1]));
+    sums[0] = left;
+    sums[1] = right;
+    return;
+  }
+#endif
+  SARD_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector)
+    sums[vector] = add_pairs<kInstruction>(sums[vector], a, b[vector]);
+}
+
 // Calls body.operator()<instruction>() with the best one for integers, where there is kWordDot.
 template <class Body>
 HWY_INLINE void with_word_dot(const Body& body) {
