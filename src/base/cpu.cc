@@ -48,7 +48,8 @@ void add_levels(std::vector<Level>& levels) {
   if (!has_bits(saved, kSavesYmm) || !has_bits(extended.b, bit_AVX2 | bit_BMI2)) return;
   constexpr CpuFeatures kOfAvx2 = kFloat16Conversion | kByteMultiplyAdd;
   levels.push_back({Isa::kAvx2, kOfAvx2 | kWordDot});
-  if (has_bits(further.a, bit_AVXVNNI)) levels.push_back({Isa::kAvxVnni, kOfAvx2 | kWordDot});
+  if (has_bits(further.a, bit_AVXVNNI))
+    levels.push_back({Isa::kAvxVnni, kOfAvx2 | kWordDot | kByteDot});
   if (has_bits(saved, kSavesZmm) &&
       has_bits(extended.b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW)) {
     levels.push_back(

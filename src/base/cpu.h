@@ -34,7 +34,7 @@ using CpuFeatures = uint32_t;
 inline constexpr CpuFeatures kFloat16Conversion = 1U << 0;  // F16C, or NEON
 // Unsigned by signed bytes: with sums of two that saturate in 16 bits, or with sums of four in 32.
 inline constexpr CpuFeatures kByteMultiplyAdd = 1U << 1;  // AVX2's vpmaddubsw
-inline constexpr CpuFeatures kByteDot = 1U << 2;          // AVX-512 VNNI
+inline constexpr CpuFeatures kByteDot = 1U << 2;          // AVX-VNNI, or AVX-512's
 inline constexpr CpuFeatures kBfloat16Dot = 1U << 3;      // AVX-512 BF16
 // 16-bit integers multiply faster than floats: AVX2, AVX-VNNI, or AVX-512 with VNNI.
 inline constexpr CpuFeatures kWordDot = 1U << 4;

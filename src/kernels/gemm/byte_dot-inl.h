@@ -16,10 +16,9 @@ inline constexpr CpuFeatures kByteInstructions =
 #ifdef __wasm_relaxed_simd__
     kByteMultiplyAdd | kByteDot | kSignedByteDot;
 #else
-    HWY_TARGET == HWY_AVX3   ? kByteMultiplyAdd | kByteDot
-    : HWY_TARGET == HWY_AVX2 ? kByteMultiplyAdd
-    : HWY_TARGET == HWY_NEON ? kSignedByteDot | kByteMatrix
-                             : 0;
+    HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 ? kByteMultiplyAdd | kByteDot
+    : HWY_TARGET == HWY_NEON                         ? kSignedByteDot | kByteMatrix
+                                                     : 0;
 #endif
 
 // The assembler is to take these instructions, which the compiler must not use of its own accord.
@@ -45,6 +44,8 @@ HWY_INLINE Vector add_quads(Vector sum, [[maybe_unused]] Vector left,
   static_assert((kInstruction & kByteInstructions) != 0);
 #if HWY_TARGET == HWY_AVX3
   asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+#elif HWY_TARGET == HWY_AVX2
+  asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
 #elif HWY_TARGET == HWY_NEON
   static_assert(kInstruction == kByteMatrix);
   SARD_ARM_PRODUCT("usdot", sum, left, right);

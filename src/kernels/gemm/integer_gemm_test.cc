@@ -152,9 +152,11 @@ TEST(IntegerGemm, DotProductsMatchPlainSums) {
     GTEST_SKIP() << "this CPU cannot take dot products of bytes";
   for (const auto& [method, feature] :
        {std::pair(kVnni, kByteDot), {kSignedDot, kSignedByteDot}, {kMatrix, kByteMatrix}}) {
-    if (!has_cpu_features(feature)) continue;
-    EXPECT_NE(&integer_microkernel(method), &integer_microkernel(kWidened));
-    check_method(method);
+    for_each_isa([method = method, feature = feature] {
+      if (!has_cpu_features(feature)) return;
+      EXPECT_NE(&integer_microkernel(method), &integer_microkernel(kWidened));
+      check_method(method);
+    });
   }
 }
 
