@@ -39,14 +39,14 @@ int64_t multiply_add(int64_t steps) {
 }
 
 // Reads from four places at once, as a product of one row does.
-float read_memory(const void* start, int64_t bytes) {
+float read_memory(const void* start, int64_t bytes, int prefetches) {
   const Vector* vectors = start;
   const int64_t count = bytes / VECTOR_BYTES / 4;
   Vector sums[4] = {{0}};
   for (int64_t at = 0; at < count; ++at) {
 #pragma GCC unroll 4
     for (int part = 0; part < 4; ++part) {
-      __builtin_prefetch((const char*)(vectors + part * count + at) + 2048);
+      if (prefetches) __builtin_prefetch((const char*)(vectors + part * count + at) + 2048);
       sums[part] += vectors[part * count + at];
     }
   }

@@ -51,15 +51,20 @@ def compiled_loops() -> ctypes.CDLL:
 
 
 def bandwidth(threads: int) -> float:
-    """The bytes a second that so many threads read from memory."""
+    """The bytes a second that so many threads read from memory, with or without prefetches."""
     read = compiled_loops().read_memory
-    read.argtypes = [ctypes.c_void_p, ctypes.c_int64]
+    read.argtypes = [ctypes.c_void_p, ctypes.c_int64, ctypes.c_int]
     memory, share = np.ones(2**30 + 64, np.uint8), 2**30 // threads
     first = memory.ctypes.data + -memory.ctypes.data % 64
     starts = [first + share * thread for thread in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
-        times = timeit.repeat(lambda: list(pool.map(read, starts, [share] * threads)), number=1)
-    return 2**30 / statistics.median(times)
+
+        def seconds(prefetches: bool) -> float:
+            arguments = starts, [share] * threads, [prefetches] * threads
+            times = timeit.repeat(lambda: list(pool.map(read, *arguments)), number=1)
+            return statistics.median(times)
+
+        return 2**30 / min(seconds(True), seconds(False))
 
 
 @functools.cache

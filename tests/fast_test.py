@@ -45,6 +45,13 @@ def recurrent(op, gates):
     return build
 
 
+def experts(g):
+    x, scores = normalized(g, 2, 96), normalized(g, 2, 3)
+    up, down = (weights(3, *shape) * 10 for shape in [(128, 96), (96, 128)])
+    biases = [np.zeros((3, size), np.float32) for size in (128, 96)]
+    return g.MoE(x, scores, up, biases[0], down, biases[1], k=2, domain="com.microsoft")
+
+
 # Each has a batch of two, along the first axis of its inputs and its output.
 GRAPHS = {
     "MatMul": lambda g: g.MatMul(normalized(g, 2, 5, 300), weights(300, 70)),
@@ -66,6 +73,7 @@ GRAPHS = {
     "patches": convolution((16, 16, 16), (48, 16, 4, 4), strides=[4, 4]),
     "transposed": convolution((70, 6, 7), (70, 20, 4, 4), "ConvTranspose", strides=[2, 2]),
     "separable": separable,
+    "experts": experts,
     "LSTM": recurrent("LSTM", 4),
     "GRU": recurrent("GRU", 3),
     "RNN": recurrent("RNN", 1),
@@ -75,7 +83,8 @@ GRAPHS = {
 def model_of(build):
     g = Builder()
     output = build(g)
-    return make_model(g.nodes, g.feeds, [output], g.weights, 23, static=True), g.feeds
+    opsets = {"": 23, "com.microsoft": 1}
+    return make_model(g.nodes, g.feeds, [output], g.weights, opsets, static=True), g.feeds
 
 
 def run(model, feeds, precision, threads=1):

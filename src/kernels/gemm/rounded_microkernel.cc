@@ -49,6 +49,7 @@ void multiply(const GemmBlock& block) {
 template <Rounding kRounding>
 constexpr Microkernel kRounded = {.tile_rows = kTileRows,
                                   .panel_width = kPanelWidth,
+                                  .gemv_width = kStreamsUnaided ? 2 * kPanelWidth : 0,
                                   .a_bits = 16,
                                   .b_bits = 16,
                                   .fewest_block_rows = int64_t{16} * kTileRows,

@@ -45,15 +45,22 @@ class Tile {
       }
       const std::byte* share = grid.tiles.prefetch + strip * grid.tiles.prefetch_stride;
       for (int64_t tile = 0; tile < grid.tiles.tiles; ++tile) {
-        const int64_t offset = tile * block.panel_stride;
+        const int64_t offset = tile * kPanels * block.panel_stride;
         multiply(grid, rows, static_cast<const int32_t*>(grid.tiles.b) + offset, share + 4 * offset,
-                 first_row, tile * kPanelWidth);
+                 first_row, tile * kPanels * kPanelWidth);
       }
     }
   }
 
  private:
   using Sums = FloatVector[kRows][kVectors];
+
+  static constexpr int kPanels = (kVectors + kTileVectors - 1) / kTileVectors;
+
+  static HWY_INLINE IntVector load(const int32_t* row, int vector, int64_t panel_stride) {
+    return hn::Load(kInts,
+                    row + vector / kTileVectors * panel_stride + vector % kTileVectors * kLanes);
+  }
 
   template <class Change>
   static HWY_INLINE void update(Sums& sums, const Change& change) {
@@ -66,11 +73,11 @@ class Tile {
   }
 
   static HWY_INLINE void step(const int32_t* const (&rows)[kRows], int64_t index, const int32_t* b,
-                              Sums& sums) {
+                              int64_t panel_stride, Sums& sums) {
     IntVector weights[kVectors];
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector)
-      weights[vector] = hn::Load(kInts, b + vector * kLanes);
+      weights[vector] = load(b, vector, panel_stride);
     SARD_UNROLL
     for (int row = 0; row < kRows; ++row)
       add_pairs<kInstruction>(sums[row], hn::Set(kInts, rows[row][index]), weights, b);
@@ -107,7 +114,7 @@ class Tile {
         }
         SARD_UNROLL
         for (int offset = 0; offset < kPairUnroll; ++offset, b += kPanelWidth)
-          step(rows, index + offset, b, sums);
+          step(rows, index + offset, b, block.panel_stride, sums);
         index += kPairUnroll;
       } while (index < end);
 
@@ -139,7 +146,7 @@ class Tile {
     }
     SARD_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
-      const FloatVector unit = hn::BitCast(kFloats, hn::Load(kInts, panel + vector * kLanes));
+      const FloatVector unit = hn::BitCast(kFloats, load(panel, vector, block.panel_stride));
       const FloatVector bias =
           tiles.bias != nullptr
               ? load_columns<kVectors, kLast>(tiles.bias + column, vector, tiles.last_lanes)
@@ -169,16 +176,26 @@ template <Instruction kInstruction>
 void multiply_strips(Grid grid, int64_t height) {
   TileGrid& tiles = grid.tiles;
   const int64_t rest = grid.block.columns % kPanelWidth;
-  tiles.tiles = grid.block.columns / kPanelWidth;
+  int64_t panels = grid.block.columns / kPanelWidth;
   tiles.last_lanes = kLanes;
-  if (tiles.tiles > 0) kGrids<kInstruction, kFull>[height * kTileVectors - 1](grid);
+  const auto take = [&](void (*multiply)(const Grid&), int64_t tile_panels) HWY_ATTR {
+    tiles.tiles = panels / tile_panels;
+    if (tiles.tiles == 0) return;
+    multiply(grid);
+    const int64_t done = tiles.tiles * tile_panels;
+    panels -= done;
+    tiles.b = static_cast<const int32_t*>(tiles.b) + done * grid.block.panel_stride;
+    tiles.prefetch += 4 * done * grid.block.panel_stride;
+    tiles.c += done * kPanelWidth;
+    if (tiles.bias != nullptr) tiles.bias += done * kPanelWidth;
+    if (tiles.addend != nullptr) tiles.addend += done * kPanelWidth;
+  };
+  if constexpr (kStreamsUnaided) {
+    if (height == 1) take(Tile<kInstruction, 1, 2 * kTileVectors, kFull>::multiply_grid, 2);
+    if (height == 2) take(Tile<kInstruction, 2, 2 * kTileVectors, kFull>::multiply_grid, 2);
+  }
+  take(kGrids<kInstruction, kFull>[height * kTileVectors - 1], 1);
   if (rest == 0) return;
-  const int64_t done = tiles.tiles * kPanelWidth;
-  tiles.b = grid.block.panels + tiles.tiles * grid.block.panel_stride;
-  tiles.prefetch += 4 * tiles.tiles * grid.block.panel_stride;
-  tiles.c += done;
-  if (tiles.bias != nullptr) tiles.bias += done;
-  if (tiles.addend != nullptr) tiles.addend += done;
   tiles.tiles = 1;
   tiles.last_lanes = (rest - 1) % kLanes + 1;
   const int64_t index = (height - 1) * kTileVectors + (rest - 1) / kLanes;
@@ -205,7 +222,7 @@ void multiply_block(const RoundedBlock& block) {
                 .high = activation.beta,
                 .prefetch = reinterpret_cast<const std::byte*>(block.panels)}};
   TileGrid& tiles = grid.tiles;
-  if (block.prefetches) {
+  if (block.prefetches && !(kStreamsUnaided && block.rows <= 2)) {
     // Here the stride is from one strip's share of a panel to the next one's.
     const int64_t prefetches = block.taps * block.pairs / kPairUnroll * kPrefetches;
     // No other strip will read the next block, which may well be another thread's.

@@ -16,6 +16,9 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kVectorRegisters >= 32 ? 4 : 2;
 inline constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 
+// For one or two rows, these cores read weights fastest from two panels, and with no prefetches.
+inline constexpr bool kStreamsUnaided = HWY_TARGET == HWY_AVX2;
+
 }  // namespace sard::kernels::HWY_NAMESPACE
 
 #endif

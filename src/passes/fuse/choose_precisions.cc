@@ -16,7 +16,7 @@ constexpr int64_t kManyFeatures = 256;
 constexpr int64_t kManyChannels = 16;
 
 bool is_dense_product(const Node& node) {
-  constexpr std::string_view kNames[] = {"Linear", "MergedLinear", "MatMul", "Gemm",
+  constexpr std::string_view kNames[] = {"Linear", "MergedLinear", "MatMul", "Gemm", "MoE",
                                          "Einsum", "LSTM",         "GRU",    "RNN"};
   return std::ranges::find(kNames, node.op_type) != std::end(kNames);
 }
