@@ -54,7 +54,8 @@ def bandwidth(threads: int) -> float:
     """The bytes a second that so many threads read from memory, with or without prefetches."""
     read = compiled_loops().read_memory
     read.argtypes = [ctypes.c_void_p, ctypes.c_int64, ctypes.c_int]
-    memory, share = np.ones(2**30 + 64, np.uint8), 2**30 // threads
+    size = 1_000_055_808  # Places a power of two apart would compete for the caches' sets.
+    memory, share = np.ones(size + 64, np.uint8), size // threads
     first = memory.ctypes.data + -memory.ctypes.data % 64
     starts = [first + share * thread for thread in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
@@ -64,7 +65,7 @@ def bandwidth(threads: int) -> float:
             times = timeit.repeat(lambda: list(pool.map(read, *arguments)), number=1)
             return statistics.median(times)
 
-        return 2**30 / min(seconds(True), seconds(False))
+        return size / min(seconds(True), seconds(False))
 
 
 @functools.cache
