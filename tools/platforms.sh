@@ -35,7 +35,7 @@ fetch_sources() {
   done
   (
     cd "$sources/re2/re2" # Debian leaves out its generated tables.
-    sed -i 's|^_UNICODE_DIR = .*|_UNICODE_DIR = "/usr/share/unicode"|' unicode.py
+    sed -i 's|^_UNICODE_DIR = .*|_UNICODE_DIR = "/usr/share/unicode"|; /^from six/d' unicode.py
     perl make_perl_groups.pl >perl_groups.cc
     for name in unicode_casefold unicode_groups; do python3 make_$name.py >$name.cc; done
   )
