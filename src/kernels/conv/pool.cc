@@ -64,7 +64,7 @@ void divide_line(Pooling pooling, const Window& window, int64_t line, int64_t ch
 
 template <bool kSums, int kStride>
 HWY_FLATTEN void fold_taps(const float* x, int64_t taps, int64_t step, float* y, int64_t count) {
-  const auto fold = [=](int64_t at, int64_t lanes) HWY_ATTR {
+  const auto fold = [=](int64_t at, int64_t lanes, int64_t length) HWY_ATTR {
     const auto load = [=](const float* from) HWY_ATTR {
 #if HWY_TARGET != HWY_SCALAR
       if constexpr (kStride == 2) {
@@ -76,15 +76,17 @@ HWY_FLATTEN void fold_taps(const float* x, int64_t taps, int64_t step, float* y,
       return load_up_to(from, lanes);
     };
     FloatVector result = load(x + at * kStride);
-    for (int64_t tap = 1; tap < taps; ++tap) {
+#pragma GCC unroll 2
+    for (int64_t tap = 1; tap < length; ++tap) {
       const FloatVector next = load(x + at * kStride + tap * step);
       result = kSums ? hn::Add(result, next) : vector_maximum(result, next);
     }
     store_up_to(result, y + at, lanes);
   };
   int64_t at = 0;
-  for (; at + kLanes <= count; at += kLanes) fold(at, kLanes);
-  if (at < count) fold(at, count - at);
+  for (; taps == 3 && at + kLanes <= count; at += kLanes) fold(at, kLanes, 3);  // the usual window
+  for (; at + kLanes <= count; at += kLanes) fold(at, kLanes, taps);
+  if (at < count) fold(at, count - at, taps);
 }
 
 }  // namespace
